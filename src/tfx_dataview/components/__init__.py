@@ -1,0 +1,1 @@
+"""The TFX components and their specs."""

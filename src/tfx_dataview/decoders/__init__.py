@@ -1,0 +1,1 @@
+"""Decoders from records to tensors: build, check, save and load them."""

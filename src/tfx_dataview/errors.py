@@ -1,0 +1,73 @@
+"""Every error and warning that a user can cause."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class DataViewError(Exception):
+    """The root of all errors that bad input or a bad set-up causes."""
+
+
+class ArgumentError(DataViewError, ValueError):
+    """An argument has a value that cannot be used."""
+
+
+class ArgumentTypeError(DataViewError, TypeError):
+    """An argument has a type that cannot be used."""
+
+
+class FileError(DataViewError):
+    """A file is absent, cannot be opened, or is not of the kind asked for."""
+
+
+class DecoderError(DataViewError, ValueError):
+    """A decoder cannot be built, saved or loaded, or its outputs cannot be used."""
+
+
+class RecordError(DataViewError):
+    """One record is damaged, or does not decode. `index` counts from 0 within the file."""
+
+    def __init__(self, path: str, index: int, reason: str) -> None:
+        super().__init__(path, index, reason)  # All three, so that it pickles between workers.
+        self.path = path
+        self.index = index
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.path}, record {self.index}: {self.reason}"
+
+
+class MissingExtraError(DataViewError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class DataViewWarning(UserWarning):
+    """The work goes on, but something was skipped or looks unintended."""
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """Return "; did you mean X?" to end a message with, or "" if no choice is close."""
+    close = difflib.get_close_matches(name, list(choices), n=1)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def missing_extra(package: str, extra: str) -> MissingExtraError:
+    """Return the error for a `package` that comes with our extra `extra`."""
+    return MissingExtraError(
+        f"{package} is not installed. It comes with the '{extra}' extra: "
+        f"run `pip install '.[{extra}]'` in a checkout of tfx-dataview."
+    )
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        raise missing_extra(module, extra) from error

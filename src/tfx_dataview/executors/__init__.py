@@ -1,0 +1,1 @@
+"""What the components run. Pipelines store these class paths, so they never move."""

@@ -1,0 +1,1 @@
+"""Working decoder, Transform and Trainer modules, made to be copied."""

@@ -1,0 +1,1 @@
+"""Open records outside a pipeline: Arrow, pandas, NumPy and tf.data."""

@@ -1,0 +1,1 @@
+"""Show a statistics proto as a terminal table or an HTML page."""

@@ -1,0 +1,1 @@
+"""Mergeable accumulators over Arrow batches. Imports no TensorFlow, Beam or TFX."""

@@ -1,0 +1,1 @@
+"""Projects for the local, Airflow and Kubeflow orchestrators."""
