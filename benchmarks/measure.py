@@ -1,0 +1,46 @@
+"""Time a function, and print results as a Markdown table."""
+
+import gc
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+
+class Timing(NamedTuple):
+    cpu: float
+    wall: float
+    result: Any
+
+
+def _cpu_seconds() -> float:
+    children = os.times()
+    return time.process_time() + children.children_user + children.children_system
+
+
+def measure(function: Callable[[], Any], repeat: int = 3) -> Timing:
+    """Return the least CPU and wall seconds of `repeat` calls. Ended child processes count."""
+    cpu = wall = float("inf")
+    for _ in range(repeat):
+        result = None  # Frees the last one before the clock starts.
+        gc.collect()
+        cpu_start, wall_start = _cpu_seconds(), time.perf_counter()
+        result = function()
+        cpu = min(cpu, _cpu_seconds() - cpu_start)
+        wall = min(wall, time.perf_counter() - wall_start)
+    return Timing(cpu, wall, result)
+
+
+def report(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Print rows, which map column names to values, as a Markdown table."""
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [columns, ["---"] * len(columns)]
+    lines += [[_cell(row.get(name, "")) for name in columns] for row in rows]
+    print(f"\n## {title}\n")
+    print("\n".join(f"| {' | '.join(line)} |" for line in lines), flush=True)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return str(value)
