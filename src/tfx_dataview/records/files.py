@@ -61,7 +61,7 @@ def _names(source: AnyPath | Iterable[AnyPath]) -> list[str]:
     for item in source if is_many else [source]:  # type: ignore[union-attr]
         if not isinstance(item, str | os.PathLike):
             raise ArgumentTypeError(
-                f"Expected a file, a folder, a pattern or a list of them, not {type(item).__name__}."
+                f"Expected a file, folder, pattern or a list of them, not {type(item).__name__}."
             )
         name = os.fsdecode(item)
         if not name or "\0" in name:
