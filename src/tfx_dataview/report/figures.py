@@ -1,0 +1,173 @@
+"""Words for a summary's figures, the same in the terminal and on the page."""
+
+from __future__ import annotations
+
+import math
+
+from tfx_dataview.report.escaping import printable
+from tfx_dataview.report.summary import Categories, DataSet, Level, Numbers, Summary
+from tfx_dataview.statistics.marks import NOT_UTF8
+
+_LONGEST_LABEL = 120
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """Round a fraction to `digits` significant digits. A whole part is never rounded."""
+    if value is None:
+        return "-"
+    if not math.isfinite(value) or abs(value) >= 1e15 or 0 < abs(value) < 1e-4:
+        return f"{value:.{digits}g}".replace("e+", "e")
+    if abs(value) >= 10 ** (digits - 1):
+        return f"{value:,.0f}" if abs(value) >= 9999.5 else f"{value:.0f}"  # Years have no comma.
+    return f"{value + 0.0:.{digits}g}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Never rounds some to none, or nearly all to all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}".replace(".0%", "%")
+
+
+def label(value: str) -> str:
+    """Return a value from the data as one short line, quoted if blanks would hide in it."""
+    if value == NOT_UTF8:
+        return "(not UTF-8)"
+    text = printable(value[:_LONGEST_LABEL]) + ("…" if len(value) > _LONGEST_LABEL else "")
+    return text if text and text == text.strip() else f'"{text}"'
+
+
+def estimate_mark(summary: Summary) -> str:
+    return "≈" if summary.estimated else ""
+
+
+def sizes(datasets: list[DataSet], features: int) -> str:
+    """One line on how much data there is."""
+    splits = [dataset for dataset in datasets if not dataset.is_slice]
+    parts = [counted(features, "feature")]
+    for split in splits:
+        name = f"{label(split.name)}: " if len(splits) > 1 else ""
+        records = f" from {counted(split.records, 'record')}" if split.records else ""
+        sample = f" (a {percent(split.sample_rate)} sample)" if split.sample_rate else ""
+        parts.append(f"{name}{counted(split.examples, 'example')}{records}{sample}")
+    if len(splits) < len(datasets):
+        parts.append(counted(len(datasets) - len(splits), "slice"))
+    return " · ".join(parts)
+
+
+def brief(summary: Summary) -> dict[str, str]:
+    """The few figures that stand in a feature's row."""
+    figures = {"missing": percent(summary.missing_share)}
+    if numbers := summary.numbers:
+        return figures | _centre_and_spread(numbers, summary)
+    if (categories := summary.categories) and summary.values:
+        figures["unique"] = _unique(categories, summary)
+        return figures | {"top": _top(categories, summary)}
+    return figures | {"length": _length(summary.levels[0])} if summary.values else figures
+
+
+def one_line(summary: Summary, width: int = 200) -> str:
+    """A feature's range or its top values, with less detail where `width` is short."""
+    figures, numbers = brief(summary), summary.numbers
+    if not summary.values:
+        return "no values"
+    if numbers:
+        if numbers.min is None or numbers.max is None:
+            return "all NaN" if numbers.nans >= summary.values else "has NaN"
+        if figures["min"] == figures["max"] and not numbers.std_dev:
+            return f"always {figures['min']}"
+        mean = "" if numbers.mean is None else f", mean {figures['mean']}"
+        span = f"{figures['min']} to {figures['max']}"
+        return span + mean if len(span + mean) <= width else span
+    if categories := summary.categories:
+        if _is_binary(categories, summary):
+            return figures["top"]
+        unique = f"{figures['unique']} unique"
+        lines = [f"{unique}: {_top(categories, summary, count)}" for count in (3, 2, 1)]
+        return next((line for line in lines if len(line) <= width), lines[-1])
+    return f"length {figures['length']}"
+
+
+def facts(summary: Summary) -> dict[str, str]:
+    """Every figure of a feature."""
+    figures = {"type": summary.type}
+    for depth, level in enumerate(summary.levels, 1):
+        where = f", level {depth}" if depth > 1 else ""
+        figures[f"present{where}"] = f"{level.present:,}"
+        figures[f"missing{where}"] = _part(level.missing, level.present + level.missing)
+        if level.present and (level.min_length, level.max_length) != (1, 1):
+            figures[f"list length{where}"] = _length(level)
+    if summary.values != summary.levels[0].present:
+        figures["values"] = f"{summary.values:,}"
+    if numbers := summary.numbers:
+        figures |= _centre_and_spread(numbers, summary, digits=7)
+        figures["zeros"] = _part(numbers.zeros, summary.values)
+        if summary.type != "int":
+            infinities = numbers.infinities
+            figures["NaN"] = _part(numbers.nans, summary.values)
+            figures["infinite"] = (
+                "some" if infinities is None else _part(infinities, summary.values)
+            )
+    if (categories := summary.categories) and summary.values:
+        figures["unique"] = _unique(categories, summary)
+        figures["mean bytes"] = number(categories.mean_bytes)
+        if categories.invalid_utf8:
+            figures["not UTF-8"] = _part(categories.invalid_utf8, summary.values)
+    for name, extra in summary.extras.items():
+        figures.setdefault(
+            label(name), label(extra) if isinstance(extra, str) else number(extra, 7)
+        )
+    return figures
+
+
+def _centre_and_spread(numbers: Numbers, summary: Summary, digits: int = 4) -> dict[str, str]:
+    low, high = numbers.min, numbers.max
+    if low is not None and high is not None and low < high:
+        # Latitudes and timestamps differ only in their later digits.
+        while digits < 17 and number(low, digits - 1) == number(high, digits - 1):
+            digits += 1
+    return {
+        "mean": number(numbers.mean, digits),
+        "std dev": number(numbers.std_dev, min(digits, 7)),
+        "min": number(low, digits),
+        "median": estimate_mark(summary) + number(numbers.median, digits),
+        "max": number(high, digits),
+    }
+
+
+def _unique(categories: Categories, summary: Summary) -> str:
+    # Bytes are not counted, and TFDV counts all that are not UTF-8 as one value.
+    if not categories.unique or (categories.unique == 1 and categories.invalid_utf8 > 1):
+        return "-"
+    return f"{estimate_mark(summary)}{categories.unique:,}"
+
+
+def _is_binary(categories: Categories, summary: Summary) -> bool:
+    return summary.type == "bytes" or categories.invalid_utf8 >= summary.values
+
+
+def _top(categories: Categories, summary: Summary, count: int = 3) -> str:
+    if _is_binary(categories, summary):
+        return f"binary, mean {number(categories.mean_bytes)} bytes"
+    top = list(categories.top.items())[:count]
+    mark = estimate_mark(summary)
+    return (
+        ", ".join(f"{label(value)} {mark}{percent(n / summary.values)}" for value, n in top) or "-"
+    )
+
+
+def _length(level: Level) -> str:
+    if level.min_length == level.max_length or not level.present:
+        return f"{level.min_length:,}"
+    mean = number(level.values / level.present, 3)
+    return f"{level.min_length:,} to {level.max_length:,}, mean {mean}"
+
+
+def _part(count: int, total: int) -> str:
+    return f"{count:,} ({percent(count / total)})" if count and total else f"{count:,}"

@@ -1,0 +1,166 @@
+"""Picks out what needs attention, the most urgent first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from tfx_dataview.report import figures
+from tfx_dataview.report.escaping import printable
+from tfx_dataview.report.overview import Feature, Overview
+from tfx_dataview.report.summary import DataSet, Summary
+
+SHIFT_THRESHOLD = 0.1
+_MOSTLY = 0.5
+_ID_UNIQUE_SHARE = 0.95
+_ID_LEAST_VALUES = 50
+
+
+class Kind(NamedTuple):
+    title: str
+    flag: str
+    severity: str
+
+
+KINDS = {
+    "damaged": Kind("Damaged data left out", "damaged", "high"),
+    "empty": Kind("No examples", "empty", "high"),
+    "mixed-types": Kind("Type differs between splits", "type differs", "high"),
+    "absent": Kind("Absent from a split", "absent", "high"),
+    "non-finite": Kind("NaN or infinite", "NaN or infinite", "high"),
+    "shifted": Kind("Shifted between splits", "shifted", "high"),
+    "missing": Kind("Mostly missing", "mostly missing", "medium"),
+    "constant": Kind("Constant", "constant", "low"),
+    "id-like": Kind("Id-like", "id-like", "low"),
+}
+
+
+class Finding(NamedTuple):
+    kind: str
+    feature: Feature | None
+    score: float  # Orders findings of one kind.
+    text: str  # Printable.
+
+
+_Splits = list[tuple[str, Summary | None]]
+_Check = Callable[[Summary], tuple[float, str] | None]
+
+
+def findings(overview: Overview) -> list[Finding]:
+    found = [finding for dataset in overview.datasets for finding in _of_dataset(dataset)]
+    splits = [(printable(split.name), split) for split in overview.splits]
+    for feature in overview.features:
+        summaries = [(name, split.features.get(feature.path)) for name, split in splits]
+        found += _between_splits(feature, summaries)
+        found += _within_splits(feature, summaries)
+    order = list(KINDS)
+    return sorted(found, key=lambda finding: (order.index(finding.kind), -finding.score))
+
+
+def is_mostly_missing(summary: Summary) -> bool:
+    return summary.missing_share > _MOSTLY or not summary.values
+
+
+def _of_dataset(dataset: DataSet) -> Iterator[Finding]:
+    if dataset.is_slice:
+        return
+    name = printable(dataset.name)
+    if dataset.losses:
+        places = figures.counted(dataset.losses, "damaged place")
+        yield Finding("damaged", None, dataset.losses, f"{name} skips {places}")
+    if not dataset.examples:
+        yield Finding("empty", None, 0, f"{name} has no examples")
+
+
+def _between_splits(feature: Feature, splits: _Splits) -> Iterator[Finding]:
+    types = {name: summary.type for name, summary in splits if summary and summary.values}
+    if len(set(types.values())) > 1:
+        text = ", ".join(f"{kind} in {name}" for name, kind in types.items())
+        yield Finding("mixed-types", feature, 0, text)
+    absent = [name for name, summary in splits if not summary or not summary.values]
+    if absent and len(absent) < len(splits):
+        yield Finding("absent", feature, len(absent), f"not in {_listed(absent)}")
+    elif feature.shift:
+        shift, split = feature.shift
+        if shift.beyond_chance and shift.distance >= SHIFT_THRESHOLD - 1e-9:
+            what = "" if shift.what == "values" else f", by {shift.what}"
+            text = f"{shift.distance:.2f} in {printable(split.name)}{what}"
+            yield Finding("shifted", feature, shift.distance, text)
+
+
+def _within_splits(feature: Feature, splits: _Splits) -> Iterator[Finding]:
+    present = [(name, summary) for name, summary in splits if summary]
+    # A split that has no values, where others do, is already named as absent.
+    judged = [(name, summary) for name, summary in present if summary.values] or present
+    for kind, check in _CHECKS.items():
+        hits = [(hit, name) for name, summary in judged if (hit := check(summary))]
+        if hits:
+            score, text = max(hit for hit, _ in hits)
+            names = [name for hit, name in hits if hit[1] == text]
+            if len(names) < len(splits):
+                text += f" in {_listed(names)}"
+            yield Finding(kind, feature, score, text)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def _non_finite(summary: Summary) -> tuple[float, str] | None:
+    numbers = summary.numbers
+    if not numbers or (not numbers.nans and numbers.infinities == 0):
+        return None
+    parts = [f"{numbers.nans:,} NaN"] if numbers.nans else []
+    if numbers.infinities != 0:
+        parts.append(f"{numbers.infinities:,} infinite" if numbers.infinities else "some infinite")
+    return (numbers.nans + (numbers.infinities or 0)) / max(summary.values, 1), ", ".join(parts)
+
+
+def _missing(summary: Summary) -> tuple[float, str] | None:
+    if not summary.values:
+        return 1, "no values"
+    if is_mostly_missing(summary):
+        return summary.missing_share, f"{figures.percent(summary.missing_share)} missing"
+    return None
+
+
+def _constant(summary: Summary) -> tuple[float, str] | None:
+    numbers, categories = summary.numbers, summary.categories
+    if summary.values < 2:
+        return None
+    # Integers past 2**53 can differ though their stored min and max are equal.
+    if numbers and numbers.min is not None and numbers.min == numbers.max and not numbers.std_dev:
+        if not numbers.nans and numbers.infinities == 0:
+            return 0, f"always {figures.number(numbers.min)}"
+    # TFDV counts everything that is not UTF-8 as one value.
+    elif categories and categories.unique == 1 and not categories.invalid_utf8:
+        value = next(iter(categories.top), None)
+        return 0, "always the same" if value is None else f"always {figures.label(value)}"
+    return None
+
+
+def _id_like(summary: Summary) -> tuple[float, str] | None:
+    numbers, categories, values = summary.numbers, summary.categories, summary.values
+    if values < _ID_LEAST_VALUES:
+        return None
+    if categories and categories.top and not categories.invalid_utf8:
+        share = min(1.0, categories.unique / values)
+        mark = figures.estimate_mark(summary)
+        if share >= _ID_UNIQUE_SHARE:
+            return share, f"{mark}{figures.percent(share)} of values are unique"
+    if numbers and summary.type == "int" and numbers.std_dev:
+        # Nobody counts distinct numbers, but row numbers fill their range once and evenly.
+        span = (numbers.max or 0) - (numbers.min or 0) + 1
+        even = math.isclose(numbers.std_dev, span / math.sqrt(12), rel_tol=0.02)
+        if even and values <= span <= values / _ID_UNIQUE_SHARE:
+            return values / span, "spread like a row number"
+    return None
+
+
+_CHECKS: dict[str, _Check] = {
+    "non-finite": _non_finite,
+    "missing": _missing,
+    "constant": _constant,
+    "id-like": _id_like,
+}

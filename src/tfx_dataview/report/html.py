@@ -1,0 +1,120 @@
+"""The report: one HTML page that holds its own style, script and data."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import itertools
+import os
+from dataclasses import dataclass, field
+from importlib import resources
+from typing import Any
+
+import jinja2
+import markupsafe
+from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
+
+from tfx_dataview.records.files import write_atomically
+from tfx_dataview.report import figures
+from tfx_dataview.report.escaping import printable
+from tfx_dataview.report.findings import KINDS, SHIFT_THRESHOLD, Finding, findings
+from tfx_dataview.report.overview import Overview, overview
+from tfx_dataview.report.page_data import page_data
+
+_TITLE = "Data report"
+_SCRIPTS = ("charts.js", "feature.js", "list.js")
+
+
+@dataclass(frozen=True)
+class Report:
+    """A finished page. A notebook shows it when it is a cell's last value."""
+
+    html: str = field(repr=False)
+    height: int
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to a file or URL, whole or not at all."""
+        write_atomically(os.fspath(path), self.html.encode())
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's style and the notebook's apart, and the script out of it.
+        frame = markupsafe.Markup(
+            '<iframe title="Data report" sandbox="allow-scripts" width="100%" height="{}" '
+            'style="border: 0" srcdoc="{}"></iframe>'
+        )
+        return str(frame.format(self.height, self.html))
+
+
+def render_report(
+    statistics: DatasetFeatureStatisticsList, title: str = _TITLE, *, height: int = 800
+) -> Report:
+    """Return a report to show in a notebook, `height` pixels tall, or to `.save(path)`."""
+    return Report(render_html(statistics, title), height)
+
+
+def render_html(statistics: DatasetFeatureStatisticsList, title: str = _TITLE) -> str:
+    """Return the page for statistics that we, TFDV or Facets computed."""
+    data = overview(statistics)
+    found = findings(data)
+    style = _asset("report.css")
+    script = '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.from_string(_asset("report.html.j2")).render(
+        title=printable(title),
+        subtitle=figures.sizes(data.datasets, len(data.features)),
+        compared=len(data.splits) > 1,
+        baseline=printable(data.splits[0].name) if data.splits else "",
+        shift_threshold=SHIFT_THRESHOLD,
+        cards=_cards(data, found),
+        plain_rows=_plain_rows(data),
+        data=page_data(data, found),
+        style=style,
+        style_hash=_policy_hash(style),
+        script=script,
+        script_hash=_policy_hash(script),
+    )
+
+
+def _asset(name: str) -> str:
+    return (resources.files(__package__) / "page" / name).read_text(encoding="utf-8")
+
+
+def _policy_hash(text: str) -> str:
+    """The page's security policy lets only our own style and script run, and nothing load."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _cards(data: Overview, found: list[Finding]) -> list[dict[str, Any]]:
+    positions = {feature.path: position for position, feature in enumerate(data.features)}
+
+    def item(finding: Finding) -> dict[str, Any]:
+        feature = finding.feature
+        return {
+            "feature": feature and positions[feature.path],
+            "name": feature and printable(feature.name),
+            "text": finding.text,
+        }
+
+    return [
+        {"kind": kind, **KINDS[kind]._asdict(), "findings": list(map(item, group))}
+        for kind, group in itertools.groupby(found, key=lambda finding: finding.kind)
+    ]
+
+
+def _plain_rows(data: Overview) -> list[list[str]]:
+    """For mail previews and other viewers that run no script."""
+    return [
+        [
+            printable(feature.name),
+            summary.type,
+            printable(split.name),
+            figures.percent(summary.missing_share),
+            figures.one_line(summary),
+        ]
+        for feature in data.features
+        for split in data.splits
+        if (summary := split.features.get(feature.path))
+    ]

@@ -1,0 +1,93 @@
+"""Statistics as plain JSON for scripts: numbers are numbers, and a zero is not left out."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from tfx_dataview.report.findings import findings
+from tfx_dataview.report.overview import Overview
+from tfx_dataview.report.summary import Bucket, DataSet, Path, Summary
+
+FORMAT_VERSION = 1
+
+
+def json_summary(overview: Overview, top_values: int = 20) -> dict[str, Any]:
+    """Return a value that `json.dumps` writes as strict JSON."""
+    return spell_non_finite(
+        {
+            "format_version": FORMAT_VERSION,
+            "datasets": [_dataset(dataset, top_values) for dataset in overview.datasets],
+            "attention": [
+                {
+                    "kind": finding.kind,
+                    "feature": finding.feature.name if finding.feature else None,
+                    "score": finding.score,
+                    "text": finding.text,
+                }
+                for finding in findings(overview)
+            ],
+        }
+    )
+
+
+def spell_non_finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become the strings that protobuf's JSON uses."""
+    if isinstance(value, dict):
+        return {key: spell_non_finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [spell_non_finite(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return value
+
+
+def _dataset(dataset: DataSet, top_values: int) -> dict[str, Any]:
+    return {
+        "name": dataset.name,
+        "is_slice": dataset.is_slice,
+        "num_examples": dataset.examples,
+        "num_records": dataset.examples if dataset.records is None else dataset.records,
+        "num_losses": dataset.losses,
+        "sample_rate": dataset.sample_rate,
+        "features": [_feature(*item, top_values) for item in dataset.features.items()],
+    }
+
+
+def _feature(path: Path, summary: Summary, top_values: int) -> dict[str, Any]:
+    feature = {
+        "name": ".".join(path),
+        "path": list(path),
+        "type": summary.type,
+        "num_non_missing": summary.levels[0].present,
+        "num_missing": summary.levels[0].missing,
+        "num_values": summary.values,
+        "levels": [level._asdict() for level in summary.levels],
+        "estimated": summary.estimated,
+    }
+    if numbers := summary.numbers:
+        feature |= {
+            "mean": numbers.mean,
+            "std_dev": numbers.std_dev,
+            "min": numbers.min,
+            "median": numbers.median,
+            "max": numbers.max,
+            "num_zeros": numbers.zeros,
+            "num_nan": numbers.nans,
+            "num_infinite": numbers.infinities,
+            "histogram": _buckets(numbers.histogram),
+            "quantiles": _buckets(numbers.quantiles),
+        }
+    if categories := summary.categories:
+        top = list(categories.top.items())[:top_values]
+        feature |= {
+            "unique": categories.unique,
+            "avg_length": categories.mean_bytes,
+            "invalid_utf8_count": categories.invalid_utf8,
+            "top_values": [{"value": value, "count": count} for value, count in top],
+        }
+    return feature | {"other": summary.extras}
+
+
+def _buckets(buckets: list[Bucket]) -> list[dict[str, float]]:
+    return [{"low": low, "high": high, "count": size} for low, high, size in buckets]

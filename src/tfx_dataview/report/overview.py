@@ -1,0 +1,109 @@
+"""Lines up each feature across the data sets, and measures its shift between splits."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
+
+from tfx_dataview.errors import ArgumentTypeError
+from tfx_dataview.report.shift import Shift, shift
+from tfx_dataview.report.summary import DataSet, Path, Summary, read_datasets
+
+
+@dataclass(frozen=True)
+class Feature:
+    path: Path
+    summaries: list[Summary | None]  # One for each data set of the overview.
+    shift: tuple[Shift, DataSet] | None  # The split that is furthest from the baseline.
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+    @property
+    def type(self) -> str:
+        """Every type it has. One with no values is left out: TFDV calls that a string."""
+        summaries = [summary for summary in self.summaries if summary]
+        typed = [summary for summary in summaries if summary.values] or summaries
+        return "/".join(dict.fromkeys(summary.type for summary in typed))
+
+
+@dataclass(frozen=True)
+class Overview:
+    datasets: list[DataSet]  # Splits, the baseline first; then slices.
+    features: list[Feature]  # In tree order.
+
+    @property
+    def splits(self) -> list[DataSet]:
+        """The data sets that should be alike. Slices are meant to differ."""
+        return _splits(self.datasets)
+
+
+def overview(statistics: DatasetFeatureStatisticsList) -> Overview:
+    datasets = read_datasets(_as_list(statistics))
+    datasets.sort(key=lambda d: (d.is_slice, not d.examples, d.name != "train"))
+    splits = _splits(datasets)
+    paths = sorted({path for dataset in datasets for path in dataset.features}, key=_tree_order)
+    features = [
+        Feature(path, [dataset.features.get(path) for dataset in datasets], _shift(path, splits))
+        for path in paths
+    ]
+    return Overview(datasets, [feature for feature in features if not _only_a_parent(feature)])
+
+
+def tree_steps(path: Path) -> Path:
+    """A view names a nested field with dots, in a single step."""
+    return tuple(
+        part for step in path for part in (step.split(".") if all(step.split(".")) else [step])
+    )
+
+
+def _as_list(statistics: DatasetFeatureStatisticsList) -> DatasetFeatureStatisticsList:
+    if isinstance(statistics, DatasetFeatureStatisticsList):
+        return statistics
+    # Facets has its own copy of the message, in another package, with the same field numbers.
+    if type(statistics).__name__ == DatasetFeatureStatisticsList.__name__:
+        return DatasetFeatureStatisticsList.FromString(statistics.SerializeToString())
+    raise ArgumentTypeError(
+        f"A report needs a DatasetFeatureStatisticsList, not a {type(statistics).__name__}. "
+        "Get one from dv.read(files).statistics() or dv.load_statistics(path)."
+    )
+
+
+def _splits(datasets: list[DataSet]) -> list[DataSet]:
+    return [dataset for dataset in datasets if dataset.examples and not dataset.is_slice]
+
+
+def _shift(path: Path, splits: list[DataSet]) -> tuple[Shift, DataSet] | None:
+    if not splits or (baseline := splits[0].features.get(path)) is None:
+        return None
+    shifts = [
+        (found, split)
+        for split in splits[1:]
+        if path in split.features and (found := shift(baseline, split.features[path]))
+    ]
+    return max(shifts, key=lambda pair: (pair[0].beyond_chance, pair[0].distance), default=None)
+
+
+def _only_a_parent(feature: Feature) -> bool:
+    """A struct that is there exactly once in every example, such as ##SEQUENCE##."""
+    return all(
+        summary is not None
+        and summary.type == "struct"
+        and all(level[1:4] == (0, 1, 1) for level in summary.levels)
+        for summary in feature.summaries
+    )
+
+
+def _tree_order(path: Path) -> tuple[list[tuple[bool, list[str], str]], Path]:
+    """Plain fields before nested ones, and f2 before f10."""
+    steps = tree_steps(path)
+    keys = [(depth < len(steps), _natural(step), step) for depth, step in enumerate(steps, 1)]
+    return keys, path
+
+
+def _natural(name: str) -> list[str]:
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [part.zfill(20) if i % 2 else part for i, part in enumerate(parts)]

@@ -1,0 +1,90 @@
+// One feature's row and its opened detail. `shown` lists the chosen data sets: {index, name, colour}.
+
+const dot = (dataset) =>
+  element("span", { class: "dot", style: painted(dataset), title: dataset.name });
+
+// The chosen data sets for which `pick` finds something, merged with what it found.
+function seriesOf(feature, shown, pick) {
+  return shown.flatMap((dataset) => {
+    const summary = feature.summaries[dataset.index];
+    const found = summary && pick(summary);
+    return found ? [{ ...dataset, ...found }] : [];
+  });
+}
+
+function briefTable(feature, shown) {
+  const kind = (column) => (column === "std dev" ? "minor" : column === "top" ? "words" : "");
+  const cell = (tag, column, text, extra = "") => element(tag, {
+    class: `${kind(column)} ${extra}`, colspan: column === "top" ? 3 : null, title: text,
+  }, text);
+  const rows = shown.map((dataset) => {
+    const summary = feature.summaries[dataset.index];
+    const cells = summary
+      ? feature.columns.map((column) => cell("td", column, summary.brief[column] ?? "–",
+        column === "missing" && summary.mostlyMissing ? "alarm" : ""))
+      : element("td", { class: "words alarm", colspan: 5 }, `absent from ${dataset.name}`);
+    return element("tr", {}, element("td", {}, data.datasets.length > 1 ? dot(dataset) : null), cells);
+  });
+  const head = feature.columns.map((column) => cell("th", column, column));
+  return element("table", { class: "brief" }, element("tr", {}, element("td", {}), head), rows);
+}
+
+function mainCharts(feature, shown, options) {
+  const bars = seriesOf(feature, shown, (summary) => summary.histogram);
+  const top = seriesOf(feature, shown, (summary) => summary.top);
+  const charts = [];
+  if (bars.length) charts.push(["Histogram", "share of values", bars, histogram(feature.edges, bars, options)]);
+  if (top.length) charts.push(["Top values", "share of values", top, topValues(feature.labels, top, options)]);
+  return charts;
+}
+
+function quantileCharts(feature, shown, options) {
+  const curves = [["Quantiles", "without min and max", (summary) => summary.quantiles]];
+  const lengths = feature.summaries.flatMap((summary) => Object.keys(summary?.lengths ?? {}));
+  for (const name of new Set(lengths)) {
+    curves.push([name, "quantiles", (summary) => summary.lengths?.[name]]);
+  }
+  return curves.flatMap(([title, note, pick]) => {
+    const series = seriesOf(feature, shown, pick);
+    return series.length ? [[title, note, series, quantiles(series, options)]] : [];
+  });
+}
+
+function factsTable(feature, shown) {
+  const columns = shown.map((dataset) => new Map(feature.summaries[dataset.index]?.facts ?? []));
+  const labels = new Set(columns.flatMap((facts) => [...facts.keys()]));
+  const head = shown.map((dataset) => element("th", { scope: "col" }, dot(dataset), dataset.name));
+  const rows = [...labels].map((label) => element("tr", {},
+    element("th", { scope: "row" }, label),
+    columns.map((facts) => element("td", {}, facts.get(label) ?? "–"))));
+  return element("div", { class: "scroll" }, element("table", { class: "facts" },
+    element("thead", {}, element("tr", {}, element("td", {}), head)), element("tbody", {}, rows)));
+}
+
+function detail(feature, shown, log) {
+  const options = { log, large: true };
+  const charts = [...mainCharts(feature, shown, options), ...quantileCharts(feature, shown, options)];
+  const figures = charts.map(([title, note, series, chart]) => {
+    const notes = [note, log && "log scale", series.some((one) => one.estimated) && "≈ estimated"];
+    const caption = element("figcaption", {}, title, element("span", {}, notes.filter(Boolean).join(", ")));
+    return element("figure", {}, caption, chart);
+  });
+  return element("div", { class: "detail" },
+    factsTable(feature, shown), element("div", { class: "charts" }, figures));
+}
+
+// Draws all but the name, which is there from the start and keeps the keyboard's focus.
+function drawFeature(feature, shown, log) {
+  const row = feature.node.firstChild;
+  const identity = row.firstChild;
+  for (const kept of [feature.button, identity, row]) {
+    while (kept.nextSibling) kept.nextSibling.remove();
+  }
+  const flags = feature.flags.map(({ label, severity, text }) =>
+    element("span", { class: `flag ${severity}`, title: text }, label));
+  identity.append(element("div", { class: "tags" }, element("span", {}, feature.type), flags));
+  const chart = mainCharts(feature, shown, { log })[0]?.[3];
+  row.append(briefTable(feature, shown), chart ?? element("div", {}));
+  if (feature.open) feature.node.append(detail(feature, shown, log));
+  feature.button.setAttribute("aria-expanded", Boolean(feature.open));
+}

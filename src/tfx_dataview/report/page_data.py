@@ -1,0 +1,131 @@
+"""What the page's script draws from. Figures are already words; only charts get numbers."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from typing import Any
+
+from tfx_dataview.report import figures
+from tfx_dataview.report.escaping import printable
+from tfx_dataview.report.findings import KINDS, Finding, is_mostly_missing
+from tfx_dataview.report.histograms import Bars, common_histograms
+from tfx_dataview.report.overview import Feature, Overview, tree_steps
+from tfx_dataview.report.summary import Bucket, Path, Summary
+from tfx_dataview.statistics.marks import NOT_UTF8
+
+_TOP_VALUES = 20
+
+
+def page_data(overview: Overview, findings: list[Finding]) -> dict[str, Any]:
+    ranked: defaultdict[Path, list[tuple[int, Finding]]] = defaultdict(list)
+    for rank, finding in enumerate(findings):
+        if finding.feature:
+            ranked[finding.feature.path].append((rank, finding))
+    return {
+        "datasets": [
+            {"name": figures.label(dataset.name), "examples": f"{dataset.examples:,}"}
+            for dataset in overview.datasets
+        ],
+        "features": [
+            {
+                **_feature(feature, [finding for _, finding in ranked[feature.path]]),
+                "attention": min((rank for rank, _ in ranked[feature.path]), default=len(findings)),
+                "missing": _most_missing(feature, overview),
+            }
+            for feature in overview.features
+        ],
+    }
+
+
+def _most_missing(feature: Feature, overview: Overview) -> float:
+    summaries = (split.features.get(feature.path) for split in overview.splits)
+    return max((summary.missing_share if summary else 1 for summary in summaries), default=0)
+
+
+def _feature(feature: Feature, findings: list[Finding]) -> dict[str, Any]:
+    *parents, leaf = map(printable, tree_steps(feature.path))
+    edges, bars = common_histograms(feature.summaries)
+    values = _top_values(feature)
+    summaries = [
+        summary and _summary(summary, own, values)
+        for summary, own in zip(feature.summaries, bars, strict=True)
+    ]
+    shift = feature.shift[0] if feature.shift else None
+    return {
+        "name": printable(feature.name),
+        "parents": parents,
+        "leaf": leaf,
+        "type": feature.type,
+        "flags": [_flag(finding) for finding in findings],
+        "shift": round(shift.distance, 4) if shift and shift.beyond_chance else 0,
+        "columns": max((list(s["brief"]) for s in summaries if s), key=len),
+        "edges": edges,
+        "labels": [figures.label(value) for value in values],
+        "summaries": summaries,
+    }
+
+
+def _flag(finding: Finding) -> dict[str, str]:
+    kind = KINDS[finding.kind]
+    label = f"{kind.flag} {finding.score:.2f}" if finding.kind == "shifted" else kind.flag
+    return {"label": label, "severity": kind.severity, "text": finding.text}
+
+
+def _top_values(feature: Feature) -> list[str]:
+    shares: Counter[str] = Counter()
+    for summary in feature.summaries:
+        if summary and summary.categories and summary.values:
+            top = list(summary.categories.top.items())[:_TOP_VALUES]
+            shares.update({value: count / summary.values for value, count in top})
+    values = [value for value, _ in shares.most_common(_TOP_VALUES)]
+    return [] if values == [NOT_UTF8] else values
+
+
+def _summary(summary: Summary, bars: Bars | None, values: list[str]) -> dict[str, Any]:
+    data: dict[str, Any] = {
+        "brief": figures.brief(summary),
+        "facts": list(figures.facts(summary).items()),
+    }
+    if is_mostly_missing(summary):
+        data["mostlyMissing"] = True
+    if bars:
+        estimated = bars.rebinned or summary.estimated
+        data["histogram"] = {"shares": list(map(_short, bars.shares)), "estimated": estimated}
+    if (numbers := summary.numbers) and numbers.min != numbers.max:
+        # Without the extremes, this chart shows the bulk that outliers squash in the histogram.
+        if points := _points(numbers.quantiles, ends=False):
+            data["quantiles"] = {"points": points, "estimated": summary.estimated}
+    elif values and summary.categories and summary.values:
+        data["top"] = _top(summary, summary.categories.top, values)
+    lengths = {title: _points(buckets, ends=True) for title, buckets in summary.lengths.items()}
+    data["lengths"] = {
+        title: {"points": points}
+        for title, points in lengths.items()
+        if any(length != 1 for _, length in points)
+    }
+    return data
+
+
+def _top(summary: Summary, counts: dict[str, float], values: list[str]) -> dict[str, Any]:
+    unlisted = 0 if sum(counts.values()) >= summary.values else None
+    found = [counts.get(value, unlisted) for value in values]
+    return {
+        "shares": [count and _short(count / summary.values) for count in found],
+        "counts": [f"{count or 0:,.0f}" for count in found],
+        "estimated": summary.estimated,
+    }
+
+
+def _points(quantiles: list[Bucket], *, ends: bool) -> list[tuple[float, float]]:
+    if not quantiles:
+        return []
+    edges = [quantiles[0].low, *(bucket.high for bucket in quantiles)]
+    points = [(_short(i / len(quantiles)), edge) for i, edge in enumerate(edges)]
+    return [point for point in (points if ends else points[1:-1]) if math.isfinite(point[1])]
+
+
+def _short(share: float) -> float:
+    """Four digits keep the page small, but nearly all must not become all."""
+    short = float(f"{share:.4g}")
+    return 0.9999 if short == 1 and share < 1 - 1e-9 else short if share > 1e-12 else 0

@@ -1,0 +1,137 @@
+"""Statistics as a table that fits a terminal, followed by what needs attention."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from tfx_dataview.report import figures
+from tfx_dataview.report.escaping import printable
+from tfx_dataview.report.findings import KINDS, Finding, findings, is_mostly_missing
+from tfx_dataview.report.histograms import Bars, common_histograms
+from tfx_dataview.report.overview import Feature, Overview
+from tfx_dataview.report.summary import Summary
+
+_BLOCKS = "▁▂▃▄▅▆▇█"
+_ASCII = str.maketrans(_BLOCKS + "≈·…", "_.-=+*%#" + "~|>")
+_BUCKETS = 10
+_GAP = 2
+_LEAST_VALUES_WIDTH = 18
+_FINDINGS_OF_A_KIND = 8
+_SERIES = ("blue", "yellow", "green", "magenta", "cyan")
+_SEVERITIES = {"high": "bold red", "medium": "bold yellow", "low": "bold"}
+
+
+def render_text(overview: Overview, console: Console) -> str:
+    """Return the text, as wide and as coloured as `console` allows."""
+    with console.capture() as captured:
+        console.print(Text(figures.sizes(overview.datasets, len(overview.features)), "bold"))
+        if overview.features:
+            console.print()
+            console.print(_table(overview, console.width))
+        for part in _attention(findings(overview)):
+            console.print(part)
+    text = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+    return text.translate(_ASCII) if console.options.ascii_only else text
+
+
+def _widths(overview: Overview, width: int) -> dict[str, int]:
+    """The columns that fit, in order. The histogram is the first to go, and then the type."""
+    names = ["feature", *(printable(feature.name) for feature in overview.features)]
+    if len(overview.datasets) > 1:
+        names += [f"  {printable(dataset.name)}" for dataset in overview.datasets]
+    widths = {
+        "feature": min(max(map(cell_len, names)), max(7, width * 3 // 8)),
+        "type": max(len("type"), *(len(feature.type) for feature in overview.features)),
+        "missing": len("missing"),
+        "values": 0,
+        "histogram": _BUCKETS,
+    }
+
+    def spare() -> int:
+        return width - sum(widths.values()) - _GAP * (len(widths) - 1)
+
+    for optional in ("histogram", "type"):
+        if spare() < _LEAST_VALUES_WIDTH:
+            del widths[optional]
+    return widths | {"values": max(1, spare())}
+
+
+def _table(overview: Overview, width: int) -> Table:
+    widths = _widths(overview, width)
+    rows = [row for feature in overview.features for row in _rows(feature, overview, widths)]
+    needed = max(len("values"), *(row["values"].cell_len for row in rows if "values" in row))
+    widths["values"] = min(widths["values"], needed)
+    table = Table.grid(padding=(0, _GAP))
+    for name, size in widths.items():
+        justify = "right" if name == "missing" else "left"
+        table.add_column(max_width=size, overflow="fold", justify=justify)  # type: ignore[arg-type]
+    table.add_row(*(Text(name, "dim") for name in widths))
+    for row in rows:
+        table.add_row(*(row.get(name) for name in widths))
+    return table
+
+
+def _rows(
+    feature: Feature, overview: Overview, widths: dict[str, int]
+) -> Iterator[dict[str, Text]]:
+    heading = {"feature": Text(printable(feature.name), "bold"), "type": Text(feature.type, "dim")}
+    _, histograms = common_histograms(feature.summaries, _BUCKETS)
+    cells = [
+        _cells(summary, bars, widths["values"], colour)
+        for summary, bars, colour in zip(feature.summaries, histograms, itertools.cycle(_SERIES))
+    ]
+    if len(cells) == 1:
+        yield heading | cells[0]
+        return
+    yield heading
+    for dataset, own in zip(overview.datasets, cells, strict=True):
+        yield {"feature": Text(f"  {printable(dataset.name)}"), **own}
+
+
+def _cells(summary: Summary | None, bars: Bars | None, width: int, colour: str) -> dict[str, Text]:
+    if summary is None:
+        return {"values": Text("absent", "red")}
+    values = Text(figures.one_line(summary, width))
+    if summary.categories:  # A cut value is still recognised. A cut number misleads, so it wraps.
+        values.truncate(width, overflow="ellipsis")
+    shares: Sequence[float] = bars.shares if bars else []
+    if summary.categories:
+        shares = list(summary.categories.top.values())[:_BUCKETS]
+    style = "yellow" if is_mostly_missing(summary) else "" if summary.missing_share else "dim"
+    return {
+        "missing": Text(figures.percent(summary.missing_share), style),
+        "values": values,
+        "histogram": Text(_sparkline(shares), colour),
+    }
+
+
+def _sparkline(shares: Sequence[float]) -> str:
+    top = max(shares, default=0)
+    heights = (math.ceil(round(share / top * len(_BLOCKS), 9)) for share in shares if top)
+    return "".join(f" {_BLOCKS}"[height] for height in heights)
+
+
+def _attention(found: list[Finding]) -> Iterator[RenderableType]:
+    for kind, group in itertools.groupby(found, key=lambda finding: finding.kind):
+        alike = list(group)
+        title = Text.assemble("\n", (KINDS[kind].title, _SEVERITIES[KINDS[kind].severity]))
+        if kind == "shifted":
+            title.append(" (largest gap in share, 0 to 1)", "dim")
+        lines = [
+            f"{printable(finding.feature.name)}: {finding.text}"
+            if finding.feature
+            else finding.text
+            for finding in alike[:_FINDINGS_OF_A_KIND]
+        ]
+        if len(alike) > len(lines):
+            lines.append(f"and {len(alike) - len(lines):,} more")
+        yield title
+        yield Padding(Text("\n".join(lines), overflow="fold"), (0, 0, 0, 2), expand=False)
