@@ -23,6 +23,8 @@ _HOMES = {
     "StatisticsOptions": "statistics.options",
     "load_statistics": "statistics.storage",
     "proto_from_tfrecord_files": "statistics.facets",
+    "proto_from_data_frames": "statistics.facets",
+    "proto_from_arrays": "statistics.facets",
     "render_report": "report.html",
     "read": "readers.read",
     "Records": "readers.read",
@@ -33,6 +35,10 @@ _HOMES = {
     "DataViewProvider": "components.provider",
     "DataViewBinder": "components.binder",
     "DataViewStatisticsGen": "components.statistics_gen",
+    "DataViewTransform": "components.adapted",
+    "DataViewEvaluator": "components.adapted",
+    "DataViewBulkInferrer": "components.adapted",
+    "serving_signatures": "executors.serving",
 }
 
 __all__ = sorted(_HOMES)

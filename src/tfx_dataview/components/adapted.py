@@ -1,0 +1,53 @@
+"""TFX's Transform, Evaluator and BulkInferrer, each changed only where a view needs it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfx import components
+from tfx.dsl.components.base import executor_spec
+
+from tfx_dataview.errors import ArgumentError
+from tfx_dataview.executors import bulk_inferrer, transform
+
+_EVALUATION_MODULE = "tfx_dataview.executors.evaluation"
+
+
+class DataViewTransform(components.Transform):
+    """TFX's Transform, with the same arguments and outputs.
+
+    It never reuses analyzer results from another view of the same files. It also keeps the view
+    in its `transform_graph`, for `serving_signatures` in a Trainer that reads materialised output.
+    """
+
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(transform.Executor)
+    CACHES_BY_VIEW = True
+
+
+class DataViewEvaluator(components.Evaluator):
+    """TFX's Evaluator, for models from `serving_signatures`, with many rows to a record or one."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if kwargs.get("module_file") or kwargs.get("module_path"):
+            raise ArgumentError(
+                "DataViewEvaluator brings its own module. To use yours, pass it to TFX's "
+                f"Evaluator, and import `custom_extractors` into it from {_EVALUATION_MODULE}."
+            )
+        super().__init__(*args, **{**kwargs, "module_path": _EVALUATION_MODULE})
+
+
+class DataViewBulkInferrer(components.BulkInferrer):
+    """TFX's BulkInferrer, for a model that takes raw records of any kind.
+
+    The output `inference_result` has a PredictionLog for each record, with all of its rows.
+    """
+
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(bulk_inferrer.Executor)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.outputs.get("output_examples") is not None:
+            raise ArgumentError(
+                "`output_example_spec` adds predictions to tf.Examples, and these records need "
+                "not be Examples. Leave it out, and read the output `inference_result`."
+            )

@@ -1,0 +1,59 @@
+"""Puts what a decoder is made from where workers find it, and into the cache key.
+
+Each staged file is named for its content, so an edit changes an execution property.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import os
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from tfx.components.util import udf_utils
+from tfx.dsl.io import fileio
+
+from tfx_dataview.decoders.descriptors import load_descriptor_set
+from tfx_dataview.errors import DecoderError
+from tfx_dataview.records.files import write_atomically
+
+
+def stage_module(component_id: str, module_file: str, pipeline_root: str) -> str:
+    """Package a module and its siblings as Trainer does, and return TFX's key for the wheel."""
+    if not module_file.endswith(".py") or not fileio.exists(module_file):
+        raise DecoderError(
+            f"The module file {module_file} is not a .py file that exists. For a module that only "
+            "the workers have, pass a dotted path as `create_decoder_func`, and no `module_file`."
+        )
+    return udf_utils.package_user_module_file(component_id, module_file, pipeline_root)[1]
+
+
+def stage_descriptors(path: str, pipeline_root: str) -> str:
+    """Copy a descriptor set, or compile a `.proto` file, and return where it now is."""
+    content = load_descriptor_set(path).SerializeToString(deterministic=True)
+    name = f"{hashlib.sha256(content).hexdigest()}.pb"
+    staged = os.path.join(pipeline_root, "_descriptors", name)
+    if not fileio.exists(staged):
+        write_atomically(staged, content)
+    return staged
+
+
+def source_digest(dotted_path: str) -> str | None:
+    """Hash the module of a dotted function and its siblings, or return None if it is not here."""
+    top, *inner = dotted_path.split(".")[:-1]
+    try:
+        spec = importlib.util.find_spec(top)
+    except ValueError:  # `__main__`, or a module made in memory.
+        return None
+    # Step by step, because `find_spec` would import the packages on the way.
+    for name in inner:
+        if spec is None or spec.submodule_search_locations is None:
+            return None
+        spec = PathFinder.find_spec(name, list(spec.submodule_search_locations))
+    if spec is None or not spec.has_location or spec.origin is None:
+        return None
+    digest = hashlib.sha256()
+    for source in sorted(Path(spec.origin).parent.glob("*.py")):
+        digest.update(os.fsencode(source.name) + hashlib.sha256(source.read_bytes()).digest())
+    return digest.hexdigest()

@@ -1,0 +1,24 @@
+"""The DataView artifact type, and how executors get at their artifacts."""
+
+from __future__ import annotations
+
+from tfx.types import Artifact
+
+from tfx_dataview.errors import ArgumentError
+
+Artifacts = dict[str, list[Artifact]]
+
+
+class DataView(Artifact):
+    """A saved decoder, which tfx-bsl's `load_decoder` opens, with a manifest beside it."""
+
+    # Kubeflow imports the class by this name, and refuses the stock type's, which has no dot.
+    TYPE_NAME = "tfx_dataview.DataView"
+
+
+def single(artifacts: Artifacts, key: str, cure: str = "") -> Artifact:
+    """Return the one artifact under `key`."""
+    found = artifacts.get(key) or []
+    if len(found) != 1:
+        raise ArgumentError(f"`{key}` must be one artifact, but is {len(found)}. {cure}".strip())
+    return found[0]

@@ -1,0 +1,54 @@
+"""The executor of DataViewBinder."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfx.dsl.components.base import base_executor
+from tfx.types import Artifact
+
+from tfx_dataview.decoders.manifest import read_manifest, view_fingerprint
+from tfx_dataview.executors.artifact import Artifacts, single
+from tfx_dataview.executors.stock_readers import check_stock_can_read
+from tfx_dataview.readers import artifacts
+
+# The orchestrator's record of where an artifact came from, which stays the output's own.
+_LINEAGE = ("name", "pipeline_name", "producer_component", "state")
+
+
+class Executor(base_executor.BaseExecutor):
+    """Publishes the input's files again, with a view attached."""
+
+    def Do(
+        self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
+    ) -> None:
+        cure = "Bind each span as it arrives, and resolve spans from the binder's output."
+        examples = single(input_dict, "input_examples", cure)
+        view = single(input_dict, "data_view")
+        for split in artifacts.split_names([examples]):
+            check_stock_can_read(*artifacts.split_locations([examples], split))
+
+        bound = single(output_dict, "output_examples")
+        _share_files(examples, bound)
+        # TFX applies a view to this payload format alone, and ignores it in silence otherwise.
+        bound.set_string_custom_property(artifacts.PAYLOAD_FORMAT, "FORMAT_PROTO")
+        bound.set_string_custom_property(artifacts.VIEW_URI, view.uri)
+        bound.set_string_custom_property(artifacts.VIEW_TIME, str(_created_ms(view)))
+        bound.set_string_custom_property("data_view_fingerprint", view_fingerprint(view.uri))
+
+
+def _share_files(examples: Artifact, bound: Artifact) -> None:
+    own = {
+        name: bound.get_string_custom_property(name)
+        for name in _LINEAGE
+        if bound.has_custom_property(name)
+    }
+    bound.copy_from(examples)
+    for name, value in own.items():
+        bound.set_string_custom_property(name, value)
+
+
+def _created_ms(view: Artifact) -> int:
+    # On Kubeflow an artifact's own creation time is 0. Only a stock view has no manifest.
+    manifest = read_manifest(view.uri)
+    return manifest.created_ms if manifest else view.mlmd_artifact.create_time_since_epoch

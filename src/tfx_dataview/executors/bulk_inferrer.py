@@ -1,0 +1,75 @@
+"""The executor of DataViewBulkInferrer."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+import tensorflow as tf
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+from tfx.components.bulk_inferrer import executor
+from tfx.types import Artifact
+
+from tfx_dataview.executors.serving import call_signature
+from tfx_dataview.readers.artifacts import split_files, split_names
+from tfx_dataview.records.reader import Shard, read_raw
+
+_BATCH_RECORDS = 1000
+
+
+class Executor(executor.Executor):
+    """TFX's BulkInferrer, giving the model raw records where TFX's would parse Examples."""
+
+    def _run_model_inference(
+        self,
+        data_spec: Any,
+        output_example_spec: Any,
+        examples: list[Artifact],
+        output_examples: Artifact | None,
+        inference_result: Artifact,
+        inference_endpoint: Any,
+    ) -> None:
+        splits = list(data_spec.example_splits) or split_names(examples)
+        paths = [path for split in splits for path in split_files(examples, split)]
+        model = inference_endpoint.saved_model_spec
+        signatures = list(model.signature_name) or ["serving_default"]
+        with self._make_beam_pipeline() as pipeline:
+            (
+                pipeline
+                | beam.Create(paths)
+                | beam.ParDo(_Predict(model.model_path, list(model.tag) or None, signatures))
+                | beam.io.WriteToTFRecord(
+                    os.path.join(inference_result.uri, "prediction_logs"), file_name_suffix=".gz"
+                )
+            )
+
+
+class _Predict(beam.DoFn):
+    """From a file to a serialized PredictionLog for each record and signature."""
+
+    def __init__(self, model_path: str, tags: list[str] | None, signatures: list[str]) -> None:
+        self._model_path = model_path
+        self._tags = tags
+        self._signatures = signatures
+
+    def setup(self) -> None:
+        self._model = tf.saved_model.load(self._model_path, self._tags)
+
+    def process(self, path: str) -> Iterator[bytes]:
+        for batch in read_raw(Shard(path), max_records=_BATCH_RECORDS):
+            for signature in self._signatures:
+                yield from self._logs(signature, batch.records.to_pylist())
+
+    def _logs(self, signature: str, records: list[bytes]) -> Iterator[bytes]:
+        outputs, bounds = call_signature(self._model, signature, records)
+        (input_name,) = self._model.signatures[signature].structured_input_signature[1]
+        for record, start, stop in zip(records, bounds[:-1], bounds[1:], strict=True):
+            log = PredictionLog()
+            request, response = log.predict_log.request, log.predict_log.response
+            request.model_spec.signature_name = signature
+            request.inputs[input_name].CopyFrom(tf.make_tensor_proto([record]))
+            for name, values in outputs.items():
+                response.outputs[name].CopyFrom(tf.make_tensor_proto(values[start:stop]))
+            yield log.SerializeToString()

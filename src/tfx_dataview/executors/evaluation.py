@@ -1,0 +1,79 @@
+"""Evaluator's user module for views, also those where one record gives many rows.
+
+TFXIO repeats such a record on each of its rows, and TFMA then calls the model on every copy and
+gets too many predictions. Here the model sees each record once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import tensorflow as tf
+import tensorflow_model_analysis as tfma
+
+from tfx_dataview.errors import ArgumentError
+from tfx_dataview.executors.serving import call_signature
+
+
+def custom_extractors(
+    eval_shared_model: Any, eval_config: tfma.EvalConfig, tensor_adapter_config: Any
+) -> list[tfma.extractors.Extractor]:
+    """Return TFMA's extractors, with ours in place of those that call the model."""
+    models = eval_shared_model if isinstance(eval_shared_model, list) else [eval_shared_model]
+    predict = _PredictRows([model.model_path for model in models], eval_config)
+    ours = tfma.extractors.Extractor("PredictRows", beam.ParDo(predict))
+    features, *others = tfma.default_extractors(
+        eval_shared_model, eval_config, custom_predict_extractor=ours
+    )
+    # Ours also gives the transformed features, so it runs before labels and weights are taken.
+    return [features, ours, *(other for other in others if other is not ours)]
+
+
+class _PredictRows(beam.DoFn):
+    def __init__(self, paths: list[str], config: tfma.EvalConfig) -> None:
+        self._paths = paths
+        self._config = config.SerializeToString()
+
+    def setup(self) -> None:
+        self._specs = tfma.EvalConfig.FromString(self._config).model_specs
+        self._models = [tf.saved_model.load(path) for path in self._paths]
+
+    def process(self, extracts: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        rows = extracts[tfma.INPUT_KEY]
+        if not len(rows):
+            return
+        predictions, features = {}, {}
+        for spec, model in zip(self._specs, self._models, strict=True):
+            outputs = _outputs_by_row(model, spec.signature_name or "serving_default", rows)
+            predictions[spec.name] = outputs if len(outputs) > 1 else outputs.popitem()[1]
+            features[spec.name] = {
+                key: values
+                for name in spec.preprocessing_function_names
+                for key, values in _outputs_by_row(model, name, rows).items()
+            }
+        # TFMA keys these by model name only when there are several models.
+        alone = self._specs[0].name if len(self._specs) == 1 else None
+        yield {
+            **extracts,
+            tfma.PREDICTIONS_KEY: predictions if alone is None else predictions[alone],
+            tfma.constants.TRANSFORMED_FEATURES_KEY: features if alone is None else features[alone],
+        }
+
+
+def _outputs_by_row(model: Any, signature: str, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the model's outputs for each row, given each row's raw record."""
+    starts = np.flatnonzero(np.r_[True, rows[1:] != rows[:-1]])
+    outputs, bounds = call_signature(model, signature, rows[starts].tolist())
+    # A run of equal bytes is one record, or several equal ones: then their outputs repeat.
+    runs, counts = np.diff(starts, append=len(rows)), np.diff(bounds)
+    if not counts.all() or (runs % counts).any():
+        raise ArgumentError(
+            "The model and the view that is bound to the examples give different rows for a "
+            "record. Evaluate on examples bound to a view with the rows that the model has."
+        )
+    run = np.repeat(np.arange(len(starts)), runs)
+    taken = bounds[run] + (np.arange(len(rows)) - starts[run]) % counts[run]
+    return {name: values[taken] for name, values in outputs.items()}

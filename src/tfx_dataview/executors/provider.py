@@ -1,0 +1,88 @@
+"""The executor of DataViewProvider."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import tempfile
+import zipfile
+from typing import Any
+
+from tfx.components.util import udf_utils
+from tfx.dsl.components.base import base_executor
+from tfx.types import Artifact
+
+from tfx_dataview.errors import ArgumentError
+from tfx_dataview.executors.artifact import Artifacts, single
+from tfx_dataview.readers.artifacts import split_files, split_names
+from tfx_dataview.records.files import open_file
+from tfx_dataview.records.reader import RawBatch, Shard, read_raw
+
+DEFAULT_FUNCTION = "create_decoder_func"
+_SAMPLE_FILES = 4
+_SAMPLE_RECORDS = 256
+
+
+class Executor(base_executor.BaseExecutor):
+    """Builds the user's decoder, checks it and saves it as a DataView."""
+
+    def Do(
+        self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
+    ) -> None:
+        view = single(output_dict, "data_view")
+        sample = _sample(input_dict.get("examples") or [])
+        save = _save_described if exec_properties.get("descriptor_set") else _save_from_module
+        save(exec_properties, view.uri, sample)
+
+
+def _save_described(properties: dict[str, Any], folder: str, sample: list[RawBatch]) -> None:
+    from tfx_dataview.decoders.proto import ProtoDecoder
+    from tfx_dataview.decoders.view import save_view
+
+    decoder = ProtoDecoder.from_descriptor_set(
+        properties["descriptor_set"],
+        properties["message_type"],
+        _json(properties, "fields"),
+        defaults=_json(properties, "defaults"),
+        rows=properties.get("rows") or None,
+    )
+    save_view(decoder, folder, sample)
+
+
+def _save_from_module(properties: dict[str, Any], folder: str, sample: list[RawBatch]) -> None:
+    from tfx_dataview.decoders.user_module import save_view_from
+
+    function = properties.get("create_decoder_func") or DEFAULT_FUNCTION
+    module_file = properties.get("module_file") or None
+    module, wheels = udf_utils.decode_user_module_key(properties.get("module_path"))
+    with tempfile.TemporaryDirectory() as unpacked:
+        if wheels:
+            # The wheel holds plain modules only, so unzipping does what pip would, at once.
+            with open_file(wheels[0]) as wheel, zipfile.ZipFile(wheel) as archive:
+                archive.extractall(unpacked)
+            module_file = os.path.join(unpacked, f"{module}.py")
+        save_view_from(module_file, function, _json(properties, "custom_config"), folder, sample)
+
+
+def _sample(examples: list[Artifact]) -> list[RawBatch]:
+    """Return the first records of a few files of each span and split."""
+    batches: list[RawBatch] = []
+    for artifact in examples:
+        for split in split_names([artifact]):
+            firsts = (
+                batch
+                for path in split_files([artifact], split)
+                for batch in itertools.islice(read_raw(Shard(path), max_records=_SAMPLE_RECORDS), 1)
+            )
+            batches += itertools.islice(firsts, _SAMPLE_FILES)
+    return batches
+
+
+def _json(properties: dict[str, Any], name: str) -> Any:
+    try:
+        return json.loads(properties.get(name) or "null")
+    except json.JSONDecodeError as error:
+        raise ArgumentError(
+            f"As a runtime parameter, `{name}` must be JSON, but is {properties[name]!r}: {error}"
+        ) from error

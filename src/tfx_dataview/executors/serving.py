@@ -1,0 +1,130 @@
+"""Serving signatures that take raw records: how a Trainer makes them, and how they are called."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_transform as tft
+from tfx_bsl.coders import tf_graph_record_decoder
+
+from tfx_dataview.errors import ArgumentError
+
+VIEW_IN_TRANSFORM_GRAPH = "data_view"
+RECORD_INDEX = "record_index"
+
+
+def serving_signatures(
+    model: Any,
+    fn_args: Any,
+    *,
+    predict: Callable[[dict[str, Any]], Any] | None = None,
+    data_view: str | None = None,
+) -> dict[str, Any]:
+    """Return signatures that take raw records through the view and the Transform graph.
+
+    Pass them to `tf.saved_model.save(model, fn_args.serving_model_dir, signatures=...)`. Each
+    takes a vector of serialized records, named `examples`. `serving_default` gives the model's
+    outputs. `transform_features` gives the dense features that the model saw, labels included,
+    for Evaluator. Where one record gives many rows, both also give each row's `record_index`.
+
+    Args:
+        model: A Keras model or `tf.Module`. The view and the Transform graph are attached to it,
+            so that they are saved with it.
+        fn_args: What Trainer passed to `run_fn`.
+        predict: From a dict of features to a dense tensor or a dict of them. The default calls
+            the model.
+        data_view: A view's folder. It is needed only when Trainer reads the materialised output
+            of TFX's own Transform, which does not say what view it used.
+    """
+    # Loaded here and not through our cache, because a saved model takes over its resources.
+    decoder = tf_graph_record_decoder.load_decoder(data_view or _find_view(fn_args))
+    steps = model.tfx_dataview_steps = tf.Module()
+    steps.view = decoder._decoder_module  # It owns the decoder's tables and assets.
+    steps.transform = None
+    if fn_args.transform_graph_path:
+        graph = tft.TFTransformOutput(fn_args.transform_graph_path)
+        steps.transform = graph.transform_features_layer()
+
+    def signature(finish: Callable[[dict[str, Any]], dict[str, tf.Tensor]]) -> Any:
+        @tf.function(autograph=False)
+        def serve(examples: tf.Tensor) -> dict[str, tf.Tensor]:
+            decoded = dict(decoder.decode_record(examples))
+            outputs = finish(decoded if steps.transform is None else steps.transform(decoded))
+            if decoder.record_index_tensor_name is not None:
+                outputs[RECORD_INDEX] = decoded[decoder.record_index_tensor_name].values
+            return outputs
+
+        return serve.get_concrete_function(tf.TensorSpec([None], tf.string, name="examples"))
+
+    call = predict or (lambda features: model(_inputs_of(model, features)))
+    return {
+        "serving_default": signature(lambda features: _named_outputs(call(features))),
+        "transform_features": signature(_dense_features),
+    }
+
+
+class Served(NamedTuple):
+    """A signature's outputs. Record `i` has the rows from `bounds[i]` up to `bounds[i + 1]`."""
+
+    outputs: dict[str, np.ndarray]
+    bounds: np.ndarray
+
+
+def call_signature(model: Any, name: str, records: Sequence[bytes]) -> Served:
+    """Call a loaded model's signature on raw records, and tell which rows are whose."""
+    if name not in model.signatures:
+        raise ArgumentError(f"The model has no signature {name!r}, only {list(model.signatures)}.")
+    result = model.signatures[name](tf.constant(records, tf.string))
+    outputs = {key: tensor.numpy() for key, tensor in result.items()}
+    index = outputs.pop(RECORD_INDEX, np.arange(len(records)))
+    for key, values in outputs.items():
+        if values.shape[:1] != index.shape:
+            raise ArgumentError(
+                f"The output {key!r} of the signature {name!r} has the shape {values.shape}, where "
+                f"{len(index)} rows were expected. Export the model with dv.serving_signatures, "
+                "which tells what record each row came from."
+            )
+    return Served(outputs, np.searchsorted(index, np.arange(len(records) + 1)))
+
+
+def _find_view(fn_args: Any) -> str:
+    # FnArgs has the decode function, but not the view's folder; the dataset factory closes over it.
+    factory = fn_args.data_accessor.tf_dataset_factory
+    if view := inspect.getclosurevars(factory).nonlocals.get("data_view_uri"):
+        return view
+    if fn_args.transform_graph_path:
+        kept = os.path.join(fn_args.transform_graph_path, VIEW_IN_TRANSFORM_GRAPH)
+        if tf.io.gfile.exists(kept):
+            return kept
+    raise ArgumentError(
+        "Trainer's inputs have no view to decode raw records with. Give Trainer the output of "
+        "DataViewBinder or of dv.DataViewTransform, or pass a view's folder as `data_view`."
+    )
+
+
+def _inputs_of(model: Any, features: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the features, such as the label, that a functional Keras model does not take."""
+    inputs = getattr(model, "input", None)
+    return {name: features[name] for name in inputs} if isinstance(inputs, Mapping) else features
+
+
+def _named_outputs(result: Any) -> dict[str, tf.Tensor]:
+    outputs = dict(result) if isinstance(result, Mapping) else {"outputs": result}
+    for name, value in outputs.items():
+        if name == RECORD_INDEX or not isinstance(value, tf.Tensor):
+            raise ArgumentError(
+                f"The model's output {name!r} ({type(value).__name__}) cannot be served. Pass a "
+                f"`predict` function that gives dense tensors, with none named {RECORD_INDEX!r}."
+            )
+    return outputs
+
+
+def _dense_features(features: dict[str, Any]) -> dict[str, tf.Tensor]:
+    dense = {name: value for name, value in features.items() if isinstance(value, tf.Tensor)}
+    dense.pop(RECORD_INDEX, None)
+    return dense

@@ -1,0 +1,81 @@
+"""The executor of DataViewStatisticsGen."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+import apache_beam as beam
+from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
+from tfx.dsl.components.base import base_beam_executor
+from tfx.types import Artifact, artifact_utils
+from tfx.utils import io_utils
+
+from tfx_dataview.errors import ArgumentError, did_you_mean
+from tfx_dataview.executors.artifact import Artifacts, single
+from tfx_dataview.executors.statistics_beam import ComputeStatistics
+from tfx_dataview.readers.artifacts import examples_source, split_names
+from tfx_dataview.records.files import write_atomically
+from tfx_dataview.report.html import render_html
+from tfx_dataview.statistics.options import StatisticsOptions
+from tfx_dataview.statistics.storage import load_statistics
+
+
+class Executor(base_beam_executor.BaseBeamExecutor):
+    """Writes the statistics of each split, and a report over all of them."""
+
+    def Do(
+        self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
+    ) -> None:
+        examples = input_dict["examples"]
+        splits = _chosen_splits(examples, json.loads(exec_properties.get("exclude_splits") or "[]"))
+        options = _options(input_dict, exec_properties)
+        output = single(output_dict, "statistics")
+        output.split_names = artifact_utils.encode_split_names(splits)
+        output.span = max(artifact.span for artifact in examples)
+
+        with self._make_beam_pipeline() as pipeline:
+            results = [
+                pipeline
+                | f"Compute[{split}]"
+                >> ComputeStatistics(examples_source(examples, split), options)
+                | f"Address[{split}]" >> beam.Map(_addressed, _stats_file(output, split))
+                for split in splits
+            ]
+            # One sink for all splits: Beam's Dask runner drops a second one.
+            results | beam.Flatten() | "Write" >> beam.MapTuple(write_atomically)
+
+        page = render_html(load_statistics(output.uri))
+        write_atomically(os.path.join(output.uri, "report.html"), page.encode())
+
+
+def _chosen_splits(examples: list[Artifact], excluded: list[str]) -> list[str]:
+    names = split_names(examples)
+    for name in excluded:
+        if name not in names:
+            raise ArgumentError(
+                f"`exclude_splits` has {name!r}, but the splits are {names}"
+                f"{did_you_mean(name, names) or '.'}"
+            )
+    chosen = [name for name in names if name not in excluded]
+    if not chosen:
+        raise ArgumentError(f"No split is left to compute statistics of; the splits are {names}.")
+    return chosen
+
+
+def _options(input_dict: Artifacts, properties: dict[str, Any]) -> StatisticsOptions:
+    text = properties.get("options")
+    options = StatisticsOptions.from_json(text) if text else StatisticsOptions()
+    if not input_dict.get("schema"):
+        return options
+    schema_file = io_utils.get_only_uri_in_dir(single(input_dict, "schema").uri)
+    return options.with_schema(io_utils.SchemaReader().read(schema_file))
+
+
+def _stats_file(output: Artifact, split: str) -> str:
+    return os.path.join(artifact_utils.get_split_uri([output], split), "FeatureStats.pb")
+
+
+def _addressed(statistics: DatasetFeatureStatisticsList, path: str) -> tuple[str, bytes]:
+    return path, statistics.SerializeToString()

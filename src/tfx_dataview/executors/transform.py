@@ -1,0 +1,63 @@
+"""The executor of DataViewTransform."""
+
+from __future__ import annotations
+
+import copy
+import os
+from typing import Any
+
+from tfx.components.transform import executor
+from tfx.dsl.io import fileio
+from tfx.types import Artifact
+from tfx.utils import io_utils
+
+from tfx_dataview.decoders.manifest import view_fingerprint
+from tfx_dataview.executors.artifact import Artifacts, single
+from tfx_dataview.executors.serving import VIEW_IN_TRANSFORM_GRAPH
+from tfx_dataview.readers.artifacts import PAYLOAD_FORMAT, bound_view
+
+
+class Executor(executor.Executor):
+    """TFX's Transform, with an analyzer cache for each view, and the view kept in its graph."""
+
+    def Do(
+        self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
+    ) -> None:
+        view = bound_view(input_dict["examples"])
+        if view is None:
+            super().Do(input_dict, output_dict, exec_properties)
+            return
+
+        # TFX keys the cache on the data's path alone, which every view of the files shares.
+        scope = f"view-{view_fingerprint(view)}"
+        caches = [_inside(cache, scope) for cache in input_dict.get("analyzer_cache") or []]
+        inputs = {
+            **input_dict,
+            "examples": [_as_protos(examples) for examples in input_dict["examples"]],
+            "analyzer_cache": [cache for cache in caches if fileio.exists(cache.uri)],
+        }
+        updated = output_dict.get("updated_analyzer_cache") or []
+        # In place, because TFX's executor also replaces entries, when there are several spans.
+        output_dict["updated_analyzer_cache"] = [_inside(cache, scope) for cache in updated]
+        try:
+            super().Do(inputs, output_dict, exec_properties)
+        finally:
+            output_dict["updated_analyzer_cache"] = updated
+            if not updated:
+                del output_dict["updated_analyzer_cache"]
+
+        graph = single(output_dict, "transform_graph")
+        io_utils.copy_dir(view, os.path.join(graph.uri, VIEW_IN_TRANSFORM_GRAPH))
+
+
+def _inside(artifact: Artifact, folder: str) -> Artifact:
+    moved = copy.deepcopy(artifact)
+    moved.uri = os.path.join(artifact.uri, folder)
+    return moved
+
+
+def _as_protos(examples: Artifact) -> Artifact:
+    """TFX's own binder leaves the payload format as it was, and then the view is ignored."""
+    protos = copy.deepcopy(examples)
+    protos.set_string_custom_property(PAYLOAD_FORMAT, "FORMAT_PROTO")
+    return protos

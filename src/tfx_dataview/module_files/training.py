@@ -1,0 +1,35 @@
+"""What the example Trainer modules share. Copy it with them."""
+
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_transform as tft
+import tf_keras as keras  # Keras 2, which Transform's layers need.
+from tfx_bsl.public import tfxio
+
+import tfx_dataview as dv
+
+
+def embedding(fn_args: Any, vocabulary: str, width: int = 4) -> keras.layers.Layer:
+    """Return an embedding for one of Transform's vocabularies, and its bucket for new words."""
+    graph = tft.TFTransformOutput(fn_args.transform_graph_path)
+    return keras.layers.Embedding(graph.vocabulary_size_by_name(vocabulary) + 1, width)
+
+
+def train_and_export(model: keras.Model, fn_args: Any, loss: Any, batch_size: int = 256) -> None:
+    """Fit to the transformed `label` and `weight`, and save a model that takes raw records."""
+    transform = tft.TFTransformOutput(fn_args.transform_graph_path).transform_features_layer()
+
+    def as_example(decoded: dict[str, Any]) -> tuple[dict[str, Any], tf.Tensor, tf.Tensor]:
+        features = transform(decoded)
+        inputs = {name: features[name] for name in model.input}
+        return inputs, features["label"], features["weight"]
+
+    # TFXIO decodes the raw records through the view, so it needs no schema.
+    options = tfxio.TensorFlowDatasetOptions(batch_size=batch_size, shuffle_seed=0)
+    decoded = fn_args.data_accessor.tf_dataset_factory(fn_args.train_files, options, None)
+    model.compile(keras.optimizers.Adam(0.005), loss, weighted_metrics=[])
+    model.fit(decoded.map(as_example).prefetch(2), steps_per_epoch=fn_args.train_steps, verbose=2)
+
+    signatures = dv.serving_signatures(model, fn_args)
+    tf.saved_model.save(model, fn_args.serving_model_dir, signatures=signatures)

@@ -1,0 +1,100 @@
+"""What Examples artifacts hold: their splits, their files and the view bound to them."""
+
+from __future__ import annotations
+
+import json
+import os
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tfx_dataview.errors import ArgumentError, DataViewWarning, did_you_mean
+from tfx_dataview.records.examples import example_decoder
+from tfx_dataview.records.files import find_files
+from tfx_dataview.records.source import Source
+
+if TYPE_CHECKING:
+    from tfx.types import Artifact
+
+# TFX's names for these custom properties. Its own constants come with an import of TensorFlow.
+VIEW_URI = "data_view_uri"
+VIEW_TIME = "data_view_create_time_since_epoch"
+PAYLOAD_FORMAT = "payload_format"
+_FILE_FORMAT = "file_format"
+_SPLIT_PATTERNS = "custom_split_pattern"
+
+_RECORD_TYPES = {"FORMAT_TF_EXAMPLE": "example", "FORMAT_TF_SEQUENCE_EXAMPLE": "sequence"}
+
+
+def split_names(examples: Sequence[Artifact]) -> list[str]:
+    """Return the name of each split that any of the artifacts has, in their order."""
+    return list(dict.fromkeys(name for artifact in examples for name in _splits(artifact)))
+
+
+def split_locations(examples: Sequence[Artifact], split: str) -> list[str]:
+    """Return the folder or pattern of `split` in each artifact that has it."""
+    names = split_names(examples)
+    if split not in names:
+        raise ArgumentError(
+            f"The examples have no split named {split!r}, only {names}"
+            f"{did_you_mean(split, names) or '.'}"
+        )
+    for artifact in examples:
+        if "PARQUET" in _text(artifact, _FILE_FORMAT) + _text(artifact, PAYLOAD_FORMAT):
+            raise ArgumentError(
+                f"The examples at {artifact.uri} are Parquet files, not TFRecord files. "
+                "Use TFX's own components for them."
+            )
+    return [_splits(artifact)[split] for artifact in examples if split in _splits(artifact)]
+
+
+def split_files(examples: Sequence[Artifact], split: str) -> list[str]:
+    """Return the data files of `split`, over all the artifacts."""
+    return find_files(split_locations(examples, split))
+
+
+def bound_view(examples: Sequence[Artifact]) -> str | None:
+    """Return the folder of the newest view that is bound to the artifacts, as TFX picks it."""
+    unbound = [artifact.uri for artifact in examples if not _text(artifact, VIEW_URI)]
+    if len(unbound) == len(examples):
+        return None
+    if unbound:
+        raise ArgumentError(
+            f"Some of the examples have a view, and these have none: {unbound}. "
+            "Pass the output of DataViewBinder for every span."
+        )
+    newest = max(examples, key=lambda artifact: int(artifact.get_custom_property(VIEW_TIME) or 0))
+    return _text(newest, VIEW_URI)
+
+
+def examples_source(examples: Sequence[Artifact], split: str) -> Source:
+    """Return one split's records, decoded by the bound view or else as their payload format."""
+    paths = split_files(examples, split)
+    formats = {_text(artifact, PAYLOAD_FORMAT) or "FORMAT_TF_EXAMPLE" for artifact in examples}
+    view = bound_view(examples)
+    if view is None:
+        declared = _RECORD_TYPES.get(formats.pop(), "auto") if len(formats) == 1 else "auto"
+        return Source(tuple(paths), example_decoder(paths, declared))
+    if formats != {"FORMAT_PROTO"}:
+        warnings.warn(
+            f"The view {view} is applied here, but TFX's own components will ignore it, because "
+            "the payload format is not FORMAT_PROTO. Bind it with dv.DataViewBinder.",
+            DataViewWarning,
+            stacklevel=2,
+        )
+    from tfx_dataview.decoders.arrow import ViewDecoder
+
+    return Source(tuple(paths), ViewDecoder(view))
+
+
+def _splits(artifact: Artifact) -> dict[str, str]:
+    from tfx.types import artifact_utils
+
+    if patterns := _text(artifact, _SPLIT_PATTERNS):
+        return {name: os.path.join(artifact.uri, p) for name, p in json.loads(patterns).items()}
+    names = artifact_utils.decode_split_names(artifact.split_names)
+    return {name: artifact_utils.get_split_uri([artifact], name) for name in names}
+
+
+def _text(artifact: Artifact, name: str) -> str:
+    return artifact.get_string_custom_property(name)
