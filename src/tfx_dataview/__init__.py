@@ -9,8 +9,38 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tfx_dataview.components.adapted import DataViewBulkInferrer as DataViewBulkInferrer
+    from tfx_dataview.components.adapted import DataViewEvaluator as DataViewEvaluator
+    from tfx_dataview.components.adapted import DataViewTransform as DataViewTransform
+    from tfx_dataview.components.binder import DataViewBinder as DataViewBinder
+    from tfx_dataview.components.provider import DataViewProvider as DataViewProvider
+    from tfx_dataview.components.statistics_gen import (
+        DataViewStatisticsGen as DataViewStatisticsGen,
+    )
+    from tfx_dataview.decoders.examples import ExampleDecoder as ExampleDecoder
+    from tfx_dataview.decoders.examples import ExampleListDecoder as ExampleListDecoder
+    from tfx_dataview.decoders.examples import SequenceExampleDecoder as SequenceExampleDecoder
+    from tfx_dataview.decoders.proto import ProtoDecoder as ProtoDecoder
     from tfx_dataview.errors import DataViewError as DataViewError
     from tfx_dataview.errors import DataViewWarning as DataViewWarning
+    from tfx_dataview.errors import RecordError as RecordError
+    from tfx_dataview.executors.artifact import DataView as DataView
+    from tfx_dataview.executors.serving import serving_signatures as serving_signatures
+    from tfx_dataview.readers.arrays import gen_tensorflow_dataset as gen_tensorflow_dataset
+    from tfx_dataview.readers.datasets import Datasets as Datasets
+    from tfx_dataview.readers.read import Records as Records
+    from tfx_dataview.readers.read import read as read
+    from tfx_dataview.readers.sequence_generator import (
+        SequenceExampleGenerator as SequenceExampleGenerator,
+    )
+    from tfx_dataview.report.html import render_report as render_report
+    from tfx_dataview.statistics.facets import proto_from_arrays as proto_from_arrays
+    from tfx_dataview.statistics.facets import proto_from_data_frames as proto_from_data_frames
+    from tfx_dataview.statistics.facets import (
+        proto_from_tfrecord_files as proto_from_tfrecord_files,
+    )
+    from tfx_dataview.statistics.options import StatisticsOptions as StatisticsOptions
+    from tfx_dataview.statistics.storage import load_statistics as load_statistics
 
 _HOMES = {
     "DataViewError": "errors",

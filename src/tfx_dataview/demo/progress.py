@@ -44,7 +44,7 @@ class Stages(logging.Handler):
 
 @contextlib.contextmanager
 def stages(log_file: Path) -> Iterator[Stages]:
-    """Redirect the file descriptors, since TensorFlow's C++ and TFX's pip write straight to them."""
+    """Redirect the file descriptors: TensorFlow's C++ and TFX's pip write straight to them."""
     out, err = os.dup(1), os.dup(2)
     with open(log_file, "w") as log, open(err, "w") as terminal:
         shown = Stages(Console(file=terminal))

@@ -1,0 +1,35 @@
+# Each target first installs what it needs into $(VENV). scripts/setup-env picks the TFX line.
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+
+.PHONY: demo test test-slow lint bench
+
+demo: $(VENV)/.demo
+	$(BIN)/tfx-dataview demo
+
+test: $(VENV)/.dev
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.dev
+	$(PYTEST) -m slow
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+BENCHMARKS := $(filter-out %/flights_data.py %/measure.py,$(wildcard benchmarks/*.py))
+
+bench: $(VENV)/.dev
+	$(BIN)/python benchmarks/flights_data.py
+	for script in $(BENCHMARKS); do $(BIN)/python $$script || exit; done
+
+$(VENV)/.demo: pyproject.toml uv.lock
+	scripts/setup-env $(VENV) --extra demo --no-default-groups $(SETUP_ARGS)
+	touch $@
+
+$(VENV)/.dev: pyproject.toml uv.lock
+	scripts/setup-env $(VENV) --all-extras --all-groups $(SETUP_ARGS)
+	touch $@ $(VENV)/.demo
