@@ -62,7 +62,9 @@ class RawBatch:
     def filter(self, mask: np.ndarray | pa.BooleanArray) -> RawBatch:
         """Return the records for which `mask` is true."""
         mask = np.asarray(mask, bool)
-        return RawBatch(self.records.filter(mask), self.path, self.indices[mask])
+        bits = pa.py_buffer(np.packbits(mask, bitorder="little"))  # pa.array would import pandas.
+        kept = self.records.filter(pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits]))
+        return RawBatch(kept, self.path, self.indices[mask])
 
     def buffers(self) -> tuple[np.ndarray, np.ndarray]:
         """Return bytes and offsets, with no copy: record i is data[offsets[i]:offsets[i + 1]]."""
