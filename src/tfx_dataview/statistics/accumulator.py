@@ -1,0 +1,182 @@
+"""The statistics of some batches, in a form that merges with those of others."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from tensorflow_metadata.proto.v0 import statistics_pb2
+
+from tfx_dataview.errors import ArgumentError, DataViewWarning, RecordError, did_you_mean
+from tfx_dataview.statistics import marks
+from tfx_dataview.statistics.buffers import from_numpy, to_numpy
+from tfx_dataview.statistics.columns import Column, Path, is_named, names_of, split_batch
+from tfx_dataview.statistics.datasets import DatasetSummary
+from tfx_dataview.statistics.options import StatisticsOptions
+from tfx_dataview.statistics.protos import write_dataset
+from tfx_dataview.statistics.slices import (
+    MAX_SLICES,
+    SliceKey,
+    find_slices,
+    slice_name,
+    too_many_slices,
+)
+
+# Values wait until there are enough of them for each feature to be worth a sort or a hash table.
+_WAITING_BYTES = 8 << 20
+_WAITING_BYTES_PER_FEATURE = 64 << 10
+_MOST_WAITING_BYTES = 64 << 20
+_LOSSES_QUOTED = 3
+
+
+class Accumulator:
+    """The summary of a data set and of its slices. It pickles, and holds no records."""
+
+    def __init__(self, options: StatisticsOptions) -> None:
+        self.options = options
+        self.whole = DatasetSummary(options)
+        self._slices: dict[SliceKey, DatasetSummary] = {}
+        self._allowed: dict[Path, bool] = {}
+        self._num_losses = 0
+        self._first_losses: list[str] = []
+        self._waiting = 0
+
+    def add(
+        self,
+        batch: pa.RecordBatch,
+        origin: str = "the data",
+        *,
+        from_tensors: bool = False,
+        record_index_column: str | None = None,
+        num_records: int = 0,
+    ) -> None:
+        """Take in a batch from the file `origin`. The keywords say how it was decoded."""
+        empty_is_missing = self.options.empty_is_missing
+        if empty_is_missing is None:
+            empty_is_missing = from_tensors
+        columns = list(split_batch(batch, empty_is_missing))
+        index = next((c for c in columns if c.path == (record_index_column,)), None)
+        weights = self._weights(columns, batch.num_rows, origin)
+        described = self._described(columns, record_index_column)
+        self._waiting += self.whole.add(described, batch.num_rows, weights, origin)
+        if record_index_column is not None:
+            self.whole.count_records(num_records)
+        for key, rows in find_slices(columns, batch.num_rows, self.options.slice_by):
+            part = split_batch(batch.take(from_numpy(rows)), empty_is_missing)
+            self._waiting += self._slice(key).add(
+                self._described(list(part), record_index_column),
+                len(rows),
+                None if weights is None else weights[rows],
+                origin,
+            )
+            if index is not None:
+                self._slice(key).count_records(len(np.unique(to_numpy(index.values)[rows])))
+        self._flush_if_full()
+
+    def add_losses(self, losses: Sequence[RecordError]) -> None:
+        """Note damage that was skipped."""
+        self._note_losses(len(losses), map(str, losses[:_LOSSES_QUOTED]))
+
+    def merge(self, other: Accumulator) -> Accumulator:
+        """Take in all that `other` holds, leave it unchanged, and return this accumulator."""
+        self.whole.merge(other.whole)
+        for key, summary in other._slices.items():
+            self._slice(key).merge(summary)
+        self._allowed.update(other._allowed)
+        self._note_losses(other._num_losses, other._first_losses)
+        self._waiting += other._waiting
+        self._flush_if_full()
+        return self
+
+    def flush(self) -> None:
+        """Count the values that wait, and let go of them."""
+        for summary in (self.whole, *self._slices.values()):
+            summary.flush()
+        self._waiting = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.flush()
+        return self.__dict__
+
+    def to_proto(self, name: str = "") -> statistics_pb2.DatasetFeatureStatisticsList:
+        """Return the data set `name` and then its slices."""
+        self.warn_of_unknown_names()
+        notes = {marks.NUM_LOSSES: self._num_losses, marks.SAMPLE_RATE: self.options.sample_rate}
+        result = statistics_pb2.DatasetFeatureStatisticsList()
+        whole_name = name or (marks.ALL_EXAMPLES if self.options.slice_by else "")
+        write_dataset(self.whole, notes, result.datasets.add(name=whole_name))
+        for key, summary in sorted(self._slices.items()):
+            # Else the features that a slice lists would depend on where batches were cut.
+            for path, feature in self.whole.features.items():
+                summary.feature(path).adopt_type(feature)
+            label = f"{name}: {slice_name(key)}" if name else slice_name(key)
+            write_dataset(summary, notes | {marks.IS_SLICE: 1}, result.datasets.add(name=label))
+        return result
+
+    def warn_of_losses(self) -> None:
+        if self._num_losses:
+            more = self._num_losses - len(self._first_losses)
+            quoted = "; ".join(self._first_losses + [f"and {more:,} more"] * bool(more))
+            warnings.warn(f"The statistics leave out damaged data: {quoted}", DataViewWarning, 3)
+
+    def warn_of_unknown_names(self) -> None:
+        """Warn of names in the options that no feature has."""
+        if not self.whole.num_examples:
+            return
+        seen = {name for path in self._allowed for name in names_of(path)}
+        for option in ("feature_allowlist", "slice_by", "categorical_features", "bytes_features"):
+            for item in getattr(self.options, option) or ():
+                for name in [item] if isinstance(item, str) else item:
+                    if name not in seen:
+                        message = f"{option} names {name!r}, which no example has"
+                        warnings.warn(message + did_you_mean(name, seen), DataViewWarning, 3)
+
+    def _note_losses(self, count: int, first: Iterable[str]) -> None:
+        self._num_losses += count
+        self._first_losses = [*self._first_losses, *first][:_LOSSES_QUOTED]
+
+    def _slice(self, key: SliceKey) -> DatasetSummary:
+        if key not in self._slices:
+            if len(self._slices) == MAX_SLICES:
+                raise too_many_slices(self.options.slice_by)
+            self._slices[key] = DatasetSummary(self.options)
+        return self._slices[key]
+
+    def _flush_if_full(self) -> None:
+        features = len(self.whole.features) * (1 + len(self._slices))
+        room = _WAITING_BYTES + features * _WAITING_BYTES_PER_FEATURE
+        if self._waiting > min(room, _MOST_WAITING_BYTES):
+            self.flush()
+
+    def _described(self, columns: list[Column], index_column: str | None) -> list[Column]:
+        """Return the columns that the allowlist lets through, with the structs around them."""
+        allowlist = self.options.feature_allowlist
+        for path in (column.path for column in columns if column.path not in self._allowed):
+            self._allowed[path] = path != (index_column,) and (
+                allowlist is None or self._allowed.get(path[:-1]) or is_named(path, allowlist)
+            )
+        paths = [column.path for column in columns if self._allowed[column.path]]
+        wanted = {path[:depth] for path in paths for depth in range(1, len(path))}.union(paths)
+        return [column for column in columns if column.path in wanted]
+
+    def _weights(self, columns: list[Column], num_rows: int, origin: str) -> np.ndarray | None:
+        name = self.options.weight_feature
+        if name is None or not num_rows:
+            return None
+        column = next((c for c in columns if is_named(c.path, [name])), None)
+        problem = f"The weight feature {name!r} needs one number in each example, but in {origin}"
+        if column is None:
+            hint = did_you_mean(name, (names_of(c.path)[1] for c in columns))
+            raise ArgumentError(f"{problem} it is absent{hint or '.'}")
+        values = column.values
+        if values.null_count or not np.array_equal(column.rows(num_rows), np.arange(num_rows)):
+            raise ArgumentError(f"{problem} an example has none, or several.")
+        if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+            raise ArgumentError(f"{problem} it holds {values.type}.")
+        weights = to_numpy(values).astype(float)
+        if len(bad := weights[~np.isfinite(weights) | (weights < 0)]):
+            raise ArgumentError(f"{problem} one is {bad[0]}. Weights are finite and not negative.")
+        return weights

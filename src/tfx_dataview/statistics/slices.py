@@ -1,0 +1,68 @@
+"""Finds the rows of a batch that belong to each slice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from tfx_dataview.errors import ArgumentError
+from tfx_dataview.statistics.buffers import to_numpy, validity_of
+from tfx_dataview.statistics.columns import Column, is_named
+from tfx_dataview.statistics.text import as_binary, shorten
+
+MAX_SLICES = 1000
+
+# Pairs of a feature's name and its value.
+SliceKey = tuple[tuple[str, bytes], ...]
+
+
+def slice_name(key: SliceKey) -> str:
+    """Return the name that TFDV gives the slice."""
+    return "_".join(f"{name}_{value.decode(errors='backslashreplace')}" for name, value in key)
+
+
+def too_many_slices(slice_by: object) -> ArgumentError:
+    return ArgumentError(
+        f"slice_by={slice_by!r} gives more than {MAX_SLICES:,} slices. "
+        "Slice by features with fewer distinct values."
+    )
+
+
+def find_slices(
+    columns: Sequence[Column], num_rows: int, slice_by: Sequence[str | Sequence[str]]
+) -> Iterator[tuple[SliceKey, np.ndarray]]:
+    """Yield each slice with its rows. A row with several values is once in the slice of each."""
+    crosses = {(item,) if isinstance(item, str) else tuple(sorted(item)) for item in slice_by}
+    for cross in crosses:
+        slices: dict[SliceKey, np.ndarray] = {(): np.arange(num_rows)}
+        for name in cross:
+            found = [c for c in columns if len(c.values) and is_named(c.path, [name])]
+            slices = _divide(slices, name, found[0], num_rows) if found else {}
+            if len(slices) > MAX_SLICES:
+                raise too_many_slices(slice_by)
+        yield from slices.items()
+
+
+def _divide(
+    slices: dict[SliceKey, np.ndarray], name: str, column: Column, num_rows: int
+) -> dict[SliceKey, np.ndarray]:
+    if pa.types.is_floating(column.values.type) or pa.types.is_struct(column.values.type):
+        raise ArgumentError(
+            f"slice_by names {name!r}, which holds {column.values.type}. "
+            "Slices need a feature of strings or integers."
+        )
+    encoded = as_binary(column.values.drop_null()).dictionary_encode()
+    labels = shorten(encoded.dictionary, None).to_pylist()
+    rows = column.rows(num_rows)[validity_of(column.values)]
+    # Sorted by value and then by row, with each pair once.
+    pairs = np.unique(to_numpy(encoded.indices).astype(np.int64) * num_rows + rows)
+    codes, rows = np.divmod(pairs, num_rows)
+    divided = {}
+    for key, members in slices.items():
+        inside = np.isin(rows, members) if key else slice(None)
+        present, starts = np.unique(codes[inside], return_index=True)
+        for code, part in zip(present, np.split(rows[inside], starts[1:]), strict=False):
+            divided[(*key, (name, labels[code]))] = part
+    return divided

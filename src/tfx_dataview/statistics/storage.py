@@ -1,0 +1,124 @@
+"""Opens stored statistics, in each form that we, TFX, TFDV and Facets write."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from google.protobuf import message, text_format
+from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
+
+from tfx_dataview.errors import ArgumentTypeError, DataViewError, FileError
+from tfx_dataview.records import wire
+from tfx_dataview.records.compression import inspect_file
+from tfx_dataview.records.filesystem import AnyPath, explained, list_folder, look_up, open_file
+from tfx_dataview.records.reader import Shard, read_raw
+from tfx_dataview.statistics import marks
+
+# In a split's folder: today's name, TFDV's shards, and the name before TFX 0.29.
+_FILE_NAMES = ("FeatureStats.pb", "FeatureStats.rio", "stats_tfrecord")
+_SPLIT_PREFIX = "Split-"
+_LARGEST_PROTO = 2 << 30
+_HEAD = 4096
+
+
+def load_statistics(path: AnyPath) -> DatasetFeatureStatisticsList:
+    """Read a bare, TFRecord-wrapped or text file, or the folder of an artifact or of one split.
+
+    An artifact gives one data set for each split, under the split's name, with its slices.
+    """
+    if not isinstance(path, str | os.PathLike):
+        if not isinstance(getattr(path, "uri", None), str):
+            raise ArgumentTypeError(f"Expected a path or an artifact, not {type(path).__name__}.")
+        path = path.uri
+    path = os.path.expanduser(os.fspath(path))
+    entry = look_up(path)
+    if entry is None:
+        raise FileError(f"{path} does not exist.")
+    if not entry.is_folder:
+        return _read(path, entry.size)
+    if file := _file_in(path):
+        return load_statistics(file)
+    if splits := _splits_in(path):
+        return join_statistics({name: load_statistics(file) for name, file in splits.items()})
+    raise FileError(
+        f"The folder {path} has no {_FILE_NAMES[0]}, nor a split's folder with one. "
+        "Name the output of a statistics component, or a file of statistics."
+    )
+
+
+def is_stored_statistics(path: AnyPath) -> bool:
+    """Tell, from little reading, whether `path` is for `load_statistics` and is not data."""
+    path = os.path.expanduser(os.fspath(path))
+    try:
+        entry = look_up(path)
+        if entry is None or not entry.size:
+            return bool(entry and entry.is_folder and (_file_in(path) or _splits_in(path)))
+        if entry.is_folder:
+            return bool(_file_in(path) or _splits_in(path))
+        return bool(_read(path, entry.size).datasets)
+    except DataViewError:
+        return False
+
+
+def join_statistics(
+    named: Mapping[str, DatasetFeatureStatisticsList],
+) -> DatasetFeatureStatisticsList:
+    """Return one list of the data sets: each whole as "name", and a slice as "name: slice"."""
+    joined = DatasetFeatureStatisticsList()
+    for name, statistics in named.items():
+        # TFDV writes slices in no order.
+        for dataset in sorted(statistics.datasets, key=lambda d: d.name != marks.ALL_EXAMPLES):
+            copy = joined.datasets.add()
+            copy.CopyFrom(dataset)
+            if name:
+                is_whole = len(statistics.datasets) == 1 or dataset.name in ("", marks.ALL_EXAMPLES)
+                copy.name = name if is_whole else f"{name}: {dataset.name}"
+    return joined
+
+
+def _file_in(folder: str) -> str | None:
+    paths = {entry.name: entry.path for entry in list_folder(folder) if not entry.is_folder}
+    return next((paths[name] for name in _FILE_NAMES if name in paths), None)
+
+
+def _splits_in(folder: str) -> dict[str, str]:
+    folders = [entry for entry in list_folder(folder) if entry.is_folder]
+    files = {entry.name.removeprefix(_SPLIT_PREFIX): _file_in(entry.path) for entry in folders}
+    # The first data set is the one that reports compare the others with.
+    names = sorted(files, key=lambda name: name != "train")
+    return {name: file for name in names if (file := files[name])}
+
+
+def _read(path: str, size: int) -> DatasetFeatureStatisticsList:
+    statistics = DatasetFeatureStatisticsList()
+    refusal = f"{path} does not hold statistics (a DatasetFeatureStatisticsList)"
+    try:
+        if not size:
+            raise FileError(f"{refusal}: it is empty.")
+        if inspect_file(path).has_records and not _starts_like_statistics(path):
+            for batch in read_raw(Shard(path), max_records=1):
+                (record,) = batch.to_list()
+                if not wire.is_statistics(record):
+                    raise FileError(f"{refusal}, but records. Use dv.read(path).statistics().")
+                statistics.MergeFromString(record)
+            return statistics
+        if size >= _LARGEST_PROTO or not _starts_like_statistics(path):
+            raise FileError(f"{refusal}, whether bare, TFRecord-wrapped or as text.")
+        with open_file(path) as file, explained("read", path):
+            content = file.read()
+        if wire.is_statistics(content):
+            statistics.MergeFromString(content)
+        else:
+            text_format.Parse(content.decode(), statistics)
+    except (message.DecodeError, text_format.ParseError, UnicodeDecodeError) as error:
+        raise FileError(f"{refusal}, or is damaged: {str(error)[:200]}") from error
+    return statistics
+
+
+def _starts_like_statistics(path: str) -> bool:
+    """Tell a bare or a text proto from a TFRecord file, whose header has a run of zeros."""
+    with open_file(path) as file, explained("read", path):
+        head = file.read(_HEAD)
+    is_bare = head.startswith(b"\n") and b"\0\0" not in head[:8]
+    return is_bare or head.lstrip().startswith((b"datasets", b"#"))
