@@ -28,23 +28,25 @@ class Executor(base_executor.BaseExecutor):
         for split in artifacts.split_names([examples]):
             check_stock_can_read(*artifacts.split_locations([examples], split))
 
-        bound = single(output_dict, "output_examples")
-        _share_files(examples, bound)
-        # TFX applies a view to this payload format alone, and ignores it in silence otherwise.
-        bound.set_string_custom_property(artifacts.PAYLOAD_FORMAT, "FORMAT_PROTO")
-        bound.set_string_custom_property(artifacts.VIEW_URI, view.uri)
-        bound.set_string_custom_property(artifacts.VIEW_TIME, str(_created_ms(view)))
-        bound.set_string_custom_property("data_view_fingerprint", view_fingerprint(view.uri))
+        properties = {
+            # TFX applies a view to this payload format alone, and ignores it in silence otherwise.
+            artifacts.PAYLOAD_FORMAT: "FORMAT_PROTO",
+            artifacts.VIEW_URI: view.uri,
+            artifacts.VIEW_TIME: str(_created_ms(view)),
+            "data_view_fingerprint": view_fingerprint(view.uri),
+        }
+        # Last, since a runner deletes the outputs of a failed task, and now they are the source.
+        _share_files(examples, single(output_dict, "output_examples"), properties)
 
 
-def _share_files(examples: Artifact, bound: Artifact) -> None:
+def _share_files(examples: Artifact, bound: Artifact, properties: dict[str, str]) -> None:
     own = {
         name: bound.get_string_custom_property(name)
         for name in _LINEAGE
         if bound.has_custom_property(name)
     }
     bound.copy_from(examples)
-    for name, value in own.items():
+    for name, value in (own | properties).items():
         bound.set_string_custom_property(name, value)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tfx_dataview.errors import ArgumentError, DataViewWarning, did_you_mean
-from tfx_dataview.records.examples import example_decoder
+from tfx_dataview.records.examples import detect_record_type, example_decoder
 from tfx_dataview.records.files import find_files
 from tfx_dataview.records.source import Source
 
@@ -22,8 +22,6 @@ VIEW_TIME = "data_view_create_time_since_epoch"
 PAYLOAD_FORMAT = "payload_format"
 _FILE_FORMAT = "file_format"
 _SPLIT_PATTERNS = "custom_split_pattern"
-
-_RECORD_TYPES = {"FORMAT_TF_EXAMPLE": "example", "FORMAT_TF_SEQUENCE_EXAMPLE": "sequence"}
 
 
 def split_names(examples: Sequence[Artifact]) -> list[str]:
@@ -73,8 +71,7 @@ def examples_source(examples: Sequence[Artifact], split: str) -> Source:
     formats = {_text(artifact, PAYLOAD_FORMAT) or "FORMAT_TF_EXAMPLE" for artifact in examples}
     view = bound_view(examples)
     if view is None:
-        declared = _RECORD_TYPES.get(formats.pop(), "auto") if len(formats) == 1 else "auto"
-        return Source(tuple(paths), example_decoder(paths, declared))
+        return Source(tuple(paths), example_decoder(paths, _record_type(paths, formats)))
     if formats != {"FORMAT_PROTO"}:
         warnings.warn(
             f"The view {view} is applied here, but TFX's own components will ignore it, because "
@@ -85,6 +82,21 @@ def examples_source(examples: Sequence[Artifact], split: str) -> Source:
     from tfx_dataview.decoders.arrow import ViewDecoder
 
     return Source(tuple(paths), ViewDecoder(view))
+
+
+def _record_type(paths: Sequence[str], formats: set[str]) -> str:
+    if formats == {"FORMAT_TF_SEQUENCE_EXAMPLE"}:
+        return "sequence"
+    # ExampleGen declares Examples unless it is told otherwise, whatever the records are.
+    if formats == {"FORMAT_TF_EXAMPLE"} and detect_record_type(paths) == "sequence":
+        warnings.warn(
+            f"The records of {paths[0]} are declared as Examples, but are SequenceExamples. They "
+            "are read whole here, but TFX's own components will leave out their feature lists. "
+            "Give ExampleGen payload_format=FORMAT_TF_SEQUENCE_EXAMPLE.",
+            DataViewWarning,
+            stacklevel=3,
+        )
+    return "auto"
 
 
 def _splits(artifact: Artifact) -> dict[str, str]:
