@@ -13,6 +13,7 @@ from tfx_bsl.coders.tf_graph_record_decoder import load_decoder
 from graph_decoders import Decoder, every_kind, row_per_word
 from tfx_dataview.decoders import publish
 from tfx_dataview.decoders.manifest import OutputSpec, read_manifest, view_fingerprint
+from tfx_dataview.decoders.tracing import state_of
 from tfx_dataview.decoders.view import load_view, save_view
 from tfx_dataview.errors import DecoderError, FileError
 
@@ -212,3 +213,28 @@ def test_a_folder_without_a_view_is_named(tmp_path):
         load_view(tmp_path)
     with pytest.raises(DecoderError, match="absent is not a saved view: it does not exist"):
         load_view(tmp_path / "absent")
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda folder: with_variable(2),
+        lambda folder: with_vocabulary(folder / "words.txt", "xya"),
+        lambda folder: with_asset(folder / "suffix.txt", "x"),
+    ],
+    ids=["variable", "vocabulary", "asset"],
+)
+def test_a_loaded_view_is_saved_again_with_its_state(tmp_path, build):
+    save_view(build(tmp_path), tmp_path / "view")
+    loaded = load_decoder(str(tmp_path / "view"))
+    model = tf.Module()
+    model.state = state_of(loaded)
+    model.serve = tf.function(loaded.decode_record, [tf.TensorSpec([None], tf.string)])
+    tf.saved_model.save(model, str(tmp_path / "model"))
+    save_view(loaded, tmp_path / "again")
+    shutil.rmtree(tmp_path / "view")
+
+    records = tf.constant(["a"])
+    served = tf.saved_model.load(str(tmp_path / "model"))
+    assert served.serve(records)["x"].numpy() == [2]
+    assert load_view(tmp_path / "again").decode_record(records)["x"].numpy() == [2]

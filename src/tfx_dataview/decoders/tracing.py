@@ -13,6 +13,7 @@ from tfx_dataview.decoders.blame import describe
 from tfx_dataview.errors import DataViewError, DecoderError
 
 RECORDS_SPEC = tf.TensorSpec([None], tf.string)
+_STATE = "state_"
 _INDEX_SIGNATURE = "__record_index_tensor_name__:"  # Part of tfx-bsl's format.
 
 
@@ -62,7 +63,7 @@ class TracedDecoder(TFGraphRecordDecoder):
                 f"{name} cannot be traced into a graph. It gets a symbolic batch of records, so "
                 f"it must use TensorFlow ops throughout.\n{describe(error)}"
             ) from error
-        assets = [a for a in _attributes(decoder, set()) if isinstance(a, tf.saved_model.Asset)]
+        assets = [a for a in _attributes(decoder) if isinstance(a, tf.saved_model.Asset)]
         self.has_assets = bool(assets)
         self._state = _attach_state(self.function, assets)
 
@@ -86,6 +87,12 @@ class TracedDecoder(TFGraphRecordDecoder):
 
     def _make_concrete_decode_function(self) -> Any:
         return self.function
+
+
+def state_of(decoder: LoadedDecoder) -> list[Any]:
+    """Return a loaded view's tables, variables and assets, for a model that calls it to track."""
+    children = vars(decoder._decode_fun)
+    return [value for name, value in children.items() if name.startswith(_STATE)]
 
 
 def _tensor_dict(outputs: object, function_name: str) -> dict[str, Any]:
@@ -116,14 +123,14 @@ def _attach_state(function: Any, assets: list[tf.saved_model.Asset]) -> list[Any
             state.append(owner)
     state += function.variables
     own_children = function._trackable_children
-    children = {f"state_{number}": value for number, value in enumerate(state)}
+    children = {f"{_STATE}{number}": value for number, value in enumerate(state)}
     function._trackable_children = lambda *args, **kwargs: own_children(*args, **kwargs) | children
     return state
 
 
-def _attributes(decoder: object, seen: set[int]) -> Iterator[object]:
+def _attributes(decoder: object) -> Iterator[object]:
     """Yield the attribute values of `decoder`, looking into containers and inner decoders."""
-    pending = list(getattr(decoder, "__dict__", {}).values())
+    pending, seen = [decoder], set()
     while pending:
         value = pending.pop()
         if id(value) in seen:
@@ -134,6 +141,8 @@ def _attributes(decoder: object, seen: set[int]) -> Iterator[object]:
         elif isinstance(value, list | tuple):
             pending += value
         elif isinstance(value, TFGraphRecordDecoder):
-            yield from _attributes(value, seen)
+            pending += getattr(value, "__dict__", {}).values()
+        elif isinstance(value, LoadedDecoder):
+            pending += state_of(value)
         else:
             yield value
