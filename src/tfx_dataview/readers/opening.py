@@ -1,0 +1,102 @@
+"""From what a user names, files or an artifact and perhaps a decoder, to a Source."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable
+from typing import Any
+
+from tfx_dataview.errors import ArgumentError, ArgumentTypeError, DecoderError
+from tfx_dataview.readers import artifacts
+from tfx_dataview.records.examples import example_decoder
+from tfx_dataview.records.files import find_files
+from tfx_dataview.records.reader import Shard, read_raw
+from tfx_dataview.records.source import Source
+
+
+def open_source(
+    source: Any,
+    decoder: Any = None,
+    *,
+    split: str | None = None,
+    record_type: str = "auto",
+    columns: Iterable[str] | None = None,
+    on_damage: str = "fail",
+) -> Source:
+    """Find the files and their decoder, and look at the first records. See `read`."""
+    names = column_names(columns)
+    if isinstance(source, Iterable) and not isinstance(source, str | bytes):
+        source = list(source)
+    if examples := _artifacts(source):
+        paths = artifacts.split_files(examples, _split(examples, split))
+        if decoder is None and record_type == "auto":
+            decoder = artifacts.bound_view(examples)
+    elif split is not None:
+        raise ArgumentError(
+            "split is for an Examples artifact. For files, name the split's folder."
+        )
+    else:
+        paths = find_files(source)
+    if decoder is None:
+        return Source(paths, example_decoder(paths, record_type, names), on_damage)
+    if record_type != "auto":
+        raise ArgumentError("Pass a decoder or a record_type, not both: a decoder knows its type.")
+    _check_first_records(paths, decoder)
+    from tfx_dataview.decoders.arrow import ViewDecoder
+
+    return Source(paths, ViewDecoder(decoder, names), on_damage)
+
+
+def column_names(columns: Iterable[str] | None) -> list[str] | None:
+    """Return `columns` as a list without repeats. One name stands for a list of it."""
+    if columns is None:
+        return None
+    is_many = isinstance(columns, Iterable) and not isinstance(columns, str)
+    names = list(columns) if is_many else [columns]
+    if not names:
+        raise ArgumentError("columns is empty. Name at least one, or leave it out to read all.")
+    if not all(isinstance(name, str) for name in names):
+        raise ArgumentTypeError(f"columns must be a list of names, not {columns!r}.")
+    return list(dict.fromkeys(map(str, names)))
+
+
+def _artifacts(source: Any) -> list[Any]:
+    # By their attributes, since an import of TFX's classes brings TensorFlow.
+    if hasattr(source, "type_name") and not hasattr(source, "uri"):
+        if not (found := list(source.get())):
+            raise ArgumentError(
+                "The channel holds no artifact yet. Run its component in an InteractiveContext, "
+                "or take the artifact from the metadata store."
+            )
+        source = found
+    items = source if isinstance(source, list) else [source]
+    if not all(hasattr(item, "mlmd_artifact") for item in items):
+        return []
+    for item in items:
+        if item.type_name != "Examples":
+            raise ArgumentTypeError(f"Expected an Examples artifact, not a {item.type_name}.")
+    return items
+
+
+def _split(examples: list[Any], split: str | None) -> str:
+    names = artifacts.split_names(examples)
+    if split is None and len(names) != 1:
+        raise ArgumentError(f"Say which split to read, with split=. The examples have {names}.")
+    return names[0] if split is None else split
+
+
+def _check_first_records(paths: list[str], decoder: Any) -> None:
+    """Refuse another file format, or another message type, which could decode in silence."""
+    for path in paths:
+        # Damage is for the pass that reads the data to report.
+        batches = read_raw(Shard(path), lambda loss: None, max_records=100, max_bytes=256 << 10)
+        with contextlib.closing(batches):  # type: ignore[type-var]
+            first = next(batches, None)
+        if not first:
+            continue
+        if hasattr(decoder, "check_records") and not isinstance(decoder, type):
+            try:
+                decoder.check_records(first.to_list())
+            except DecoderError as error:
+                raise DecoderError(f"{path}: {error}") from error
+        return

@@ -1,0 +1,225 @@
+"""`read` and `Records`: records as Arrow, pandas, NumPy, tf.data, statistics or a TFXIO."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfx_dataview.errors import ArgumentError, DataViewWarning, FileError, RecordError, did_you_mean
+from tfx_dataview.readers import frames
+from tfx_dataview.readers.c_stream import export_stream
+from tfx_dataview.readers.dataset_options import DatasetOptions, check_count
+from tfx_dataview.readers.layout import Layout
+from tfx_dataview.readers.opening import column_names, open_source
+from tfx_dataview.records.examples import example_decoder
+from tfx_dataview.records.layout import leaves
+from tfx_dataview.records.reader import BATCH_RECORDS
+from tfx_dataview.records.source import Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import tensorflow as tf
+    from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
+
+    from tfx_dataview.readers.tfxio import ViewTFXIO
+    from tfx_dataview.statistics.options import StatisticsOptions
+
+
+def read(
+    source: Any,
+    decoder: Any = None,
+    *,
+    split: str | None = None,
+    record_type: str = "auto",
+    columns: Iterable[str] | None = None,
+    on_damage: str = "fail",
+) -> Records:
+    """Open TFRecord files. Only their first records are read until a result is asked for.
+
+    Args:
+        source: A file, folder, pattern or list of them, or Examples artifacts.
+        decoder: A decoder, or the folder of a saved view. Examples, SequenceExamples and ranking
+            lists need none, and an artifact that is bound to a view brings its own.
+        split: Which split of the artifacts to read.
+        record_type: "auto", "example", "sequence" or "example-list".
+        columns: The features or outputs to read, in this order. None is all of them.
+        on_damage: "fail", or "skip" to carry on after damage and warn of what was lost.
+    """
+    names = column_names(columns)
+    opened = open_source(
+        source, decoder, split=split, record_type=record_type, columns=names, on_damage=on_damage
+    )
+    return Records(opened, names)
+
+
+class Records:
+    """Files and their decoder, as `read` returns them. Each method reads the files anew."""
+
+    def __init__(self, source: Source, columns: list[str] | None = None) -> None:
+        self._source = source
+        self._columns = columns
+        self._scanned: tuple[Layout, list[RecordError]] | None = None
+
+    def __repr__(self) -> str:
+        first, *others = self._source.paths
+        return f"<Records of {first}{f' and {len(others):,} more files' if others else ''}>"
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The Arrow schema. It depends on every record, so finding it takes one pass."""
+        return self._scan()[0].schema
+
+    @property
+    def losses(self) -> list[RecordError]:
+        """What on_damage="skip" leaves out: each has a `path`, an `index` and a `reason`."""
+        return list(self._scan()[1])
+
+    def batches(
+        self, batch_size: int = BATCH_RECORDS, *, uniform: bool = True
+    ) -> Iterator[pa.RecordBatch]:
+        """Stream Arrow batches of at most `batch_size` records, in bounded memory.
+
+        All have the one `schema`. With `uniform=False` there is no pass to find it first, and
+        each batch has the columns and types that suit its own records.
+        """
+        check_count("batch_size", batch_size)
+        return self._uniform_batches(batch_size) if uniform else self._own_batches(batch_size)
+
+    def to_arrow(self) -> pa.Table:
+        """Return all rows as a table."""
+        kept: list[pa.RecordBatch] = []
+        layout, losses = self._scan(kept)
+        _warn_of(losses)
+        kept.reverse()  # Each batch is dropped as soon as it is conformed.
+        batches = [layout.conform(kept.pop()) for _ in range(len(kept))]
+        return pa.Table.from_batches(batches, layout.schema)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Return all rows as a DataFrame. Integers with nulls are nullable, never floats."""
+        return frames.to_pandas(self.to_arrow())
+
+    def to_numpy(self) -> dict[str, np.ndarray]:
+        """Return an array for each column. Numbers with nulls are masked arrays."""
+        return frames.to_numpy(self.to_arrow())
+
+    def to_tf_dataset(
+        self,
+        batch_size: int = 128,
+        label_key: str | None = None,
+        shuffle: bool = False,
+        **options: Any,
+    ) -> tf.data.Dataset:
+        """Return batches of tensors: a dict, or (dict, label) given a `label_key`.
+
+        The other options are shuffle_buffer_size, shuffle_seed, num_epochs, drop_final_batch,
+        cache, prefetch_buffer_size, reader_num_threads and parser_num_threads.
+        """
+        named = {"batch_size": batch_size, "label_key": label_key, "shuffle": shuffle}
+        checked = DatasetOptions.of(named | options)
+        source = self._view_source()
+        from tfx_dataview.readers.tf_data import record_dataset
+
+        return record_dataset(source, checked, source.decoder.decode_record)  # type: ignore[attr-defined]
+
+    def tfxio(self, raw_record_column_name: str | None = None) -> ViewTFXIO:
+        """Return a tfx-bsl TFXIO, which may also give each record's bytes in a column."""
+        from tfx_dataview.readers.tfxio import ViewTFXIO
+
+        return ViewTFXIO(self._view_source(), raw_record_column_name)
+
+    def statistics(self, options: StatisticsOptions | None = None) -> DatasetFeatureStatisticsList:
+        """Return the statistics of all records, in TFDV's format."""
+        from tfx_dataview.statistics.engine import compute_statistics
+
+        return compute_statistics(self._source, options)
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        """Stream the batches to DuckDB, Polars or any other reader of this protocol."""
+        reader = pa.RecordBatchReader.from_batches(self.schema, self.batches())
+        return export_stream(reader, requested_schema)
+
+    def _decoded(
+        self, losses: list[RecordError] | None, batch_size: int = BATCH_RECORDS
+    ) -> Iterator[pa.RecordBatch]:
+        """Yield the decoder's batches, with a record index that counts on from batch to batch."""
+        index_name, seen = self._source.decoder.record_index_column, 0
+        for batch, raw in self._source.batches(losses=losses, max_records=batch_size):
+            if index_name is not None:
+                columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+                index = columns[index_name]
+                moved = pa.array(index.values.to_numpy() + seen)
+                columns[index_name] = pa.LargeListArray.from_arrays(index.offsets, moved)
+                batch = pa.RecordBatch.from_pydict(columns)
+            seen += len(raw)
+            yield batch
+
+    def _new_layout(self) -> Layout:
+        layout = Layout(self._source.decoder.from_tensors, self._columns)
+        if self._source.decoder.from_tensors:  # A view has its columns even with no records.
+            schema = self._source.decoder.columns.converter.arrow_schema()  # type: ignore[attr-defined]
+            layout.observe(pa.RecordBatch.from_pylist([], schema))
+        return layout
+
+    def _scan(self, kept: list[pa.RecordBatch] | None = None) -> tuple[Layout, list[RecordError]]:
+        if self._scanned is None or kept is not None:
+            layout = self._new_layout()
+            losses: list[RecordError] = []
+            for batch in self._decoded(losses):
+                layout.observe(batch)
+                if kept is not None:
+                    kept.append(batch)
+            self._require_columns(layout)
+            self._scanned = layout, losses
+        return self._scanned
+
+    def _require_columns(self, layout: Layout) -> None:
+        if not self._columns or self._source.decoder.from_tensors or not layout.rows:
+            return
+        found = {name for path in layout.columns for name in (*path, ".".join(path))}
+        for name in self._columns:
+            if name not in found:
+                paths = self._source.paths
+                first = next(Source(paths, example_decoder(paths), "skip").batches(losses=[]))
+                known = [path[-1] for path, _ in leaves(first.columns)]
+                hint = did_you_mean(name, known) or "."
+                raise ArgumentError(f"No record has a feature named {name!r}{hint}")
+
+    def _uniform_batches(self, batch_size: int) -> Iterator[pa.RecordBatch]:
+        scanned, losses = self._scan()
+        layout, schema = copy.deepcopy(scanned), scanned.schema
+        _warn_of(losses)
+        found: list[RecordError] = []
+        for batch in self._decoded(found, batch_size):
+            layout.observe(batch)
+            if layout.schema != schema:
+                raise FileError(f"The files of {self!r} have changed. Call dv.read again.")
+            yield layout.conform(batch)
+        if len(found) > len(losses):
+            _warn_of(found)
+
+    def _own_batches(self, batch_size: int) -> Iterator[pa.RecordBatch]:
+        for batch in self._decoded(None, batch_size):
+            layout = self._new_layout()
+            layout.observe(batch)
+            yield layout.conform(batch)
+
+    def _view_source(self) -> Source:
+        """Return the source with a decoder that gives tensors."""
+        if self._source.decoder.from_tensors:
+            return self._source
+        layout = self._scan()[0]
+        from tfx_dataview.readers.inferred import inferred_view
+
+        return dataclasses.replace(self._source, decoder=inferred_view(self._source, layout))
+
+
+def _warn_of(losses: list[RecordError]) -> None:
+    if losses:
+        more = f" And in {len(losses) - 1:,} more places: see .losses." if losses[1:] else ""
+        warnings.warn(f"Skipped damage in {losses[0]}{more}", DataViewWarning, stacklevel=3)

@@ -1,0 +1,179 @@
+"""The one way from checked files to tf.data.
+
+TensorFlow's own reader takes a cut file for a whole one, and its errors name no file. So our reader
+hands it records by the thousand, and the graph cuts these into batches and decodes them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from tfx_dataview.decoders.columns import UndecodableError, as_tensor
+from tfx_dataview.decoders.columns import _reason as op_reason
+from tfx_dataview.decoders.tracing import eagerly
+from tfx_dataview.errors import (
+    ArgumentError,
+    DataViewError,
+    DecoderError,
+    RecordError,
+    did_you_mean,
+)
+from tfx_dataview.readers.dataset_options import DatasetOptions
+from tfx_dataview.readers.epochs import Epochs
+from tfx_dataview.records.layout import assemble
+from tfx_dataview.records.reader import RawBatch, Shard
+from tfx_dataview.records.source import Source
+
+__all__ = ["DatasetOptions", "Pipeline", "record_dataset"]
+
+Decode = Callable[[tf.Tensor], Any]
+
+_CHUNK_BYTES = 8 << 20
+_TRIAL_RECORDS = 1024  # A decoder may pad to the longest record, so not a whole chunk.
+_CHUNK_SPEC = (tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64))
+
+
+def record_dataset(
+    source: Source, options: DatasetOptions, decode: Decode | None = None
+) -> tf.data.Dataset:
+    """Return batches of the serialized records of `source`, or what `decode` makes of each.
+
+    `decode` takes the place of the source's own decoder. A record that it rejects is damage: the
+    error names its file and index, and "skip" leaves it out.
+    """
+    return Pipeline(source, options, decode).dataset()
+
+
+class Pipeline:
+    """Builds the dataset, and keeps the error that TensorFlow turns into one of its own."""
+
+    def __init__(self, source: Source, options: DatasetOptions, decode: Decode | None) -> None:
+        self._source = dataclasses.replace(source, decoder=_Trial(decode)) if decode else source
+        self._options = options
+        self._decode = decode
+        self._epochs = Epochs(source.paths, self._read_file, options)
+        self._failure: DataViewError | None = None
+
+    def dataset(self) -> tf.data.Dataset:
+        """Return the batches as a dataset."""
+        chunks = tf.data.Dataset.from_generator(self._chunks, output_signature=_CHUNK_SPEC)
+        batches = chunks.prefetch(1).flat_map(self._batches)
+        ahead = self._options.prefetch_buffer_size
+        return batches.prefetch(tf.data.AUTOTUNE if ahead is None else ahead)
+
+    def __iter__(self) -> Iterator[Any]:
+        """Yield the batches, with errors as DataViewErrors."""
+        try:
+            yield from self.dataset()
+        except tf.errors.OpError:
+            if self._failure is None:
+                raise
+            raise self._failure from None
+
+    def _read_file(self, path: str) -> Iterator[RawBatch]:
+        source = self._source
+        if not self._decode or source.on_damage == "fail":
+            return source.raw_batches(Shard(path), max_bytes=_CHUNK_BYTES)
+        # Only a trial finds the records to leave out while the batches can still be filled up.
+        decoded = source.batches(Shard(path), max_records=_TRIAL_RECORDS, max_bytes=_CHUNK_BYTES)
+        return (batch.raw for batch in decoded)
+
+    def _chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        with self._keeping_failure():
+            for chunk in self._epochs:
+                yield chunk.records, chunk.origins
+
+    def _batches(self, records: tf.Tensor, origins: tf.Tensor) -> tf.data.Dataset:
+        size = int(self._options.batch_size)
+        count = (tf.size(records, tf.int64) + size - 1) // size
+        numbers = tf.data.Dataset.range(count)
+
+        def batch(number: tf.Tensor) -> tf.Tensor:
+            rows = records[number * size : (number + 1) * size]
+            return tf.ensure_shape(rows, [size]) if self._options.drop_final_batch else rows
+
+        if not self._decode:
+            return numbers.map(batch)
+        threads = self._options.parser_num_threads or tf.data.AUTOTUNE
+        decoded = numbers.map(lambda n: (n, self._outputs(batch(n))), threads, deterministic=True)
+        # A graph cannot catch an error. So the batches stop at the first that is absent, and
+        # then, being too few, run on into a step that finds the record and raises.
+        sound = (
+            decoded.ignore_errors()
+            .enumerate()
+            .take_while(lambda position, numbered: position == numbered[0])
+            .map(lambda position, numbered: numbered[1])
+        )
+
+        def fail(number: tf.Tensor) -> Any:
+            with tf.control_dependencies([tf.numpy_function(self._blame, [records, origins], [])]):
+                return self._outputs(batch(number))
+
+        return sound.concatenate(tf.data.Dataset.range(1).map(fail)).take(count)
+
+    def _outputs(self, records: tf.Tensor) -> Any:
+        assert self._decode
+        outputs, key = self._decode(records), self._options.label_key
+        if key is None:
+            return outputs
+        if key not in outputs:
+            hint = did_you_mean(key, outputs) or f", which are {', '.join(outputs)}."
+            raise ArgumentError(f"The label_key {key!r} is not among the outputs{hint}")
+        return {name: value for name, value in outputs.items() if name != key}, outputs[key]
+
+    def _blame(self, records: np.ndarray, origins: np.ndarray) -> None:
+        """Raise the error for a chunk in which some batch did not decode."""
+        size = self._options.batch_size
+        with self._keeping_failure():
+            for start in range(0, len(records), size):
+                self._try(records[start : start + size], origins[start : start + size])
+            raise DecoderError("The decoder failed on a batch, and not when given it again.")
+
+    def _try(self, records: np.ndarray, origins: np.ndarray) -> None:
+        try:
+            self._source.decoder(RawBatch.of(records.tolist()))
+        except UndecodableError as error:
+            path, index = self._epochs.locate(origins[0])
+            if len(records) == 1:
+                raise RecordError(path, index, f"the record does not decode: {error}") from None
+            half = len(records) // 2
+            self._try(records[:half], origins[:half])
+            self._try(records[half:], origins[half:])
+            raise DecoderError(
+                f"The {len(records)} records from {path}, record {index}, on decode apart, but "
+                f"not in one batch: {error}"
+            ) from None
+
+    @contextlib.contextmanager
+    def _keeping_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except DataViewError as error:
+            self._failure = error
+            raise
+
+
+@dataclasses.dataclass(frozen=True)
+class _Trial:
+    """An ArrowDecoder that only finds out whether records decode."""
+
+    decode: Decode
+    record_index_column = None
+    from_tensors = True
+
+    def __call__(self, batch: RawBatch) -> pa.RecordBatch:
+        with eagerly():
+            try:
+                self.decode(as_tensor(batch.records))
+            except (tf.errors.ResourceExhaustedError, tf.errors.FailedPreconditionError) as error:
+                raise DecoderError(f"The decoder cannot run: {op_reason(error)}") from error
+            except tf.errors.OpError as error:
+                raise UndecodableError(op_reason(error)) from error
+        return assemble(len(batch), {}, "", {})
