@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from tfx_dataview.report.escaping import printable
 from tfx_dataview.report.summary import Categories, DataSet, Level, Numbers, Summary
@@ -61,11 +62,11 @@ def sizes(datasets: list[DataSet], features: int) -> str:
     return " · ".join(parts)
 
 
-def brief(summary: Summary) -> dict[str, str]:
-    """The few figures that stand in a feature's row."""
+def brief(summary: Summary, *, compact: bool = False) -> dict[str, str]:
+    """The few figures that stand in a feature's row. `compact` writes 1.25B for a large one."""
     figures = {"missing": percent(summary.missing_share)}
     if numbers := summary.numbers:
-        return figures | _centre_and_spread(numbers, summary)
+        return figures | _centre_and_spread(numbers, summary, _compact if compact else number)
     if (categories := summary.categories) and summary.values:
         figures["unique"] = _unique(categories, summary)
         return figures | {"top": _top(categories, summary)}
@@ -106,7 +107,9 @@ def facts(summary: Summary) -> dict[str, str]:
     if summary.values != summary.levels[0].present:
         figures["values"] = f"{summary.values:,}"
     if numbers := summary.numbers:
-        figures |= _centre_and_spread(numbers, summary, digits=7)
+        figures |= _centre_and_spread(numbers, summary, number, digits=7)
+        if numbers.distinct is not None:
+            figures["unique"] = f"{numbers.distinct:,}"
         figures["zeros"] = _part(numbers.zeros, summary.values)
         if summary.type != "int":
             infinities = numbers.infinities
@@ -126,18 +129,27 @@ def facts(summary: Summary) -> dict[str, str]:
     return figures
 
 
-def _centre_and_spread(numbers: Numbers, summary: Summary, digits: int = 4) -> dict[str, str]:
+def _compact(value: float | None, digits: int) -> str:
+    if value is None or not 1e7 <= abs(value) < 1e15 or digits > 7:
+        return number(value, digits)
+    thousands = int(math.log10(abs(value))) // 3
+    return number(value / 1000**thousands, digits) + "MBT"[thousands - 2]
+
+
+def _centre_and_spread(
+    numbers: Numbers, summary: Summary, write: Callable[[float | None, int], str], digits: int = 4
+) -> dict[str, str]:
     low, high = numbers.min, numbers.max
     if low is not None and high is not None and low < high:
         # Latitudes and timestamps differ only in their later digits.
-        while digits < 17 and number(low, digits - 1) == number(high, digits - 1):
+        while digits < 17 and write(low, digits - 1) == write(high, digits - 1):
             digits += 1
     return {
-        "mean": number(numbers.mean, digits),
-        "std dev": number(numbers.std_dev, min(digits, 7)),
-        "min": number(low, digits),
-        "median": estimate_mark(summary) + number(numbers.median, digits),
-        "max": number(high, digits),
+        "mean": write(numbers.mean, digits),
+        "std dev": write(numbers.std_dev, min(digits, 7)),
+        "min": write(low, digits),
+        "median": estimate_mark(summary) + write(numbers.median, digits),
+        "max": write(high, digits),
     }
 
 

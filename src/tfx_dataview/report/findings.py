@@ -95,12 +95,17 @@ def _within_splits(feature: Feature, splits: _Splits) -> Iterator[Finding]:
     judged = [(name, summary) for name, summary in present if summary.values] or present
     for kind, check in _CHECKS.items():
         hits = [(hit, name) for name, summary in judged if (hit := check(summary))]
-        if hits:
+        # In a small split, a timestamp that repeats in a large one is unique by chance.
+        if hits and (kind != "id-like" or check(max((s for _, s in judged), key=_size))):
             score, text = max(hit for hit, _ in hits)
             names = [name for hit, name in hits if hit[1] == text]
             if len(names) < len(splits):
                 text += f" in {_listed(names)}"
             yield Finding(kind, feature, score, text)
+
+
+def _size(summary: Summary) -> int:
+    return summary.values
 
 
 def _listed(names: list[str]) -> str:
@@ -149,8 +154,11 @@ def _id_like(summary: Summary) -> tuple[float, str] | None:
         mark = figures.estimate_mark(summary)
         if share >= _ID_UNIQUE_SHARE:
             return share, f"{mark}{figures.percent(share)} of values are unique"
-    if numbers and summary.type == "int" and numbers.std_dev:
-        # Nobody counts distinct numbers, but row numbers fill their range once and evenly.
+    if numbers and summary.type == "int" and numbers.distinct is not None:
+        if (share := numbers.distinct / values) >= _ID_UNIQUE_SHARE:
+            return share, f"{figures.percent(share)} of values are unique"
+    elif numbers and summary.type == "int" and numbers.std_dev:
+        # The distinct values were not counted, but row numbers fill their range once and evenly.
         span = (numbers.max or 0) - (numbers.min or 0) + 1
         even = math.isclose(numbers.std_dev, span / math.sqrt(12), rel_tol=0.02)
         if even and values <= span <= values / _ID_UNIQUE_SHARE:

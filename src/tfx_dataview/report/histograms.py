@@ -14,10 +14,19 @@ from tfx_dataview.report.summary import Bucket, Numbers, Summary
 # That holds whichever side of an edge the writer put the values that lie on it.
 Knot = tuple[float, float]
 
+_MOST_BUCKETS = 32
+
+
+class Axis(NamedTuple):
+    edges: list[float]
+    whole: bool = False  # Values and edges are integers, and a bucket stops short of its high edge.
+    below: bool = False  # There is one more bar, for a tail below the first edge.
+    above: bool = False
+
 
 class Bars(NamedTuple):
     shares: list[float]
-    rebinned: bool
+    rebinned: bool  # Some are estimates, as the stored edges are others.
 
 
 def histogram_knots(buckets: Sequence[Bucket]) -> list[Knot]:
@@ -31,47 +40,94 @@ def histogram_knots(buckets: Sequence[Bucket]) -> list[Knot]:
 
 def number_knots(numbers: Numbers) -> list[Knot]:
     """All that is known of the distribution of the finite values, in order."""
-    knots = histogram_knots(numbers.histogram)
+    knots = histogram_knots(numbers.histogram) + histogram_knots(numbers.fine)
     if numbers.infinities == 0:  # Otherwise writers differ on what the quantiles are shares of.
         knots += histogram_knots(numbers.quantiles)
     return sorted(knots)
 
 
 def common_histograms(
-    summaries: Sequence[Summary | None], buckets: int | None = None
-) -> tuple[list[float], list[Bars | None]]:
-    """Return edges that span every summary, and each one's share of values between them."""
-    stored = [s.numbers.histogram for s in summaries if s and s.numbers and s.numbers.histogram]
-    if not stored:
-        return [], [None] * len(summaries)
+    summaries: Sequence[Summary | None], most: int | None = None
+) -> tuple[Axis, list[Bars | None]]:
+    """Return an axis of at most `most` buckets, and each summary's share of values in them."""
+    drawn = [s for s in summaries if s and s.numbers and s.numbers.histogram]
+    numbers = [summary.numbers for summary in drawn if summary.numbers]
+    if not numbers:
+        return Axis([]), [None] * len(summaries)
+    whole = all(summary.type == "int" for summary in drawn)
+    axis = _fine_axis(numbers, most or _MOST_BUCKETS, whole) or _even_axis(numbers, most, whole)
+    return axis, [_bars(summary, axis) for summary in summaries]
+
+
+def _fine_axis(numbers: Sequence[Numbers], most: int, whole: bool) -> Axis | None:
+    """The widths of fine histograms are powers of two, so the widest has edges of them all."""
+    fine = [n.fine for n in numbers if n.fine]
+    constants = [n.histogram[0].low for n in numbers if not n.fine and _is_constant(n.histogram)]
+    if not fine or len(fine) + len(constants) < len(numbers):
+        return None
+    width = max(buckets[1].high - buckets[1].low for buckets in fine)
+    starts = [*constants, *(buckets[i].low for buckets in fine for i in (1, -2))]
+    low, high = min(starts), max(starts)
+    if not math.isfinite(2 * (high - low) / width):
+        return None
+    while high // width - low // width >= most:
+        width *= 2
+    edges = [(low // width + i) * width for i in range(int(high // width - low // width) + 2)]
+    below = any(buckets[0].size and buckets[0].low < edges[0] for buckets in fine)
+    above = any(buckets[-1].size and buckets[-1].high >= edges[-1] for buckets in fine)
+    return Axis(edges, whole, below, above)
+
+
+def _even_axis(numbers: Sequence[Numbers], most: int | None, whole: bool) -> Axis:
+    stored = [n.histogram for n in numbers]
     low, high = min(h[0].low for h in stored), max(h[-1].high for h in stored)
-    count = 1 if low == high else buckets or max(10 if len(h) == 1 else len(h) for h in stored)
+    count = 1 if low == high else max(10 if len(h) == 1 else len(h) for h in stored)
+    count = min(count, most or count)
+    if whole and 0 < high - low < count and abs(low) < 2**52:
+        # Else the buckets that no integer falls in would look like gaps in the data.
+        return Axis([float(n) for n in range(math.ceil(low), math.floor(high) + 2)], whole)
     spanning = (e for e in map(_edges, stored) if (e[0], e[-1], len(e)) == (low, high, count + 1))
     # Written so that the width between -1e308 and 1e308 cannot overflow.
     even = [low * (1 - i / count) + high * (i / count) for i in range(count + 1)]
-    edges = next(spanning, even)
-    return edges, [_bars(summary, edges) for summary in summaries]
+    return Axis(next(spanning, even))
+
+
+def _is_constant(histogram: Sequence[Bucket]) -> bool:
+    return histogram[0].low == histogram[-1].high
 
 
 def _edges(histogram: Sequence[Bucket]) -> list[float]:
     return [histogram[0].low, *(bucket.high for bucket in histogram)]
 
 
-def _bars(summary: Summary | None, edges: list[float]) -> Bars | None:
-    if not (summary and summary.numbers and (histogram := summary.numbers.histogram)):
+def _bars(summary: Summary | None, axis: Axis) -> Bars | None:
+    if not (summary and (numbers := summary.numbers) and (histogram := numbers.histogram)):
         return None
-    if _edges(histogram) == edges:
+    if _edges(histogram) == axis.edges and not numbers.fine:
         total = sum(bucket.size for bucket in histogram)
         return Bars([bucket.size / total for bucket in histogram], rebinned=False)
-    knots, inner = number_knots(summary.numbers), edges[1:-1]
-    if summary.type == "int":
-        knots = sorted((_between_integers(x, share), share) for x, share in knots)
-        inner = [_between_integers(x, 0.5) for x in inner]
+    cuts = axis.edges[0 if axis.below else 1 : None if axis.above else -1]
+    known = dict(histogram_knots(numbers.fine)[1:-1])
+    known |= {x: 0.0 for x in cuts if x <= histogram[0].low}
+    known |= {x: 1.0 for x in cuts if x > histogram[-1].high}
+    unknown = [x for x in cuts if x not in known]
+    known |= zip(unknown, _estimates(numbers, unknown, summary.type == "int"), strict=True)
+    below = [0.0, *(known[x] for x in cuts), 1.0]
+    return Bars([max(0.0, b - a) for a, b in itertools.pairwise(below)], bool(unknown))
+
+
+def _estimates(numbers: Numbers, cuts: list[float], whole: bool) -> list[float]:
+    """Return the share of values below each cut, taking them as even between two knots."""
+    if not cuts:
+        return []
+    knots = number_knots(numbers)
+    if whole:
+        exact = set(histogram_knots(numbers.fine)[1:-1])
+        knots = sorted(k if k in exact else (_between_integers(*k), k[1]) for k in knots)
+        cuts = [float(math.ceil(x)) for x in cuts]
     xs = [x for x, _ in knots]
     shares = list(itertools.accumulate((share for _, share in knots), max))
-    below = [0.0, *(_share_below(x, xs, shares) for x in inner), 1.0]
-    rebinned = histogram[0].low < histogram[-1].high
-    return Bars([max(0.0, b - a) for a, b in itertools.pairwise(below)], rebinned)
+    return [_share_below(x, xs, shares) for x in cuts]
 
 
 def _between_integers(x: float, share: float) -> float:

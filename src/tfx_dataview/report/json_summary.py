@@ -72,6 +72,7 @@ def _feature(path: Path, summary: Summary, top_values: int) -> dict[str, Any]:
             "min": numbers.min,
             "median": numbers.median,
             "max": numbers.max,
+            "unique": numbers.distinct,
             "num_zeros": numbers.zeros,
             "num_nan": numbers.nans,
             "num_infinite": numbers.infinities,

@@ -45,7 +45,7 @@ def _most_missing(feature: Feature, overview: Overview) -> float:
 
 def _feature(feature: Feature, findings: list[Finding]) -> dict[str, Any]:
     *parents, leaf = map(printable, tree_steps(feature.path))
-    edges, bars = common_histograms(feature.summaries)
+    axis, bars = common_histograms(feature.summaries)
     values = _top_values(feature)
     summaries = [
         summary and _summary(summary, own, values)
@@ -60,10 +60,23 @@ def _feature(feature: Feature, findings: list[Finding]) -> dict[str, Any]:
         "flags": [_flag(finding) for finding in findings],
         "shift": round(shift.distance, 4) if shift and shift.beyond_chance else 0,
         "columns": max((list(s["brief"]) for s in summaries if s), key=len),
-        "edges": edges,
+        "axis": axis._asdict(),
+        "shape": _shape(feature),
         "labels": [figures.label(value) for value in values],
         "summaries": summaries,
     }
+
+
+def _shape(feature: Feature) -> str:
+    """Say how long the lists are, unless they are single values."""
+    filled = [summary.levels for summary in feature.summaries if summary and summary.values]
+    sizes = [
+        (min(level.min_length for level in alike), max(level.max_length for level in alike))
+        for alike in zip(*filled, strict=False)
+    ]
+    while sizes and sizes[-1][1] <= 1:
+        sizes.pop()
+    return "".join(f"[{low:,}]" if low == high else f"[{low:,} to {high:,}]" for low, high in sizes)
 
 
 def _flag(finding: Finding) -> dict[str, str]:
@@ -84,7 +97,7 @@ def _top_values(feature: Feature) -> list[str]:
 
 def _summary(summary: Summary, bars: Bars | None, values: list[str]) -> dict[str, Any]:
     data: dict[str, Any] = {
-        "brief": figures.brief(summary),
+        "brief": figures.brief(summary, compact=True),
         "facts": list(figures.facts(summary).items()),
     }
     if is_mostly_missing(summary):

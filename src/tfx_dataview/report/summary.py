@@ -22,6 +22,8 @@ _MARK_TITLES = {  # None: it is shown in another way.
     marks.TOP_VALUES_COUNT_ERROR: "count error, at most",
     marks.NUM_POSITIVE_INFINITIES: None,
     marks.NUM_NEGATIVE_INFINITIES: None,
+    marks.NUM_DISTINCT: None,
+    marks.IS_SLICE: None,
     marks.NUM_RECORDS: None,
     marks.NUM_LOSSES: None,
     marks.SAMPLE_RATE: None,
@@ -60,8 +62,10 @@ class Numbers:
     zeros: int
     nans: int
     infinities: int | None  # None: there are some, and the proto does not say how many.
+    distinct: int | None
     histogram: list[Bucket]
     quantiles: list[Bucket]
+    fine: list[Bucket]  # Ours only. The first and the last bucket are the tails.
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,7 @@ def read_datasets(statistics: statistics_pb2.DatasetFeatureStatisticsList) -> li
             records=marks.num_records(dataset),
             losses=marks.num_losses(dataset),
             sample_rate=marks.sample_rate(dataset),
-            is_slice=_is_slice(dataset.name, names),
+            is_slice=marks.is_slice(dataset) or _is_slice(dataset.name, names),
             features={
                 tuple(feature.path.step) or (feature.name,): _summary(feature)
                 for feature in dataset.features
@@ -126,7 +130,7 @@ def read_datasets(statistics: statistics_pb2.DatasetFeatureStatisticsList) -> li
 
 
 def _is_slice(name: str, names: set[str]) -> bool:
-    """Slices follow "All Examples", or are named "train: carrier_AA" after their data set."""
+    """TFDV's follow "All Examples", or are named "train: carrier_AA" after their data set."""
     if marks.ALL_EXAMPLES in names:
         return name != marks.ALL_EXAMPLES
     return any(name[: colon.start()] in names for colon in re.finditer(": ", name))
@@ -136,7 +140,7 @@ def _summary(feature: Any) -> Summary:
     kind = feature.WhichOneof("stats") or "struct_stats"
     common = getattr(feature, kind).common_stats
     levels = [_level(level) for level in common.presence_and_valency_stats or [common]]
-    numbers = _numbers(feature.num_stats, levels[-1].values) if kind == "num_stats" else None
+    numbers = _numbers(feature, levels[-1].values) if kind == "num_stats" else None
     return Summary(
         type=_TYPES.get(feature.type, "unknown"),
         levels=levels,
@@ -156,7 +160,8 @@ def _level(stats: Any) -> Level:
     return Level(stats.num_non_missing, stats.num_missing, *lengths, values)
 
 
-def _numbers(stats: Any, values: int) -> Numbers:
+def _numbers(feature: Any, values: int) -> Numbers:
+    stats = feature.num_stats
     by_type = {histogram.type: histogram for histogram in reversed(stats.histograms)}
     standard = _buckets(by_type.get(statistics_pb2.Histogram.STANDARD))
     nans = max((histogram.num_nan for histogram in stats.histograms), default=0)
@@ -176,9 +181,18 @@ def _numbers(stats: Any, values: int) -> Numbers:
         zeros=stats.num_zeros,
         nans=nans,
         infinities=infinities,
+        distinct=marks.num_distinct(feature),
         histogram=_finite_histogram(standard),
         quantiles=_buckets(by_type.get(statistics_pb2.Histogram.QUANTILES)),
+        fine=_fine_histogram(feature),
     )
+
+
+def _fine_histogram(feature: Any) -> list[Bucket]:
+    stored = (c.histogram for c in feature.custom_stats if c.name == "dataview_fine_histogram")
+    buckets = _buckets(next(stored, None))
+    is_sound = len(buckets) > 2 and all(math.isfinite(b.high - b.low) for b in buckets)
+    return buckets if is_sound and buckets[1].low < buckets[1].high else []
 
 
 def _buckets(histogram: Any) -> list[Bucket]:

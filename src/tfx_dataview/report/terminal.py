@@ -15,13 +15,14 @@ from rich.text import Text
 from tfx_dataview.report import figures
 from tfx_dataview.report.escaping import printable
 from tfx_dataview.report.findings import KINDS, Finding, findings, is_mostly_missing
-from tfx_dataview.report.histograms import Bars, common_histograms
+from tfx_dataview.report.histograms import Axis, Bars, common_histograms
 from tfx_dataview.report.overview import Feature, Overview
 from tfx_dataview.report.summary import Summary
+from tfx_dataview.statistics.marks import NOT_UTF8
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _ASCII = str.maketrans(_BLOCKS + "≈·…", "_.-=+*%#" + "~|>")
-_BUCKETS = 10
+_BUCKETS = 12
 _GAP = 2
 _LEAST_VALUES_WIDTH = 18
 _FINDINGS_OF_A_KIND = 8
@@ -52,7 +53,7 @@ def _widths(overview: Overview, width: int) -> dict[str, int]:
         "type": max(len("type"), *(len(feature.type) for feature in overview.features)),
         "missing": len("missing"),
         "values": 0,
-        "histogram": _BUCKETS,
+        "histogram": _BUCKETS + len("……"),
     }
 
     def spare() -> int:
@@ -83,9 +84,9 @@ def _rows(
     feature: Feature, overview: Overview, widths: dict[str, int]
 ) -> Iterator[dict[str, Text]]:
     heading = {"feature": Text(printable(feature.name), "bold"), "type": Text(feature.type, "dim")}
-    _, histograms = common_histograms(feature.summaries, _BUCKETS)
+    axis, histograms = common_histograms(feature.summaries, _BUCKETS)
     cells = [
-        _cells(summary, bars, widths["values"], colour)
+        _cells(summary, widths["values"]) | {"histogram": Text(_chart(summary, axis, bars), colour)}
         for summary, bars, colour in zip(feature.summaries, histograms, itertools.cycle(_SERIES))
     ]
     if len(cells) == 1:
@@ -96,21 +97,26 @@ def _rows(
         yield {"feature": Text(f"  {printable(dataset.name)}"), **own}
 
 
-def _cells(summary: Summary | None, bars: Bars | None, width: int, colour: str) -> dict[str, Text]:
+def _cells(summary: Summary | None, width: int) -> dict[str, Text]:
     if summary is None:
         return {"values": Text("absent", "red")}
     values = Text(figures.one_line(summary, width))
     if summary.categories:  # A cut value is still recognised. A cut number misleads, so it wraps.
         values.truncate(width, overflow="ellipsis")
-    shares: Sequence[float] = bars.shares if bars else []
-    if summary.categories:
-        shares = list(summary.categories.top.values())[:_BUCKETS]
     style = "yellow" if is_mostly_missing(summary) else "" if summary.missing_share else "dim"
-    return {
-        "missing": Text(figures.percent(summary.missing_share), style),
-        "values": values,
-        "histogram": Text(_sparkline(shares), colour),
-    }
+    return {"missing": Text(figures.percent(summary.missing_share), style), "values": values}
+
+
+def _chart(summary: Summary | None, axis: Axis, bars: Bars | None) -> str:
+    if summary and summary.categories and set(top := summary.categories.top) != {NOT_UTF8}:
+        return _sparkline(list(top.values())[:_BUCKETS])
+    if bars is None:
+        return ""
+    line = list(_sparkline(bars.shares))
+    for end, is_tail in ((0, axis.below), (-1, axis.above)):
+        if is_tail and bars.shares[end]:
+            line[end] = "…"
+    return "".join(line)
 
 
 def _sparkline(shares: Sequence[float]) -> str:

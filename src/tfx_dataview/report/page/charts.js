@@ -53,24 +53,44 @@ const axis = (labels, kind = "") =>
 const tooltip = (heading, series, describe) =>
   [heading, ...series.map((one) => `${one.name}: ${describe(one)}`)].join("\n");
 
-function histogram(edges, series, { log, large }) {
+// `below` and `above` say that the first and the last share are tails, outside the edges.
+function histogram({ edges, whole, below, above }, series, { log, large }) {
   const scale = shareScale(series, log);
   const [low, high] = [edges[0], edges.at(-1)];
   const tick = tickFormat(low, high);
-  const buckets = edges.slice(1).map((end, i) => {
-    const range = low === high ? tick(low) : `${tick(edges[i])} to ${tick(end)}`;
+  const last = (i) => (whole ? edges[i + 1] - 1 : edges[i + 1]);
+  const ranges = edges.slice(1).map((_, i) =>
+    (edges[i] === last(i) ? tick(edges[i]) : `${tick(edges[i])} to ${tick(last(i))}`));
+  if (below) ranges.unshift(`below ${tick(low)}`);
+  if (above) ranges.push(`${tick(high)} and above`);
+  const buckets = ranges.map((range, i) => {
     const bars = series.map((one) =>
       element("i", { style: painted(one, { height: barSize(one.shares[i], scale) }) }));
     const title = tooltip(range, series, (one) => percent(one.shares[i]));
-    return element("div", { class: "bucket", title }, bars);
+    const isTail = (below && i === 0) || (above && i === ranges.length - 1);
+    return element("div", { class: isTail ? "bucket tail" : "bucket", title }, bars);
   });
   const shape = low === high ? "single" : buckets.length > 15 ? "dense" : "";
   const label = large ? buckets.map((bucket) => bucket.title).join("; ") : "histogram";
   const bars = element("div", { class: `bars ${shape}`, role: "img", "aria-label": label }, buckets);
-  const ticks = low === high ? [low] : large ? [low, low / 2 + high / 2, high] : [low, high];
-  if (!large) return element("div", {}, bars, axis(ticks.map(tick)));
+  const ends = [(below ? "<" : "") + tick(low), above ? `≥${tick(high)}` : tick(last(edges.length - 2))];
+  const ticks = axis(low === high ? [tick(low)] : ends);
+  if (!large) return element("div", {}, bars, ticks);
+  if (low < high) ticks.append(...innerTicks(edges, below, ranges.length, whole, tick));
   const upright = axis([0, 0.5, 1].map((at) => percent(scale.from(at))), "upright");
-  return element("div", { class: "plot" }, upright, bars, axis(ticks.map(tick)));
+  return element("div", { class: "plot" }, upright, bars, ticks);
+}
+
+// Labels at the roundest edges that leave room for each other. A single integer's is under its bar.
+function innerTicks(edges, below, bars, whole, tick) {
+  const width = edges[1] - edges[0];
+  const room = bars * Math.max(...edges.map((edge) => tick(edge).length + 3)) / 44;
+  const stride = 2 ** Math.max(0, Math.ceil(Math.log2(room)));
+  return edges.flatMap((edge, i) => {
+    const at = i + below + (whole && width === 1 ? 0.5 : 0);
+    const fits = at >= 1.2 * room && at <= bars - 1.2 * room && Math.round(edge / width) % stride === 0;
+    return fits ? [element("span", { class: "tick", style: { left: `${(at / bars) * 100}%` } }, tick(edge))] : [];
+  });
 }
 
 // A share of null means that the value is not among those stored for that data set.

@@ -33,7 +33,7 @@ function mainCharts(feature, shown, options) {
   const bars = seriesOf(feature, shown, (summary) => summary.histogram);
   const top = seriesOf(feature, shown, (summary) => summary.top);
   const charts = [];
-  if (bars.length) charts.push(["Histogram", "share of values", bars, histogram(feature.edges, bars, options)]);
+  if (bars.length) charts.push(["Histogram", "share of values", bars, histogram(feature.axis, bars, options)]);
   if (top.length) charts.push(["Top values", "share of values", top, topValues(feature.labels, top, options)]);
   return charts;
 }
@@ -82,7 +82,8 @@ function drawFeature(feature, shown, log) {
   }
   const flags = feature.flags.map(({ label, severity, text }) =>
     element("span", { class: `flag ${severity}`, title: text }, label));
-  identity.append(element("div", { class: "tags" }, element("span", {}, feature.type), flags));
+  identity.append(element("div", { class: "tags" },
+    element("span", { title: feature.shape ? "type, and the length of its lists" : null }, `${feature.type} ${feature.shape}`), flags));
   const chart = mainCharts(feature, shown, { log })[0]?.[3];
   row.append(briefTable(feature, shown), chart ?? element("div", {}));
   if (feature.open) feature.node.append(detail(feature, shown, log));

@@ -1,0 +1,103 @@
+"""The options that say how to read records, which `head`, `stats` and `verify` share."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from tfx_dataview.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from tfx_dataview.records.source import Source
+
+PATH_HELP = "a TFRecord file, a folder, a quoted pattern, or name@N for N shards"
+
+_FUNCTION = "create_decoder_func"
+_NEEDS = (("message", "descriptor_set"), ("rows", "descriptor_set"), ("function", "module_file"))
+
+
+def add_arguments(parser: argparse.ArgumentParser, on_damage: str = "fail") -> None:
+    add = parser.add_argument_group(
+        "decoding", "Examples, SequenceExamples and ranking lists need none of these."
+    ).add_argument
+    add(
+        "--record-type",
+        choices=("auto", "example", "sequence", "example-list"),
+        default="auto",
+        help="default: %(default)s",
+    )
+    add("--descriptor-set", metavar="FILE", help="the output of `protoc -o`, or a .proto file")
+    add("--message", metavar="NAME", help="the records' type in the descriptor set")
+    add("--rows", metavar="FIELD", help="one row for each element of this repeated field")
+    add("--module-file", metavar="FILE", help="a Python file that makes a decoder")
+    add("--function", metavar="NAME", help=f"the function to call in it (default: {_FUNCTION})")
+    add("--view", metavar="DIR", help="a saved view")
+    add(
+        "--on-damage",
+        choices=("fail", "skip"),
+        default=on_damage,
+        help="stop at the first damaged record, or report it and go on (default: %(default)s)",
+    )
+
+
+def check(args: argparse.Namespace) -> None:
+    """Refuse options that contradict each other, or that lack their companion."""
+    if len(chosen := chosen_decoders(args)) > 1:
+        raise ArgumentError(f"{' and '.join(chosen)} each say how to decode. Give one of them.")
+    for option, needed in (*_NEEDS, ("descriptor_set", "message")):
+        if getattr(args, option) is not None and getattr(args, needed) is None:
+            hint = _message_hint(args.descriptor_set) if needed == "message" else ""
+            raise ArgumentError(f"{flag(option)} needs {flag(needed)}.{hint}")
+
+
+def chosen_decoders(args: argparse.Namespace) -> list[str]:
+    """Return the options that were given to choose a decoder."""
+    options = ("descriptor_set", "module_file", "view")
+    chosen = [flag(option) for option in options if getattr(args, option) is not None]
+    return chosen + ["--record-type"] * (args.record_type != "auto")
+
+
+def flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def is_unknown_type(args: argparse.Namespace, files: Sequence[str]) -> bool:
+    """Tell whether neither the options nor the records say what their type is."""
+    from tfx_dataview.records.examples import detect_record_type
+
+    return not chosen_decoders(args) and detect_record_type(files) is None
+
+
+def decoder_of(args: argparse.Namespace) -> Any:
+    """Return what `read` takes as its decoder. Making one imports TensorFlow."""
+    if args.descriptor_set is not None:
+        from tfx_dataview.decoders.descriptors import load_descriptor_set
+        from tfx_dataview.decoders.proto_schema import Schema
+
+        # A slip in either is reported before the long import.
+        schema = Schema(load_descriptor_set(args.descriptor_set), args.message)
+
+        from tfx_dataview.decoders.proto import ProtoDecoder
+
+        return ProtoDecoder(schema, rows=args.rows)
+    if args.module_file is not None:
+        from tfx_dataview.decoders.user_module import load_decoder_from
+
+        return load_decoder_from(args.module_file, args.function or _FUNCTION)
+    return args.view
+
+
+def source_of(args: argparse.Namespace, files: Sequence[str], decoder: Any) -> Source:
+    from tfx_dataview.readers.opening import open_source
+
+    return open_source(files, decoder, record_type=args.record_type, on_damage=args.on_damage)
+
+
+def _message_hint(descriptor_set: str) -> str:
+    from tfx_dataview.decoders.descriptors import load_descriptor_set
+
+    file = load_descriptor_set(descriptor_set).file[-1]
+    names = [f"{file.package}.{message.name}".lstrip(".") for message in file.message_type]
+    more = " and more" if len(names) > 10 else ""
+    return f" {file.name} has {', '.join(names[:10])}{more}." if names else ""

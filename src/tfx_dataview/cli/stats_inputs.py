@@ -1,0 +1,116 @@
+"""From the paths that `stats` is given to one list of statistics."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
+
+from tfx_dataview.cli import decoding, stats_options
+from tfx_dataview.cli.progress import progress_bar
+from tfx_dataview.errors import ArgumentError, DataViewError
+from tfx_dataview.records.files import find_files
+from tfx_dataview.records.filesystem import list_folder, look_up
+from tfx_dataview.records.side_files import sort_out
+from tfx_dataview.statistics.engine import compute_statistics
+from tfx_dataview.statistics.storage import is_stored_statistics, join_statistics, load_statistics
+
+_UNNAMED = "data"
+_SPLIT_PREFIX = "Split-"
+
+
+class Input(NamedTuple):
+    """The data files of one data set, or the one path of stored statistics."""
+
+    name: str
+    files: list[str]
+    is_stored: bool
+
+
+def find_inputs(arguments: Sequence[str]) -> list[Input]:
+    """Group `[NAME=]PATH` arguments by name, in the order that the names first appear."""
+    groups: dict[str, list[str]] = {}
+    for argument in arguments:
+        name, path = _name_and_path(argument)
+        for split, folder in ({} if name else _splits_in(path)).items() or [(name, path)]:
+            groups.setdefault(split, []).append(folder)
+    if "" in groups and _UNNAMED in groups:
+        raise ArgumentError(f"Paths without a name are called {_UNNAMED!r}. Give them another.")
+    return [_input(name, paths) for name, paths in groups.items()]
+
+
+def statistics_of(
+    inputs: Sequence[Input], args: argparse.Namespace
+) -> DatasetFeatureStatisticsList:
+    """Load what is stored, and compute the rest."""
+    found = {each.name: load_statistics(each.files[0]) for each in inputs if each.is_stored}
+    if data := [each for each in inputs if not each.is_stored]:
+        found |= _computed(data, args)
+    elif flags := decoding.chosen_decoders(args) + stats_options.given_flags(args):
+        raise ArgumentError(
+            f"{flags[0]} applies to data, and {inputs[0].files[0]} holds finished statistics. "
+            "Leave it out, or name the data files."
+        )
+    unnamed = _UNNAMED if len(inputs) > 1 else ""
+    return join_statistics({each.name or unnamed: found[each.name] for each in inputs})
+
+
+def _computed(
+    inputs: Sequence[Input], args: argparse.Namespace
+) -> dict[str, DatasetFeatureStatisticsList]:
+    options = stats_options.options_of(args)
+    with progress_bar("Reading", [path for each in inputs for path in each.files]) as advance:
+        decoder = decoding.decoder_of(args)
+        sources = {each.name: decoding.source_of(args, each.files, decoder) for each in inputs}
+        return {
+            name: compute_statistics(source, options, progress=advance)
+            for name, source in sources.items()
+        }
+
+
+def _name_and_path(argument: str) -> tuple[str, str]:
+    """What exists as written is a path, so partitions such as day=3/ need no escaping."""
+    name, equals, path = argument.partition("=")
+    if not (name and equals and path) or "/" in name or _exists(argument):
+        return "", argument
+    return name, path
+
+
+def _exists(path: str) -> bool:
+    with contextlib.suppress(DataViewError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # They are shown when the files are found for use.
+        return bool(os.path.exists(path) or find_files(path))
+    return False
+
+
+def _splits_in(path: str) -> dict[str, str]:
+    """Return the splits of a folder that is laid out like an Examples artifact."""
+    entry = look_up(os.path.expanduser(path))
+    if not (entry and entry.is_folder) or is_stored_statistics(path):
+        return {}
+    children = list_folder(entry.path)
+    splits = {
+        child.name.removeprefix(_SPLIT_PREFIX): child.path
+        for child in children
+        if child.is_folder and child.name.startswith(_SPLIT_PREFIX)
+    }
+    # With data files of its own, the folder is a data set, and its splits are named as skipped.
+    if splits and not sort_out(children)[0]:
+        return dict(sorted(splits.items(), key=lambda split: split[0] != "train"))
+    return {}
+
+
+def _input(name: str, paths: list[str]) -> Input:
+    if len(paths) == 1 and is_stored_statistics(paths[0]):
+        return Input(name, paths, is_stored=True)
+    if len(paths) > 1 and (stored := next(filter(is_stored_statistics, paths), None)):
+        raise ArgumentError(
+            f"{stored} holds statistics, which cannot be added to other files. Leave it out, or "
+            f"give each a name to compare them: old={stored} new=PATH."
+        )
+    return Input(name, find_files(paths), is_stored=False)

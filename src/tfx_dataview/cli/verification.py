@@ -1,0 +1,127 @@
+"""Reads every record of some files, and prints each problem as it is found."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Iterator, Sequence
+
+import pyarrow as pa
+
+from tfx_dataview.cli import decoding
+from tfx_dataview.cli.messages import notify
+from tfx_dataview.cli.progress import progress_bar
+from tfx_dataview.errors import FileError, RecordError
+from tfx_dataview.records.compression import detect_compression
+from tfx_dataview.records.kinds import Kinds
+from tfx_dataview.records.layout import assemble
+from tfx_dataview.records.reader import RawBatch, Shard
+from tfx_dataview.records.source import ArrowDecoder, Source
+from tfx_dataview.report.escaping import printable
+from tfx_dataview.report.figures import counted
+
+
+class _StopError(Exception):
+    """The first problem was found, and no more are wanted."""
+
+
+class _Tally(list[RecordError]):
+    """What has been found. As the list of a Source's losses, it prints each and keeps none."""
+
+    def __init__(self, stops: bool) -> None:
+        self._stops = stops
+        self.records = self.problems = 0
+        self.damaged: set[str] = set()
+
+    def append(self, loss: RecordError) -> None:
+        self.problem(loss.path, loss)
+
+    def problem(self, path: str, error: Exception) -> None:
+        print(printable(str(error)), flush=True)
+        self.problems += 1
+        self.damaged.add(path)
+        if self._stops:
+            raise _StopError
+
+
+class _Checking:
+    """Decodes and keeps nothing. A feature that changes type is noted, so that reading goes on."""
+
+    record_index_column = None
+    from_tensors = False
+
+    def __init__(self, decoder: ArrowDecoder | None) -> None:
+        self._decoder = decoder
+        self._kinds = Kinds()
+        self.clash: RecordError | None = None
+
+    def __call__(self, batch: RawBatch) -> pa.RecordBatch:
+        if self._decoder:
+            columns = self._decoder(batch)
+            try:
+                self._kinds.check(columns, batch)
+            except RecordError as error:
+                self.clash = self.clash or error
+        return assemble(len(batch), {}, "", {})
+
+
+def verify(args: argparse.Namespace, files: Sequence[str]) -> bool:
+    """Print a line for each problem, and then the totals. Tell whether all is well."""
+    tally = _Tally(stops=args.on_damage == "fail")
+    try:
+        readable = list(_record_files(files, tally))
+        decoder = _decoder(args, readable)
+        checking = _Checking(decoder)
+        source = Source(readable, checking, "skip")
+        with progress_bar("Verifying", readable) as advance:
+            for path in readable:
+                _check_file(source, path, checking, tally, advance)
+    except _StopError:
+        return False
+    records, of_files = counted(tally.records, "record"), counted(len(files), "file")
+    if tally.problems:
+        problems = counted(tally.problems, "problem")
+        print(f"FAILED: {problems} in {len(tally.damaged):,} of {of_files}; {records} read.")
+    else:
+        checked = "intact and decoded" if decoder else "intact"
+        print(f"OK: {records} in {of_files}, {checked}.")
+    return not tally.problems
+
+
+def _record_files(files: Sequence[str], tally: _Tally) -> Iterator[str]:
+    for path in files:
+        try:
+            detect_compression(path)
+        except FileError as error:
+            tally.problem(path, error)
+        else:
+            yield path
+
+
+def _decoder(args: argparse.Namespace, files: Sequence[str]) -> ArrowDecoder | None:
+    if not files:
+        return None
+    if decoding.is_unknown_type(args, files):
+        notify(
+            "hint",
+            "These records are of an unknown type, so only their checksums are checked.\n"
+            "Add --descriptor-set FILE --message NAME to check that they decode.",
+        )
+        return None
+    return decoding.source_of(args, files, decoding.decoder_of(args)).decoder
+
+
+def _check_file(
+    source: Source,
+    path: str,
+    checking: _Checking,
+    tally: _Tally,
+    advance: Callable[[RawBatch], None],
+) -> None:
+    checking.clash = None
+    try:
+        for _, raw in source.batches(Shard(path), tally, keep=advance):
+            tally.records += len(raw)
+    except FileError as error:
+        tally.problem(path, error)
+    if checking.clash:
+        tally.append(checking.clash)
