@@ -1,0 +1,1 @@
+src/tfx_dataview/templates/project_files/Dockerfile

@@ -1,0 +1,171 @@
+"""Decides from a sample of records what a first model takes in, and what it predicts."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+
+from tfx_dataview.decoders.proto_outputs import Output, Steps, path_of, resolve, select
+from tfx_dataview.decoders.proto_schema import Schema
+from tfx_dataview.errors import ArgumentError, DataViewWarning
+from tfx_dataview.records.reader import RawBatch, Shard, read_raw
+
+MAX_CLASSES = 1000
+
+_SAMPLE_RECORDS = 5000
+_SAMPLE_BYTES = 32 << 20
+_SAMPLE_FILES = 20
+_MIN_RECORDS = 10
+_MAX_CATEGORIES = 50  # Each is a pass of its own in Transform.
+_MAX_DEPTH = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class FirstModel:
+    """Fields by dotted path. With `rows`, each element of that repeated field is an example."""
+
+    message: str
+    label: str
+    task: Literal["yes_or_no", "class", "number"]
+    rows: str | None
+    numbers: list[str]
+    categories: list[str]
+    left_out: dict[str, str]  # With the reason for each.
+
+
+def plan_first_model(
+    descriptors: FileDescriptorSet, message: str, label: str, files: Sequence[str]
+) -> FirstModel:
+    """Check that the label can be learnt from the files, and sort the other fields by kind."""
+    schema = Schema(descriptors, message)
+    target = _label_output(schema, label)
+    rows = path_of(_innermost_list(target.steps)) or None
+    others = {o.name: o for o in select(schema, None, _MAX_DEPTH) if o.steps != target.steps}
+    sample = _sample(files)
+    values = _decode(schema, [target.name, *others], rows, sample)
+    task = _task(target, values[target.name], sum(map(len, sample)))
+
+    numbers: list[str] = []
+    categories: list[str] = []
+    left_out = {}
+    for name, output in others.items():
+        leaf = output.steps[-1]
+        if leaf.kind == "bytes":
+            left_out[name] = "bytes"
+        elif _excludes(output.steps, target.steps):
+            left_out[name] = "in a oneof with the label"
+        elif not values[name].astype(bool).any():
+            left_out[name] = "zero or absent throughout the sample"
+        elif leaf.is_number and not leaf.enum:
+            numbers.append(name)
+        elif len(categories) < _MAX_CATEGORIES:
+            categories.append(name)
+        else:
+            left_out[name] = f"past the first {_MAX_CATEGORIES} strings and enums"
+    if not numbers and not categories:
+        raise ArgumentError(
+            f"The records hold no number, string or enum besides {label} to predict it from. "
+            f"Check that they are {schema.root} messages."
+        )
+    return FirstModel(schema.root, target.name, task, rows, numbers, categories, left_out)
+
+
+def _label_output(schema: Schema, label: str) -> Output:
+    steps = resolve(schema, label)
+    leaves = select(schema, [label], _MAX_DEPTH)
+    if leaves[0].name != label:
+        names = ", ".join(leaf.name for leaf in leaves[:5]) + (", ..." if leaves[5:] else "")
+        raise ArgumentError(f"The label {label} is a message. Name a field inside it: {names}.")
+    if steps[-1].repeated:
+        raise ArgumentError(
+            f"The label {label} is a list of values. Name a field that has one value, in the "
+            "record or in each element of a repeated message."
+        )
+    if leaves[0].steps[-1].kind == "bytes":
+        raise ArgumentError(f"The label {label} is bytes. Name a number, bool, enum or string.")
+    return leaves[0]
+
+
+def _innermost_list(steps: Steps) -> Steps:
+    while steps and not steps[-1].repeated:
+        steps = steps[:-1]
+    return steps
+
+
+def _excludes(steps: Steps, label: Steps) -> bool:
+    """Tell whether a field is absent wherever the label is set."""
+    for ours, theirs in zip(steps, label, strict=False):
+        if ours != theirs:
+            return ours.oneof is not None and ours.oneof == theirs.oneof
+    return False
+
+
+def _sample(files: Sequence[str]) -> list[RawBatch]:
+    """Return the first records of files from all over the list, as data is often sorted."""
+    chosen = files[:: math.ceil(len(files) / _SAMPLE_FILES)]
+    sample = []
+    for file in chosen:
+        records, size = _SAMPLE_RECORDS // len(chosen), _SAMPLE_BYTES // len(chosen)
+        for batch in read_raw(Shard(file), max_records=records, max_bytes=size):
+            sample.append(batch)
+            records, size = records - len(batch), size - batch.records.nbytes
+            if records <= 0 or size <= 0:
+                break
+    if (count := sum(map(len, sample))) < _MIN_RECORDS:
+        raise ArgumentError(
+            f"There are {count} records in the data. A first model needs {_MIN_RECORDS} or more."
+        )
+    return sample
+
+
+def _decode(
+    schema: Schema, names: list[str], rows: str | None, sample: list[RawBatch]
+) -> dict[str, np.ndarray]:
+    """Return all values of each field. The first is the label."""
+    import tensorflow as tf
+
+    from tfx_dataview.decoders.proto import ProtoDecoder
+
+    decoder = ProtoDecoder(schema, names, rows=rows, enum_names=True)
+    records = [record for batch in sample for record in batch.to_list()]
+    decoder.check_records(records)
+    try:
+        tensors = decoder.decode_record(tf.constant(records))
+    except tf.errors.OpError as error:
+        raise ArgumentError(
+            f"Some records do not decode as {schema.root} messages. To find them, run "
+            "`tfx-dataview verify` with the same data, --descriptor-set and --message."
+        ) from error
+    return {name: getattr(tensors[name], "flat_values", tensors[name]).numpy() for name in names}
+
+
+def _task(label: Output, values: np.ndarray, records: int) -> Any:
+    leaf = label.steps[-1]
+    is_text = values.dtype == object
+    values = values[values != b""] if is_text else values[np.isfinite(values)]
+    distinct = np.unique(values)
+    where = f"the {records:,} records that were sampled"
+    if not len(distinct):
+        raise ArgumentError(f"The label {label.name} is not set in any of {where}. Name another.")
+    if len(distinct) == 1:
+        # A warning only, as a rare event may first come after the sample.
+        warnings.warn(
+            f"The label {label.name} has one value in all of {where}. If that is so for the rest "
+            "too, there is nothing to learn.",
+            DataViewWarning,
+            stacklevel=2,
+        )
+    if not is_text:
+        return "yes_or_no" if leaf.kind == "bool" or distinct.tolist() == [0, 1] else "number"
+    if len(distinct) > MAX_CLASSES or len(distinct) == len(values) >= _MIN_RECORDS:
+        raise ArgumentError(
+            f"The label {label.name} has {len(distinct):,} different values in {where}, so it "
+            "looks like an id or free text. Name a number, or a field with a few classes."
+        )
+    return "class"

@@ -1,0 +1,103 @@
+"""Says how TFX's ImportExampleGen, which takes a folder and plain patterns, reads a user's data."""
+
+from __future__ import annotations
+
+import fnmatch
+import glob
+import os
+import re
+from typing import NamedTuple
+
+from tfx_dataview.errors import FileError
+from tfx_dataview.records.compression import detect_compression
+from tfx_dataview.records.files import find_files
+from tfx_dataview.records.filesystem import file_size, is_url, list_folder, look_up
+
+_SPLITS = ("train", "eval")
+# ImportExampleGen reads with Beam, which tells compression by the suffix.
+_SUFFIXES = {"gzip": ".gz", "zlib": ".deflate"}
+_SPAN_SPEC = re.compile(r"\{(SPAN|VERSION|YYYY|MM|DD)\b")
+_CHECKED_FILES = 100
+
+
+class Inputs(NamedTuple):
+    """A folder, a pattern within it for each split, and the files that those match."""
+
+    folder: str
+    patterns: dict[str, str]
+    files: list[str]
+
+
+def find_inputs(data: str) -> Inputs:
+    """Describe a file, a folder, a pattern, or a folder with `train` and `eval` inside."""
+    data = os.path.expanduser(data)
+    data = data.rstrip("/") if is_url(data) else os.path.abspath(data)
+    entries = {split: look_up(f"{data}/{split}") for split in _SPLITS} if _is_folder(data) else {}
+    if entries and all(entry and entry.is_folder for entry in entries.values()):
+        splits = {split: _one_split(f"{data}/{split}") for split in _SPLITS}
+        patterns = {split: f"{split}/{found.patterns['all']}" for split, found in splits.items()}
+        return Inputs(data, patterns, [file for found in splits.values() for file in found.files])
+    return _one_split(data)
+
+
+def _is_folder(path: str) -> bool:
+    entry = look_up(path)
+    return bool(entry and entry.is_folder)
+
+
+def _one_split(data: str) -> Inputs:
+    files = find_files(data)
+    for file in files[:_CHECKED_FILES]:
+        _check_suffix(file)
+    folder = _shared_start(files).rpartition("/")[0]
+    names = [file.removeprefix(f"{folder}/") for file in files]
+    wanted = sorted(name for name, file in zip(names, files, strict=True) if file_size(file))
+    for pattern in _patterns(data, folder, names):
+        if _matches(folder, pattern) == wanted and not _SPAN_SPEC.search(pattern):
+            return Inputs(folder, {"all": pattern}, files)
+    raise FileError(
+        f"No plain pattern matches the data files of {data} and nothing else, as TFX's "
+        "ImportExampleGen needs. Put them in a folder of their own."
+    )
+
+
+def _patterns(data: str, folder: str, names: list[str]) -> list[str]:
+    """Return patterns that may fit, first those that best fit files which arrive later."""
+    if look_up(data) and not _is_folder(data):
+        return [glob.escape(names[0]).replace("{", "[{]")]
+    folders = "*/" * names[0].count("/")
+    bases = [os.path.basename(name) for name in names]
+    start = re.split(r"\d", _shared_start(bases))[0]
+    end = re.split(r"\d", _shared_start([base[::-1] for base in bases]))[0][::-1]
+    start, end = glob.escape(start), glob.escape(end)
+    # A job's _SUCCESS and .crc files may come later too.
+    wide = ["[!._]*"] if _is_folder(data) else []
+    depth = data.count("/") - folder.count("/")
+    given = [] if wide or depth < 1 else ["/".join(data.split("/")[-depth:])]
+    return [*given, *(folders + name for name in [*wide, f"{start}*", f"*{end}", f"{start}*{end}"])]
+
+
+def _shared_start(texts: list[str]) -> str:
+    return os.path.commonprefix(texts)  # noqa: RUF071  (By character: these may be URLs.)
+
+
+def _matches(folder: str, pattern: str) -> list[str]:
+    step, _, rest = pattern.partition("/")
+    entries = [entry for entry in list_folder(folder) if fnmatch.fnmatchcase(entry.name, step)]
+    if not rest:
+        # An empty file that is not data does no harm.
+        return sorted(entry.name for entry in entries if entry.size or entry.is_folder)
+    folders = [entry for entry in entries if entry.is_folder]
+    return sorted(f"{each.name}/{name}" for each in folders for name in _matches(each.path, rest))
+
+
+def _check_suffix(file: str) -> None:
+    compression = detect_compression(file)
+    suffix = _SUFFIXES.get(compression)
+    if suffix and not file.endswith(suffix):
+        cure = f"is compressed with {compression}. Add {suffix} to its name"
+    elif not suffix and file.endswith(tuple(_SUFFIXES.values())):
+        cure = "is not compressed. Take the suffix off its name"
+    else:
+        return
+    raise FileError(f"{file} {cure}: TFX's ImportExampleGen tells compression by the suffix.")
