@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import traceback
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from tfx_dataview.demo.progress import Stages, stages
 from tfx_dataview.errors import ArgumentError, DataViewError
 
 _LOG = "demo.log"
-_LATE_MINUTES = 15
 
 
 def run_demo(out: Path, every_nth_day: int) -> None:
@@ -36,11 +36,13 @@ def run_demo(out: Path, every_nth_day: int) -> None:
 
 
 def _run(table: pd.DataFrame, out: Path, shown: Stages) -> list[str]:
+    os.environ["PIP_NO_INDEX"] = "1"  # TFX installs local wheels, and pip would look for updates.
     shown.begin("Import TensorFlow and TFX")
     from absl import logging
     from tfx import v1 as tfx
 
     from tfx_dataview.demo import pipeline, results
+    from tfx_dataview.module_files.flights_transform import LATE_MINUTES
 
     shown.begin("Write flights as protos")
     splits = pipeline.split_by_day(table)
@@ -53,12 +55,12 @@ def _run(table: pd.DataFrame, out: Path, shown: Stages) -> list[str]:
     shown.begin("Call the pushed model")
     root = out / "pipeline"
     model = results.newest(out / "serving")
-    guess = float((splits["train"].arr_delay.dropna() >= _LATE_MINUTES).mean())
+    guess = float((splits["train"].arr_delay.dropna() >= LATE_MINUTES).mean())
     statistics = results.newest(root / "DataViewStatisticsGen" / "statistics")
     return [
         f"They were logged as {records:,} nested protos, one for each aircraft and day.",
         "",
-        f"Will a flight arrive {_LATE_MINUTES} minutes late or more? On days held out of training:",
+        f"Will a flight arrive {LATE_MINUTES} minutes late or more? On days held out of training:",
         f"  {'from':5}{'flights':>9}{'AUC':>8}{'baseline':>10}{'log loss':>12}{'baseline':>10}",
         *(
             f"  {score.name or 'all':5}{score.flights:9,}{score.auc:8.3f}{0.5:10.3f}"

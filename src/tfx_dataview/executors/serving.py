@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
-from tfx_bsl.coders import tf_graph_record_decoder
+from tfx_bsl.coders.tf_graph_record_decoder import LoadedDecoder
 
+from tfx_dataview.decoders.manifest import require_view
 from tfx_dataview.errors import ArgumentError
 
 VIEW_IN_TRANSFORM_GRAPH = "data_view"
@@ -42,9 +43,11 @@ def serving_signatures(
             of TFX's own Transform, which does not say what view it used.
     """
     # Loaded here and not through our cache, because a saved model takes over its resources.
-    decoder = tf_graph_record_decoder.load_decoder(data_view or _find_view(fn_args))
     steps = model.tfx_dataview_steps = tf.Module()
-    steps.view = decoder._decoder_module  # It owns the decoder's tables and assets.
+    folder = data_view or _find_view(fn_args)
+    require_view(folder)
+    steps.view = tf.saved_model.load(folder)
+    decoder = LoadedDecoder(steps.view)
     steps.transform = None
     if fn_args.transform_graph_path:
         graph = tft.TFTransformOutput(fn_args.transform_graph_path)

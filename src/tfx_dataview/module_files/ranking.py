@@ -11,9 +11,8 @@ import tensorflow_transform as tft
 import tf_keras as keras
 
 import tfx_dataview as dv
+from flights_transform import LATE_MINUTES
 from training import embedding, train_and_export
-
-LATE_MINUTES = 15
 
 
 def create_decoder_func() -> dv.ExampleListDecoder:
