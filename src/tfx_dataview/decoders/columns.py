@@ -6,6 +6,7 @@ makes a Python object of every string, and left-packs a sparse tensor without a 
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -53,13 +54,8 @@ class Columns:
         return {name: outputs[name] for name in self.specs}
 
     def __call__(self, records: pa.Array) -> pa.RecordBatch:
-        with eagerly():
-            try:
-                flat = self._function(as_tensor(records))
-            except (tf.errors.ResourceExhaustedError, tf.errors.FailedPreconditionError) as error:
-                raise DecoderError(f"The decoder cannot run: {_reason(error)}") from error
-            except tf.errors.OpError as error:
-                raise UndecodableError(_reason(error)) from error
+        with decoding():
+            flat = self._function(as_tensor(records))
         parts = (tensor.numpy() for tensor in flat)
         columns: dict[str, pa.Array] = {}
         for name, spec in self.specs.items():
@@ -111,6 +107,18 @@ class Columns:
             )
 
 
+@contextlib.contextmanager
+def decoding() -> Iterator[None]:
+    """Run a decoder eagerly, and tell a record that it rejects from a fault of its own."""
+    with eagerly():
+        try:
+            yield
+        except (tf.errors.ResourceExhaustedError, tf.errors.FailedPreconditionError) as error:
+            raise DecoderError(f"The decoder cannot run: {_reason(error)}") from error
+        except tf.errors.OpError as error:
+            raise UndecodableError(_reason(error)) from error
+
+
 def as_tensor(records: pa.Array) -> tf.Tensor:
     """Return an Arrow array of bytes as a 1-D string tensor."""
     return tf.constant(records.to_numpy(zero_copy_only=False), tf.string)
@@ -122,6 +130,7 @@ def _reason(error: tf.errors.OpError) -> str:
     if text.startswith("Graph execution error"):
         text = text.rpartition("\n\n")[2]
     text = " ".join(re.sub(r"\{\{.*?\}\}", "", text).split())
+    text = text.replace("Failed skipping unrequested field", "it is cut short, or not a message")
     printable = "".join(char if char.isprintable() else "?" for char in text[:300])
     return printable + "..." * (len(text) > 300)
 

@@ -34,7 +34,7 @@ def detect_record_type(paths: Sequence[str]) -> str | None:
 
     It goes by the first records of a few files. No records at all count as Examples.
     """
-    return _vote(_sample(paths))
+    return record_type_of(_sample(paths))
 
 
 def example_decoder(
@@ -157,7 +157,7 @@ def _sample(paths: Sequence[str]) -> Iterator[bytes]:
             return
 
 
-def _vote(records: Iterable[bytes]) -> str | None:
+def record_type_of(records: Iterable[bytes]) -> str | None:
     """Go by the majority, so that one bad record is reported as such, and can be skipped."""
     votes: collections.Counter[str | None] = collections.Counter()
     for record in records:

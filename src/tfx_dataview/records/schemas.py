@@ -1,0 +1,31 @@
+"""Read the schema that is kept beside records."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from google.protobuf import message, text_format
+from tensorflow_metadata.proto.v0.schema_pb2 import Schema
+
+from tfx_dataview.errors import ArgumentTypeError, FileError
+from tfx_dataview.records.filesystem import open_file
+
+
+def load_schema(schema: Schema | str | os.PathLike[str]) -> Schema:
+    """Return the Schema in a file, text or binary. A Schema is returned as it is."""
+    if isinstance(schema, Schema):
+        return schema
+    if not isinstance(schema, str | os.PathLike):
+        raise ArgumentTypeError(
+            f"A schema is a Schema proto or the path of one, not a {type(schema).__name__}."
+        )
+    with open_file(schema) as file:
+        content = file.read()
+    try:
+        return text_format.Parse(content.decode(), Schema())
+    except (text_format.ParseError, UnicodeDecodeError) as error:
+        with contextlib.suppress(message.DecodeError):
+            if (binary := Schema.FromString(content)).feature:
+                return binary
+        raise FileError(f"{schema} is not a Schema, as text or serialized: {error}") from error
