@@ -103,7 +103,6 @@ class Accumulator:
 
     def to_proto(self, name: str = "") -> statistics_pb2.DatasetFeatureStatisticsList:
         """Return the data set `name` and then its slices."""
-        self.warn_of_unknown_names()
         notes = {marks.NUM_LOSSES: self._num_losses, marks.SAMPLE_RATE: self.options.sample_rate}
         result = statistics_pb2.DatasetFeatureStatisticsList()
         whole_name = name or (marks.ALL_EXAMPLES if self.options.slice_by else "")
@@ -122,17 +121,33 @@ class Accumulator:
             quoted = "; ".join(self._first_losses + [f"and {more:,} more"] * bool(more))
             warnings.warn(f"The statistics leave out damaged data: {quoted}", DataViewWarning, 3)
 
+    @property
+    def paths(self) -> list[Path]:
+        """Every feature that was seen, described or not."""
+        return list(self._allowed)
+
+    def note_paths(self, paths: Iterable[Path]) -> None:
+        """Note that these features exist. A struct comes before its fields."""
+        allowlist = self.options.feature_allowlist
+        for path in paths:
+            if path not in self._allowed:
+                self._allowed[path] = (
+                    allowlist is None or self._allowed.get(path[:-1]) or is_named(path, allowlist)
+                )
+
+    def unknown_names(self) -> list[tuple[str, str]]:
+        """Return each option that names a feature which was not seen, with that name."""
+        seen = self._seen_names()
+        return [pair for pair in self.options.named_features() if seen and pair[1] not in seen]
+
     def warn_of_unknown_names(self) -> None:
-        """Warn of names in the options that no feature has."""
-        if not self.whole.num_examples:
-            return
-        seen = {name for path in self._allowed for name in names_of(path)}
-        for option in ("feature_allowlist", "slice_by", "categorical_features", "bytes_features"):
-            for item in getattr(self.options, option) or ():
-                for name in [item] if isinstance(item, str) else item:
-                    if name not in seen:
-                        message = f"{option} names {name!r}, which no example has"
-                        warnings.warn(message + did_you_mean(name, seen), DataViewWarning, 3)
+        for option, name in self.unknown_names():
+            hint = did_you_mean(name, self._seen_names()) or "."
+            message = f"{option} names {name!r}, which no example has{hint}"
+            warnings.warn(message, DataViewWarning, 3)
+
+    def _seen_names(self) -> set[str]:
+        return {name for path in self._allowed for name in names_of(path)}
 
     def _note_losses(self, count: int, first: Iterable[str]) -> None:
         self._num_losses += count
@@ -153,11 +168,10 @@ class Accumulator:
 
     def _described(self, columns: list[Column], index_column: str | None) -> list[Column]:
         """Return the columns that the allowlist lets through, with the structs around them."""
-        allowlist = self.options.feature_allowlist
-        for path in (column.path for column in columns if column.path not in self._allowed):
-            self._allowed[path] = path != (index_column,) and (
-                allowlist is None or self._allowed.get(path[:-1]) or is_named(path, allowlist)
-            )
+        columns = [column for column in columns if column.path != (index_column,)]
+        self.note_paths(column.path for column in columns)
+        if self.options.feature_allowlist is None:
+            return columns
         paths = [column.path for column in columns if self._allowed[column.path]]
         wanted = {path[:depth] for path in paths for depth in range(1, len(path))}.union(paths)
         return [column for column in columns if column.path in wanted]

@@ -154,15 +154,18 @@ class FeatureSummary:
         return NumericSummary(options.max_distinct)
 
     def _kind_of(self, arrow_type: pa.DataType) -> str | None:
-        if pa.types.is_null(arrow_type):
-            return None
-        for kind, tests in _KINDS.items():
-            if any(test(arrow_type) for test in tests):
-                return kind
+        kind = kind_of(arrow_type)
+        if kind or pa.types.is_null(arrow_type):
+            return kind
         raise ArgumentTypeError(
             f"The feature {'.'.join(self.path)!r} holds {arrow_type}. "
             "Statistics describe numbers and strings; convert it to one of them."
         )
+
+
+def kind_of(arrow_type: pa.DataType) -> str | None:
+    """Return the kind of feature whose values have this type, if there is one."""
+    return next((kind for kind, tests in _KINDS.items() if any(t(arrow_type) for t in tests)), None)
 
 
 def _describe(kind: str, depth: int) -> str:

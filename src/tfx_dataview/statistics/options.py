@@ -99,7 +99,7 @@ class StatisticsOptions:
     def __post_init__(self) -> None:
         for name, least in _LEAST.items():
             if getattr(self, name) is not None or name not in _MAY_BE_NONE:
-                self._set(name, _whole_number(name, getattr(self, name), least))
+                self._set(name, whole_number(name, getattr(self, name), least))
         for name in ("categorical_features", "bytes_features"):
             self._set(name, _names(name, getattr(self, name)))
         if self.feature_allowlist is not None:
@@ -129,6 +129,19 @@ class StatisticsOptions:
         if options is None:
             return cls()
         return options if isinstance(options, cls) else cls.from_tfdv(options)
+
+    def named_features(self) -> list[tuple[str, str]]:
+        """Return each feature that an option needs, as the option's name and the feature's."""
+        allowlist = self.feature_allowlist
+        pairs = [("feature_allowlist", name) for name in allowlist or ()]
+        for item in self.slice_by:
+            pairs += [("slice_by", name) for name in ([item] if isinstance(item, str) else item)]
+        if self.weight_feature is not None:
+            pairs.append(("weight_feature", self.weight_feature))
+        for option in ("categorical_features", "bytes_features"):
+            names = getattr(self, option)
+            pairs += [(option, name) for name in names if allowlist is None or name in allowlist]
+        return pairs
 
     def to_json(self) -> str:
         """Return the options as text that `from_json` reads."""
@@ -195,7 +208,7 @@ class StatisticsOptions:
         )
 
 
-def _whole_number(name: str, value: Any, least: int) -> int:
+def whole_number(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise ArgumentTypeError(f"{name} must be a whole number, not {value!r}.")
     if int(value) < least:

@@ -137,19 +137,20 @@ def _write_strings(
     out.string_stats.unique = strings.num_distinct()
     out.string_stats.avg_length = strings.sizes.mean
     out.string_stats.invalid_utf8_count = strings.num_invalid
-    _write_top(strings, options, out.string_stats)
+    sizes = options.num_top_values, options.num_rank_histogram_buckets
+    write_top(strings, *sizes, out.string_stats)
     if feature.weighted_values is not None:
-        _write_top(feature.weighted_values, options, out.string_stats.weighted_string_stats)
+        write_top(feature.weighted_values, *sizes, out.string_stats.weighted_string_stats)
     if strings.is_estimate:
         out.custom_stats.add(name=marks.TOP_VALUES_COUNT_ERROR, num=strings.error)
 
 
-def _write_top(strings: StringSummary, options: StatisticsOptions, out: Any) -> None:
-    top = strings.top(max(options.num_top_values, options.num_rank_histogram_buckets))
-    for value, count in top[: options.num_top_values]:
+def write_top(strings: StringSummary, num_top_values: int, num_ranks: int, out: Any) -> None:
+    top = strings.top(max(num_top_values, num_ranks))
+    for value, count in top[:num_top_values]:
         out.top_values.add(value=label_of(value), frequency=count)
     add = out.rank_histogram.buckets.add
-    for rank, (value, count) in enumerate(top[: options.num_rank_histogram_buckets]):
+    for rank, (value, count) in enumerate(top[:num_ranks]):
         add(low_rank=rank, high_rank=rank, label=label_of(value), sample_count=count)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfx_dataview.errors import RecordError
 from tfx_dataview.records.reader import RawBatch
 from tfx_dataview.statistics.options import StatisticsOptions
 
@@ -21,15 +22,26 @@ class Sampler:
         self._paths = paths
         self._options = options
         self._left = options.max_records
+        self._last: tuple[str, int] | None = None
+
+    def stop_at_limit(self) -> None:
+        if self._left is not None and self._left <= 0:
+            raise self.Enough
+
+    def is_past_limit(self, damage: RecordError) -> bool:
+        """Tell whether the reader met `damage` only because it reads ahead."""
+        return (
+            self._last is not None and damage.path == self._last[0] and damage.index > self._last[1]
+        )
 
     def mask(self, raw: RawBatch) -> np.ndarray | None:
         """Return which records of the next batch to keep, or None for all."""
         mask = None
         if self._left is not None:
-            if self._left <= 0:
-                raise self.Enough
-            if self._left < len(raw):
+            self.stop_at_limit()
+            if self._left <= len(raw):
                 mask = np.arange(len(raw)) < self._left
+                self._last = raw.path, int(raw.indices[self._left - 1])
             self._left -= len(raw)
         if (rate := self._options.sample_rate) is not None:
             drawn = self._draw(raw) < rate
