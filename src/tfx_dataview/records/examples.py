@@ -13,7 +13,15 @@ import pyarrow as pa
 
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, did_you_mean
 from tfx_dataview.records import reference, wire
-from tfx_dataview.records.layout import EXAMPLES_COLUMN, SEQUENCE_COLUMN, Columns, assemble
+from tfx_dataview.records.kernel import columns as compiled
+from tfx_dataview.records.kernel.library import RECORDS
+from tfx_dataview.records.layout import (
+    EXAMPLES_COLUMN,
+    SEQUENCE_COLUMN,
+    Columns,
+    assemble,
+    has_odd_name,
+)
 from tfx_dataview.records.reader import RawBatch, Shard, read_raw
 from tfx_dataview.records.source import ArrowDecoder
 
@@ -72,7 +80,7 @@ def example_decoder(
         columns = [columns]
     return FeatureDecoder(
         is_ranking=(found if record_type == "auto" else record_type) == "example-list",
-        columns=None if columns is None else frozenset(columns),
+        projections=() if columns is None else (frozenset(columns),),
         drops_lists=record_type == "example",
         expects_lists=found == "sequence",
         is_strict=record_type == "auto" or found is not None,
@@ -88,7 +96,7 @@ class FeatureDecoder:
     """
 
     is_ranking: bool = False
-    columns: frozenset[str] | None = None
+    projections: tuple[frozenset[str], ...] = ()  # A feature must be named in each.
     drops_lists: bool = False
     expects_lists: bool = False
     is_strict: bool = True  # Refuses a record of another type, which would decode as empty.
@@ -99,9 +107,6 @@ class FeatureDecoder:
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         nested_name = EXAMPLES_COLUMN if self.is_ranking else SEQUENCE_COLUMN
         context, nested = self._decode(batch)
-        if self.columns is not None:
-            context = {name: context[name] for name in context if name in self.columns}
-            nested = {name: nested[name] for name in nested if self._wants_nested(name)}
         if nested and self.drops_lists:
             if not self.expects_lists:
                 warnings.warn(
@@ -113,22 +118,36 @@ class FeatureDecoder:
             nested = {}
         return assemble(len(batch), context, nested_name, nested)
 
-    def _wants_nested(self, name: str) -> bool:
+    def project(self, names: Iterable[str]) -> FeatureDecoder:
+        """Return a decoder of those of its features that `names` has. Others are ignored."""
+        return dataclasses.replace(self, projections=(*self.projections, frozenset(names)))
+
+    def _wants(self, name: str, is_nested: bool) -> bool:
+        if not self.projections:
+            return True
         parent = EXAMPLES_COLUMN if self.is_ranking else SEQUENCE_COLUMN
-        wanted = self.columns
-        return wanted is None or not wanted.isdisjoint((name, parent, f"{parent}.{name}"))
+        spellings = (name, parent, f"{parent}.{name}") if is_nested else (name,)
+        return not any(wanted.isdisjoint(spellings) for wanted in self.projections)
 
     def _decode(self, batch: RawBatch) -> tuple[Columns, Columns]:
+        data, offsets = batch.buffers()
+        kernel = RECORDS.for_work(int(offsets[-1] - offsets[0]))
+        if kernel and (
+            done := compiled.decode(kernel, data, offsets, self.is_ranking, self._wants)
+        ):
+            return done
         records = batch.to_list()
         decode = reference.decode_lists if self.is_ranking else reference.decode_sequences
         context, nested = decode(records)
         if self.is_strict:
             self._refuse_other_types(batch, records, [*context, *nested])
-        return context, nested
+        return (
+            {name: context[name] for name in context if self._wants(name, False)},
+            {name: nested[name] for name in nested if self._wants(name, True)},
+        )
 
     def _refuse_other_types(self, batch: RawBatch, records: list[bytes], names: list[str]) -> None:
-        # Examples and ranking lists can parse as each other, and then give names like these.
-        has_odd_names = any(not name or name.startswith("\n") for name in names)
+        has_odd_names = has_odd_name(names)
         fits = wire.is_example_list if self.is_ranking else wire.is_sequence_example
         for position, record in enumerate(records):
             if not (fits(record) if has_odd_names else wire.has_two_messages_at_most(record)):

@@ -7,11 +7,10 @@ import struct
 import google_crc32c
 import numpy as np
 
-HEADER = 12
-FOOTER = 4
-OVERHEAD = HEADER + FOOTER
+from tfx_dataview.records.kernel.library import RECORDS
+from tfx_dataview.records.kernel.tables import CRC_MASK, FOOTER, HEADER, OVERHEAD
+
 MAX_RECORD_BYTES = 512 << 20
-CRC_MASK = 0xA282EAD8
 
 _unpack_header = struct.Struct("<QI").unpack_from
 _unpack_footer = struct.Struct("<I").unpack_from
@@ -36,6 +35,10 @@ def unframe(data: np.ndarray) -> np.ndarray:
     Stops before the first frame that is incomplete or damaged, and leaves the bytes from there
     on as they were. Returns the offsets of the records, one more than there are records.
     """
+    if kernel := RECORDS.for_work(len(data)):
+        found = np.empty(len(data) // OVERHEAD + 1, np.int64)
+        count = kernel.require("unframe", data, found, MAX_RECORD_BYTES)
+        return found[: count + 1].copy()
     view, crc = data.data, google_crc32c.value
     lengths: dict[bytes, int | None] = {}
     offsets, position, packed = [0], 0, 0
@@ -64,6 +67,10 @@ def walk(data: np.ndarray, goal: int) -> tuple[int, int]:
 
     Returns the position reached, which may lie beyond `data`, and the records passed.
     """
+    if kernel := RECORDS.for_work(len(data)):
+        reached = np.zeros(1, np.int64)
+        count = kernel.require("walk", data, reached, goal, MAX_RECORD_BYTES)
+        return int(reached[0]), count
     block = data.tobytes()
     steps: dict[bytes, int] = {}
     position = count = 0

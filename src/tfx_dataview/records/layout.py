@@ -2,14 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import pyarrow as pa
 
 SEQUENCE_COLUMN = "##SEQUENCE##"
 EXAMPLES_COLUMN = "##EXAMPLES##"
 
+MAX_GAPS = 1 << 24
+
 Columns = dict[str, pa.Array]
+
+
+def require_room(gaps: int) -> None:
+    """Refuse a batch in which features are absent from so many rows that memory would run out.
+
+    Each gap takes eight bytes in Arrow and none in the file. The batch is tried again in halves.
+    """
+    if gaps > MAX_GAPS:
+        raise ValueError(
+            f"its items lack each other's features {gaps:,} times, and the limit is {MAX_GAPS:,}"
+        )
+
+
+def has_odd_name(names: Iterable[str]) -> bool:
+    """Examples and ranking lists can parse as each other, and then give names like these."""
+    return any(not name or name[0] == "\n" for name in names)
 
 
 def assemble(

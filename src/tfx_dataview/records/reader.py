@@ -37,11 +37,15 @@ class Shard:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RawBatch:
-    """Serialized records of one file. `indices` holds the index of each in that file."""
+    """Serialized records of one file. `indices` holds the index of each in that file.
+
+    `file_bytes` is how much more of the file on disk was read for it, to show progress with.
+    """
 
     records: pa.LargeBinaryArray
     path: str
     indices: np.ndarray
+    file_bytes: int = 0
 
     @classmethod
     def of(cls, records: list[bytes], path: str = "<memory>") -> RawBatch:
@@ -57,14 +61,15 @@ class RawBatch:
 
     def slice(self, start: int, stop: int) -> RawBatch:
         """Return the records from `start` to `stop`, without a copy."""
-        return RawBatch(self.records[start:stop], self.path, self.indices[start:stop])
+        file_bytes = 0 if start else self.file_bytes
+        return RawBatch(self.records[start:stop], self.path, self.indices[start:stop], file_bytes)
 
     def filter(self, mask: np.ndarray | pa.BooleanArray) -> RawBatch:
         """Return the records for which `mask` is true."""
         mask = np.asarray(mask, bool)
         bits = pa.py_buffer(np.packbits(mask, bitorder="little"))  # pa.array would import pandas.
         kept = self.records.filter(pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits]))
-        return RawBatch(kept, self.path, self.indices[mask])
+        return RawBatch(kept, self.path, self.indices[mask], self.file_bytes)
 
     def buffers(self) -> tuple[np.ndarray, np.ndarray]:
         """Return bytes and offsets, with no copy: record i is data[offsets[i]:offsets[i + 1]]."""
@@ -112,7 +117,10 @@ def read_raw(
         if not size and path.endswith(".gz"):
             stream.fault = "the file is cut short: it is empty, and a gzip file never is"
         reader = _Reader(shard, Window(path, stream), on_damage)
+        counted = shard.start
         for batch in reader.batches(max_bytes):
+            batch = dataclasses.replace(batch, file_bytes=max(0, file.tell() - counted))
+            counted += batch.file_bytes
             for start in range(0, len(batch), max_records):
                 yield batch.slice(start, start + max_records)
 

@@ -5,6 +5,9 @@ They take every legal encoding and need no compiling, so they define what the ke
 
 from __future__ import annotations
 
+import random
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
@@ -12,19 +15,23 @@ import pyarrow as pa
 from tfx_bsl.cc.tfx_bsl_extension import coders
 
 from tfx_dataview.records import wire
-from tfx_dataview.records.layout import SEQUENCE_COLUMN, Columns
+from tfx_dataview.records.layout import MAX_GAPS, SEQUENCE_COLUMN, Columns, leaves, require_room
+from tfx_dataview.records.long_ints import restore_long_ints
+
+_SAMPLE = 128
+_SMALLEST_FEATURE = 7  # Bytes.
 
 
 def decode_sequences(records: list[bytes]) -> tuple[Columns, Columns]:
     """Return the context and the feature lists. An Example is a SequenceExample without lists."""
-    batch = coders.SequenceExamplesToRecordBatchDecoder(SEQUENCE_COLUMN).DecodeBatch(records)
+    batch = _decode(coders.SequenceExamplesToRecordBatchDecoder(SEQUENCE_COLUMN), records)
     context, lists = {}, {}
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if pa.types.is_struct(column.type):
             lists = {field.name: column.field(i) for i, field in enumerate(column.type)}
         else:
             context[name] = column
-    return context, lists
+    return context, restore_long_ints(lists, records)
 
 
 def decode_lists(records: list[bytes]) -> tuple[Columns, Columns]:
@@ -49,5 +56,19 @@ def decode_lists(records: list[bytes]) -> tuple[Columns, Columns]:
 
 
 def _decode_examples(records: list[bytes]) -> Columns:
-    batch = coders.ExamplesToRecordBatchDecoder().DecodeBatch(records)
+    batch = _decode(coders.ExamplesToRecordBatchDecoder(), records)
     return dict(zip(batch.schema.names, batch.columns, strict=True))
+
+
+def _decode(decoder: Any, records: list[bytes]) -> pa.RecordBatch:
+    """Decode, unless a sample shows that the gaps would not fit in memory."""
+    count = len(records)
+    if count > 2 * _SAMPLE and count * sum(map(len, records)) > MAX_GAPS * _SMALLEST_FEATURE:
+        chosen = random.Random(0).sample(records, _SAMPLE)
+        # Each feature that the sample has just once stands for others that it missed.
+        rare = sum(
+            len(column) - column.null_count == 1
+            for _, column in leaves(decoder.DecodeBatch(chosen))
+        )
+        require_room(rare * count // _SAMPLE * count)
+    return decoder.DecodeBatch(records)

@@ -100,6 +100,14 @@ class Source:
                     kinds.check(*decoded)
                     yield decoded
 
+    def decode(self, raw: RawBatch, losses: list[RecordError] | None = None) -> Iterator[Decoded]:
+        """Decode one of `raw_batches`, on any thread. Types are not compared with other batches."""
+        kinds = Kinds()
+        with _Losses(losses) as lose:
+            for decoded in self._decode(raw, lose if self.on_damage == "skip" else None):
+                kinds.check(*decoded)
+                yield decoded
+
     def _read(
         self, shard: Shard | None, on_damage: _OnDamage, max_records: int, max_bytes: int
     ) -> Iterator[RawBatch]:

@@ -1,0 +1,1 @@
+"""Framing, checksums and decoding as machine code, compiled by Numba with bounds checks."""
