@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import re
 import sys
 
+from tfx_dataview.cli.stats_options import FLAGS
 from tfx_dataview.report.escaping import printable
+
+_OPTION = re.compile(rf"^({'|'.join(FLAGS)})(?= must | names |=\()")
 
 
 def notify(label: str, message: str) -> None:
     """Print `label: message`. Further lines are indented, so data cannot pose as a message."""
-    lines = map(printable, message.rstrip("\n").split("\n"))
+    lines = map(printable, _with_flags(message).rstrip("\n").split("\n"))
     print(f"{label}: " + "\n  ".join(lines), file=sys.stderr)
+
+
+def _with_flags(message: str) -> str:
+    """The library's advice names Python arguments, which are flags here."""
+    message = message.replace("set on_damage to 'skip'", "pass --on-damage skip")
+    return _OPTION.sub(lambda name: FLAGS[name[0]], message)

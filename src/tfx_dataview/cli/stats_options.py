@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 from typing import TYPE_CHECKING, Any
 
 from tfx_dataview.cli.decoding import flag
-from tfx_dataview.errors import ArgumentError, FileError
 
 if TYPE_CHECKING:
-    from tensorflow_metadata.proto.v0.schema_pb2 import Schema
-
     from tfx_dataview.statistics.options import StatisticsOptions
 
 _NAMES: dict[str, Any] = {"action": "append", "metavar": "NAME"}
@@ -41,7 +37,7 @@ _FIELDS: dict[str, tuple[str, dict[str, Any]]] = {
     "workers": ("how many cores to use (default: all)", _COUNT),
 }
 # These take one name at a time.
-_FLAGS = {name: flag(name) for name in _FIELDS} | {
+FLAGS = {name: flag(name) for name in _FIELDS} | {
     "feature_allowlist": "--feature",
     "categorical_features": "--categorical-feature",
     "bytes_features": "--bytes-feature",
@@ -51,7 +47,7 @@ _FLAGS = {name: flag(name) for name in _FIELDS} | {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("statistics", "Repeat an option to name several features.")
     for name, (summary, keywords) in _FIELDS.items():
-        group.add_argument(_FLAGS[name], dest=name, help=summary, **keywords)
+        group.add_argument(FLAGS[name], dest=name, help=summary, **keywords)
     group.add_argument(
         "--schema", metavar="FILE", help="take categorical and image features from this schema"
     )
@@ -60,33 +56,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def given_flags(args: argparse.Namespace) -> list[str]:
     """Return the flags that were given, and that would change the statistics."""
     names = [name for name in (*_FIELDS, "schema") if getattr(args, name) is not None]
-    return [_FLAGS.get(name, flag(name)) for name in names if name != "workers"]
+    return [FLAGS.get(name, flag(name)) for name in names if name != "workers"]
 
 
 def options_of(args: argparse.Namespace) -> StatisticsOptions:
+    from tfx_dataview.records.schemas import load_schema
     from tfx_dataview.statistics.options import StatisticsOptions
 
     given = {name: value for name in _FIELDS if (value := getattr(args, name)) is not None}
-    try:
-        options = StatisticsOptions(**given)
-    except ArgumentError as error:
-        name, _, rest = str(error).partition(" ")
-        raise ArgumentError(f"{_FLAGS.get(name, name)} {rest}") from error
-    return options if args.schema is None else options.with_schema(_read_schema(args.schema))
-
-
-def _read_schema(path: str) -> Schema:
-    from google.protobuf import message, text_format
-    from tensorflow_metadata.proto.v0.schema_pb2 import Schema
-
-    from tfx_dataview.records.files import open_file
-
-    with open_file(path) as file:
-        content = file.read()
-    try:
-        return text_format.Parse(content.decode(), Schema())
-    except (text_format.ParseError, UnicodeDecodeError) as error:
-        with contextlib.suppress(message.DecodeError):
-            if (schema := Schema.FromString(content)).feature:
-                return schema
-        raise FileError(f"{path} is not a Schema, as text or serialized: {error}") from error
+    options = StatisticsOptions(**given)
+    return options if args.schema is None else options.with_schema(load_schema(args.schema))

@@ -12,12 +12,12 @@ from tfx_dataview.report.summary import Bucket, DataSet, Path, Summary
 FORMAT_VERSION = 1
 
 
-def json_summary(overview: Overview, top_values: int = 20) -> dict[str, Any]:
+def json_summary(overview: Overview) -> dict[str, Any]:
     """Return a value that `json.dumps` writes as strict JSON."""
     return spell_non_finite(
         {
             "format_version": FORMAT_VERSION,
-            "datasets": [_dataset(dataset, top_values) for dataset in overview.datasets],
+            "datasets": [_dataset(dataset) for dataset in overview.datasets],
             "attention": [
                 {
                     "kind": finding.kind,
@@ -42,7 +42,7 @@ def spell_non_finite(value: Any) -> Any:
     return value
 
 
-def _dataset(dataset: DataSet, top_values: int) -> dict[str, Any]:
+def _dataset(dataset: DataSet) -> dict[str, Any]:
     return {
         "name": dataset.name,
         "is_slice": dataset.is_slice,
@@ -50,11 +50,11 @@ def _dataset(dataset: DataSet, top_values: int) -> dict[str, Any]:
         "num_records": dataset.examples if dataset.records is None else dataset.records,
         "num_losses": dataset.losses,
         "sample_rate": dataset.sample_rate,
-        "features": [_feature(*item, top_values) for item in dataset.features.items()],
+        "features": [_feature(*item) for item in dataset.features.items()],
     }
 
 
-def _feature(path: Path, summary: Summary, top_values: int) -> dict[str, Any]:
+def _feature(path: Path, summary: Summary) -> dict[str, Any]:
     feature = {
         "name": ".".join(path),
         "path": list(path),
@@ -80,15 +80,20 @@ def _feature(path: Path, summary: Summary, top_values: int) -> dict[str, Any]:
             "quantiles": _buckets(numbers.quantiles),
         }
     if categories := summary.categories:
-        top = list(categories.top.items())[:top_values]
+        top = list(categories.top.items())[: categories.listed]
         feature |= {
             "unique": categories.unique,
             "avg_length": categories.mean_bytes,
             "invalid_utf8_count": categories.invalid_utf8,
-            "top_values": [{"value": value, "count": count} for value, count in top],
+            "top_values": [{"value": value, "count": _count(count)} for value, count in top],
         }
     return feature | {"other": summary.extras}
 
 
 def _buckets(buckets: list[Bucket]) -> list[dict[str, float]]:
-    return [{"low": low, "high": high, "count": size} for low, high, size in buckets]
+    return [{"low": low, "high": high, "count": _count(size)} for low, high, size in buckets]
+
+
+def _count(count: float) -> float:
+    """The proto stores counts as floats, but only a sketch's have fractions."""
+    return int(count) if count == int(count) else count

@@ -74,6 +74,7 @@ class Categories:
     top: dict[str, float]  # Most frequent first.
     mean_bytes: float
     invalid_utf8: int
+    listed: int = 0  # How many of `top` are the top values. The rest are from the rank histogram.
 
 
 @dataclass(frozen=True)
@@ -235,7 +236,7 @@ def _categories(feature: Any, kind: str) -> Categories | None:
     ranked = [(bucket.label, bucket.sample_count) for bucket in stats.rank_histogram.buckets]
     top = [(value.value, value.frequency) for value in stats.top_values]
     counts = _added_up(max(ranked, top, key=len))
-    return Categories(stats.unique, counts, stats.avg_length, stats.invalid_utf8_count)
+    return Categories(stats.unique, counts, stats.avg_length, stats.invalid_utf8_count, len(top))
 
 
 def _added_up(counts: Iterable[tuple[str, float]]) -> dict[str, float]:
