@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ import tensorflow as tf
 
 # TensorFlow has no public way to change how a dataset iterates or batches.
 from tensorflow.python.data.ops import dataset_ops, iterator_ops
+from tensorflow.python.framework import ops
 
 from tfx_dataview.errors import DataViewError
 
@@ -16,38 +18,30 @@ from tfx_dataview.errors import DataViewError
 class Feed:
     """Python chunks as a dataset, remembering the error that ended them.
 
-    TensorFlow turns whatever a generator raises into an OpError that keeps only the text.
-    `diagnose` is called after any other OpError, to raise a better one if it can.
+    TensorFlow turns whatever Python code raises into an OpError that keeps only the text.
     """
 
-    def __init__(
-        self,
-        chunks: Callable[[], Iterator[Any]],
-        signature: Any,
-        diagnose: Callable[[], None] | None = None,
-    ) -> None:
-        failures: list[DataViewError] = []
-
+    def __init__(self, chunks: Callable[[], Iterator[Any]], signature: Any) -> None:
         def generate() -> Iterator[Any]:
-            try:
+            with self.remembering():
                 yield from chunks()
-            except DataViewError as error:
-                failures[:] = [error]
-                raise
 
-        self._failures = failures
-        self._diagnose = diagnose
+        self._failure: DataViewError | None = None
         self.dataset = tf.data.Dataset.from_generator(generate, output_signature=signature)
+
+    @contextlib.contextmanager
+    def remembering(self) -> Iterator[None]:
+        """Keep the error of Python code that the dataset runs."""
+        try:
+            yield
+        except DataViewError as error:
+            self._failure = error
+            raise
 
     def explain(self, error: tf.errors.OpError) -> None:
         """Raise the DataViewError behind `error`, if there is one."""
-        for failure in self._failures:
-            if type(failure).__name__ in error.message:
-                raise failure from None
-        if self._diagnose and isinstance(
-            error, tf.errors.InvalidArgumentError | tf.errors.DataLossError
-        ):
-            self._diagnose()
+        if self._failure and type(self._failure).__name__ in error.message:
+            raise self._failure from None
 
 
 class FedDataset(dataset_ops.UnaryUnchangedStructureDataset):
@@ -61,7 +55,7 @@ class FedDataset(dataset_ops.UnaryUnchangedStructureDataset):
     def __iter__(self) -> Any:
         if not tf.executing_eagerly():
             return super().__iter__()
-        with tf.compat.v1.colocate_with(self._variant_tensor):
+        with ops.colocate_with(self._variant_tensor):
             return _ExplainingIterator(self, self._explain)
 
 

@@ -6,7 +6,6 @@ hands it records by the thousand, and the graph cuts these into batches and deco
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,29 +14,28 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfx_dataview.decoders.columns import UndecodableError, as_tensor
-from tfx_dataview.decoders.columns import _reason as op_reason
-from tfx_dataview.decoders.tracing import eagerly
+from tfx_dataview.decoders.columns import UndecodableError, as_tensor, decoding
+from tfx_dataview.decoders.tracing import RECORDS_SPEC
 from tfx_dataview.errors import (
     ArgumentError,
-    DataViewError,
     DecoderError,
     RecordError,
     did_you_mean,
 )
 from tfx_dataview.readers.dataset_options import DatasetOptions
 from tfx_dataview.readers.epochs import Epochs
+from tfx_dataview.readers.generated import FedDataset, Feed
 from tfx_dataview.records.layout import assemble
 from tfx_dataview.records.reader import RawBatch, Shard
 from tfx_dataview.records.source import Source
 
-__all__ = ["DatasetOptions", "Pipeline", "record_dataset"]
+__all__ = ["DatasetOptions", "record_dataset"]
 
 Decode = Callable[[tf.Tensor], Any]
 
 _CHUNK_BYTES = 8 << 20
 _TRIAL_RECORDS = 1024  # A decoder may pad to the longest record, so not a whole chunk.
-_CHUNK_SPEC = (tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64))
+_CHUNK_SPEC = (RECORDS_SPEC, tf.TensorSpec([None], tf.int64))
 
 
 def record_dataset(
@@ -48,34 +46,27 @@ def record_dataset(
     `decode` takes the place of the source's own decoder. A record that it rejects is damage: the
     error names its file and index, and "skip" leaves it out.
     """
-    return Pipeline(source, options, decode).dataset()
+    # AutoGraph has nothing to convert here, and would take a good part of a second to see that.
+    return tf.autograph.experimental.do_not_convert(_Pipeline(source, options, decode).dataset)()
 
 
-class Pipeline:
-    """Builds the dataset, and keeps the error that TensorFlow turns into one of its own."""
-
+class _Pipeline:
     def __init__(self, source: Source, options: DatasetOptions, decode: Decode | None) -> None:
-        self._source = dataclasses.replace(source, decoder=_Trial(decode)) if decode else source
+        self._source = source
         self._options = options
         self._decode = decode
+        if decode:
+            function = tf.function(decode, input_signature=[RECORDS_SPEC], autograph=False)
+            self._source = dataclasses.replace(source, decoder=_Trial(function))
         self._epochs = Epochs(source.paths, self._read_file, options)
-        self._failure: DataViewError | None = None
+        self._feed = Feed(lambda: ((c.records, c.origins) for c in self._epochs), _CHUNK_SPEC)
 
     def dataset(self) -> tf.data.Dataset:
-        """Return the batches as a dataset."""
-        chunks = tf.data.Dataset.from_generator(self._chunks, output_signature=_CHUNK_SPEC)
-        batches = chunks.prefetch(1).flat_map(self._batches)
+        batches = self._feed.dataset.prefetch(1).flat_map(self._batches)
         ahead = self._options.prefetch_buffer_size
-        return batches.prefetch(tf.data.AUTOTUNE if ahead is None else ahead)
-
-    def __iter__(self) -> Iterator[Any]:
-        """Yield the batches, with errors as DataViewErrors."""
-        try:
-            yield from self.dataset()
-        except tf.errors.OpError:
-            if self._failure is None:
-                raise
-            raise self._failure from None
+        return FedDataset(
+            batches.prefetch(tf.data.AUTOTUNE if ahead is None else ahead), self._feed
+        )
 
     def _read_file(self, path: str) -> Iterator[RawBatch]:
         source = self._source
@@ -84,11 +75,6 @@ class Pipeline:
         # Only a trial finds the records to leave out while the batches can still be filled up.
         decoded = source.batches(Shard(path), max_records=_TRIAL_RECORDS, max_bytes=_CHUNK_BYTES)
         return (batch.raw for batch in decoded)
-
-    def _chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        with self._keeping_failure():
-            for chunk in self._epochs:
-                yield chunk.records, chunk.origins
 
     def _batches(self, records: tf.Tensor, origins: tf.Tensor) -> tf.data.Dataset:
         size = int(self._options.batch_size)
@@ -131,7 +117,7 @@ class Pipeline:
     def _blame(self, records: np.ndarray, origins: np.ndarray) -> None:
         """Raise the error for a chunk in which some batch did not decode."""
         size = self._options.batch_size
-        with self._keeping_failure():
+        with self._feed.remembering():
             for start in range(0, len(records), size):
                 self._try(records[start : start + size], origins[start : start + size])
             raise DecoderError("The decoder failed on a batch, and not when given it again.")
@@ -151,14 +137,6 @@ class Pipeline:
                 f"not in one batch: {error}"
             ) from None
 
-    @contextlib.contextmanager
-    def _keeping_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except DataViewError as error:
-            self._failure = error
-            raise
-
 
 @dataclasses.dataclass(frozen=True)
 class _Trial:
@@ -169,11 +147,6 @@ class _Trial:
     from_tensors = True
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
-        with eagerly():
-            try:
-                self.decode(as_tensor(batch.records))
-            except (tf.errors.ResourceExhaustedError, tf.errors.FailedPreconditionError) as error:
-                raise DecoderError(f"The decoder cannot run: {op_reason(error)}") from error
-            except tf.errors.OpError as error:
-                raise UndecodableError(op_reason(error)) from error
+        with decoding():
+            self.decode(as_tensor(batch.records))
         return assemble(len(batch), {}, "", {})
