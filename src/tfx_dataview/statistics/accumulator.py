@@ -138,7 +138,9 @@ class Accumulator:
     def unknown_names(self) -> list[tuple[str, str]]:
         """Return each option that names a feature which was not seen, with that name."""
         seen = self._seen_names()
-        return [pair for pair in self.options.named_features() if seen and pair[1] not in seen]
+        if not (seen or self.whole.num_examples):
+            return []
+        return [pair for pair in self.options.named_features() if pair[1] not in seen]
 
     def warn_of_unknown_names(self) -> None:
         for option, name in self.unknown_names():

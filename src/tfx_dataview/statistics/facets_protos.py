@@ -90,7 +90,7 @@ def _write_numbers(numbers: Distribution, out: Any) -> None:
 
 
 def _median(numbers: Distribution) -> float:
-    values, counts = numbers.finite
+    values, counts = numbers.finite.values, numbers.finite.counts
     everything = Tally(
         np.concatenate([[-np.inf], values, [np.inf]]),
         np.concatenate([[numbers.negative_infinities], counts, [numbers.positive_infinities]]),
@@ -134,4 +134,4 @@ def _write_quantiles(tally: Tally, out: Histogram) -> None:
 
 
 def _at_ranks(tally: Tally, ranks: np.ndarray) -> np.ndarray:
-    return tally.values[np.searchsorted(np.cumsum(tally.counts), ranks + 0.5)].astype(float)
+    return tally.values[tally.below[1:].searchsorted(ranks + 0.5)].astype(float)

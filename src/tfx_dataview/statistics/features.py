@@ -14,7 +14,7 @@ from tfx_dataview.statistics.columns import Column, Lists, Path, is_named, sprea
 from tfx_dataview.statistics.numeric import NumericSummary
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.strings import SizeSummary, StringSummary
-from tfx_dataview.statistics.tally import Tally, count
+from tfx_dataview.statistics.tally import Tally, count, steps
 
 _KINDS = {
     "int": (pa.types.is_integer, pa.types.is_boolean),
@@ -45,9 +45,10 @@ class Level:
         if longest * present == lists.total:
             self.lengths[longest] += present
         else:
-            lengths, counts = count(lists.lengths.astype(np.int64, copy=False))
+            tally = count(lists.lengths.astype(np.int64, copy=False))
+            counts = tally.counts.tolist()
             counts[0] -= lists.num_missing
-            pairs = zip(lengths.tolist(), counts.tolist(), strict=True)
+            pairs = zip(tally.values.tolist(), counts, strict=True)
             self.lengths.update({length: int(times) for length, times in pairs if times})
         if weights is not None:
             self.weighted_present += float(weights[lists.presence()].sum())
@@ -173,7 +174,9 @@ def _describe(kind: str, depth: int) -> str:
 
 
 def _innermost(levels: tuple[Lists, ...]) -> Lists:
+    if all(level.total == len(level.lengths) and level.lengths.all() for level in levels[1:]):
+        return levels[0]  # One value in each inner list, as in most sequences.
     ends = np.cumsum(levels[0].lengths)
     for level in levels[1:]:
         ends = np.concatenate([[0], np.cumsum(level.lengths)])[ends]
-    return levels[0]._replace(lengths=np.diff(ends, prepend=0), total=levels[-1].total)
+    return levels[0]._replace(lengths=steps(ends), total=levels[-1].total)

@@ -7,13 +7,27 @@ import math
 import numpy as np
 from tensorflow_metadata.proto.v0.statistics_pb2 import Histogram
 
-from tfx_dataview.statistics.tally import Tally
+from tfx_dataview.statistics.tally import Tally, steps
+
+# A bucket on the wire: its tag and length, and three doubles with a tag each.
+_BUCKET = np.dtype(
+    {
+        "names": ["low", "high", "count"],
+        "formats": ["<f8"] * 3,
+        "offsets": [3, 12, 21],
+        "itemsize": 29,
+    }
+)
+_ONE_BUCKET = Histogram(buckets=[{"low_value": 1, "high_value": 1, "sample_count": 1}])
+_BUCKET_BYTES = _ONE_BUCKET.SerializeToString()
 
 
 def write_buckets(edges: np.ndarray, counts: np.ndarray, out: Histogram) -> None:
-    ends = edges.astype(float).tolist()
-    for low, high, count in zip(ends, ends[1:], counts.tolist(), strict=False):
-        out.buckets.add(low_value=low, high_value=high, sample_count=count)
+    """Add buckets as bytes. To add each as a message would take most of a wide table's time."""
+    wire = bytearray(_BUCKET_BYTES * len(counts))
+    buckets = np.frombuffer(wire, _BUCKET)
+    buckets["low"], buckets["high"], buckets["count"] = edges[:-1], edges[1:], counts
+    out.MergeFromString(bytes(wire))
 
 
 def even_edges(low: float, high: float, buckets: int) -> np.ndarray:
@@ -24,9 +38,9 @@ def even_edges(low: float, high: float, buckets: int) -> np.ndarray:
 
 def counts_between(tally: Tally, edges: np.ndarray) -> np.ndarray:
     """Count as NumPy does: a bucket holds its low edge, and the last one both edges."""
-    starts = np.searchsorted(tally.values.astype(float), edges[1:-1], "left")
-    below = np.concatenate([[0], np.cumsum(tally.counts)])
-    return np.diff(below[np.concatenate([[0], starts, [-1]]).astype(int)])
+    ends = tally.values.astype(float, copy=False).searchsorted(edges[1:])
+    ends[-1] = len(tally.values)
+    return steps(tally.below[ends])
 
 
 def write_standard(tally: Tally, buckets: int, out: Histogram) -> None:
@@ -41,9 +55,13 @@ def write_standard(tally: Tally, buckets: int, out: Histogram) -> None:
 def write_quantiles(tally: Tally, buckets: int, out: Histogram) -> None:
     """Add buckets whose edges are values. As in TFDV, those that end alike share their count."""
     out.type = Histogram.QUANTILES
-    if len(tally.values):
-        edges = tally.quantiles(np.arange(buckets + 1) / buckets)
-        edges[0] = tally.values[0]
-        highs, group, sizes = np.unique(edges[1:], return_inverse=True, return_counts=True)
-        upto = np.cumsum(tally.counts)[np.searchsorted(tally.values, highs)]
-        write_buckets(edges, (np.diff(upto, prepend=0) / sizes)[group], out)
+    if len(tally.values) == 1:
+        write_buckets(tally.values.repeat(buckets + 1), tally.counts.repeat(buckets) / buckets, out)
+    elif len(tally.values):
+        places = tally.places(np.arange(buckets + 1) / buckets)
+        places[0] = -1
+        highs = places[1:]
+        first, after = highs.searchsorted(highs), highs.searchsorted(highs, "right")
+        counts = (tally.below[highs + 1] - tally.below[places[first] + 1]) / (after - first)
+        places[0] = 0
+        write_buckets(tally.values[places], counts, out)

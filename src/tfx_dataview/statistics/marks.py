@@ -17,6 +17,8 @@ QUANTILES_RANK_ERROR = "dataview_quantiles_rank_error"
 TOP_VALUES_COUNT_ERROR = "dataview_top_values_count_error"
 # How many different finite numbers there are. Absent when the quantiles are estimates.
 NUM_DISTINCT = "dataview_num_distinct"
+# Up to 34 buckets over the bulk of the values, for charts.
+FINE_HISTOGRAM = "dataview_fine_histogram"
 NUM_POSITIVE_INFINITIES = "dataview_num_positive_infinities"
 NUM_NEGATIVE_INFINITIES = "dataview_num_negative_infinities"
 # These describe the data set. It has no custom statistics, so each of its features carries them.

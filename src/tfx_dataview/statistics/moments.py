@@ -22,26 +22,30 @@ class Moments:
 
     @classmethod
     def of(cls, tally: Tally) -> Moments:
-        values, counts = tally
+        values, counts = tally.values, tally.counts
         if not len(values):
             return cls()
         # Distances from the median are small beside the deviation, so their sums round well.
-        below = np.cumsum(counts)
-        middle = int(np.searchsorted(below, below[-1] / 2))
+        middle = int(tally.below[1:].searchsorted(tally.below[-1] / 2))
         distances, unit = _distances(values, middle)
         pivot = Fraction(values[middle].item())
         count = Fraction(float(counts.sum()))
         weighted = distances * counts
         first = Fraction(float(weighted.sum())) * unit
+        if values.dtype.kind != "f" and max(-distances[0], distances[-1]) * float(count) > 2**53:
+            first = _integer_sum(tally) - pivot * count
         second = Fraction(float((weighted * distances).sum())) * unit**2
+        zero = values[:-1].searchsorted(values.dtype.type(0))
         return cls(
             count,
             first + pivot * count,
             second + pivot * (2 * first + pivot * count),
-            float(counts[values == 0].sum()),
+            float(counts[zero]) if values[zero] == 0 else 0,
         )
 
     def __add__(self, other: Moments) -> Moments:
+        if not self.count:
+            return other
         return Moments(
             self.count + other.count,
             self.total + other.total,
@@ -62,6 +66,15 @@ class Moments:
         # The variance can be out of a float's range when its root is not.
         half = (variance.numerator.bit_length() - variance.denominator.bit_length()) // 2
         return math.ldexp(math.sqrt(variance / Fraction(4) ** half), half)
+
+
+def _integer_sum(tally: Tally) -> Fraction:
+    """Add up large integers in pieces of 16 bits, whose sums a float holds exactly."""
+    values, counts = tally.values, tally.counts
+    pieces = values.astype(values.dtype.newbyteorder("<"), copy=False).view("<u2").reshape(-1, 4)
+    top = pieces[:, 3].view("<i2" if values.dtype.kind == "i" else "<u2")
+    sums = (float((piece * counts).sum()) for piece in (*pieces.T[:3], top))
+    return sum((Fraction(total) * 2 ** (16 * n) for n, total in enumerate(sums)), Fraction(0))
 
 
 def _distances(values: np.ndarray, middle: int) -> tuple[np.ndarray, Fraction]:

@@ -84,7 +84,7 @@ class NumericSummary:
         return Distribution(finite, moments, error, *self._not_finite.tolist())
 
     def _finite(self, tally: Tally) -> Tally:
-        values, counts = tally
+        values, counts = tally.values, tally.counts
         if not len(values) or (math.isfinite(values[0]) and math.isfinite(values[-1])):
             return tally
         kinds = (values == -np.inf, values == np.inf, np.isnan(values))

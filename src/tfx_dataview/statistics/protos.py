@@ -16,6 +16,7 @@ from tfx_dataview.statistics import marks
 from tfx_dataview.statistics.columns import is_named
 from tfx_dataview.statistics.datasets import DatasetSummary
 from tfx_dataview.statistics.features import FeatureSummary, Level
+from tfx_dataview.statistics.fine_histogram import write_fine_histogram
 from tfx_dataview.statistics.histograms import write_quantiles, write_standard
 from tfx_dataview.statistics.numeric import Distribution, NumericSummary
 from tfx_dataview.statistics.options import StatisticsOptions
@@ -115,6 +116,7 @@ def _write_numbers(
         marks.NUM_POSITIVE_INFINITIES: numbers.positive_infinities,
     }
     write_marks(figures, out)
+    write_fine_histogram(numbers.finite, out)
 
 
 def _write_distribution(numbers: Distribution, options: StatisticsOptions, out: Any) -> None:

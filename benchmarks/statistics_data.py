@@ -1,0 +1,92 @@
+"""The data of the statistics benchmarks, beyond the flights. It is written once under data/."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import flights_data
+from flights_data import DATA
+
+
+def folder(name: str) -> Path:
+    """Return the folder of a data set: one of this module, or a form of the flights."""
+    if name in flights_data.NAMES:
+        return flights_data.folder(name)
+    if not (DATA / name).exists():
+        subprocess.run([sys.executable, __file__, name], check=True)
+    return DATA / name
+
+
+def _wide(random: np.random.Generator) -> Iterator[dict]:
+    """10,000 rows of 200 floats, 200 integers and 100 strings. A value in twenty is missing."""
+    for _ in range(10_000):
+        row = {f"float_{i}": v for i, v in enumerate(random.normal(size=200).tolist())}
+        row |= {f"int_{i}": v for i, v in enumerate(random.geometric(0.01, 200).tolist())}
+        row |= {f"word_{i}": b"w%d" % v for i, v in enumerate(random.geometric(0.1, 100))}
+        kept = random.random(500) > 0.05
+        yield {name: value for (name, value), keep in zip(row.items(), kept, strict=True) if keep}
+
+
+def _long_strings(random: np.random.Generator) -> Iterator[dict]:
+    """50,000 texts of 0.5 to 8 kB, all different."""
+    text = bytes(random.choice(list(b"etaoinshrdlu   "), 1 << 20).astype(np.uint8))
+    for number in range(50_000):
+        start, size = random.integers(len(text) - 8000), random.integers(500, 8000)
+        yield {"text": b"%d " % number + text[start : start + size], "label": number % 2}
+
+
+def _ids(random: np.random.Generator, millions: int) -> Iterator[bytes]:
+    """A string id and an integer id, which never repeat but for one string in a thousand."""
+    # Protobuf would take minutes over ten million, so one record's bytes are overwritten.
+    template = _example({"id": b"x" * 16, "number": 2**62})
+    text, varint = template.index(b"x" * 16), template.index(b"\x80" * 8)
+    digits = np.frombuffer(b"0123456789abcdef", np.uint8)
+    for _ in range(millions):
+        records = np.tile(np.frombuffer(template, np.uint8), (1_000_000, 1))
+        records[:, text : text + 16] = random.choice(digits, (1_000_000, 16))
+        records[::1000, text : text + 16] = digits
+        records[:, varint : varint + 8] = random.integers(128, 256, (1_000_000, 8))
+        yield from map(bytes, records)
+
+
+def _example(row: dict) -> bytes:
+    from tensorflow.core.example.example_pb2 import Example
+
+    example = Example()
+    for name, value in row.items():
+        kind = {bytes: "bytes_list", float: "float_list", int: "int64_list"}[type(value)]
+        getattr(example.features.feature[name], kind).value.append(value)
+    return example.SerializeToString()
+
+
+def _write(name: str) -> None:
+    from tfx_dataview.demo.flights import write_records
+
+    partial = DATA / f".{name}-{os.getpid()}"
+    random = np.random.default_rng(0)
+    records = {
+        "wide": map(_example, _wide(random)),
+        "long-strings": map(_example, _long_strings(random)),
+        "ids": _ids(random, 1),
+        "ids-x10": _ids(random, 10),
+    }[name]
+    write_records(partial / "part-0.tfrecord", records)
+    partial.rename(DATA / name)
+
+
+def copies(name: str, count: int, into: Path) -> Path:
+    """Fill a folder with links that stand for `count` copies of a data set's file."""
+    into.mkdir(parents=True)
+    (file,) = folder(name).iterdir()
+    for number in range(count):
+        (into / f"{number}-{file.name}").symlink_to(file.resolve())
+    return into
+
+
+if __name__ == "__main__":
+    for wanted in sys.argv[1:]:
+        _write(wanted)
