@@ -52,6 +52,7 @@ def serving_signatures(
     if fn_args.transform_graph_path:
         graph = tft.TFTransformOutput(fn_args.transform_graph_path)
         steps.transform = graph.transform_features_layer()
+        steps.transform._autocast = False  # Keras would hand a view's float64 over as float32.
 
     def signature(finish: Callable[[dict[str, Any]], dict[str, tf.Tensor]]) -> Any:
         @tf.function(autograph=False)
