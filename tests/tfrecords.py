@@ -29,7 +29,7 @@ def write_records(path, records, compression=None):
     return str(path)
 
 
-def _varint(number):
+def varint(number):
     number &= 2**64 - 1
     out = bytearray()
     while number > 127:
@@ -38,8 +38,8 @@ def _varint(number):
     return bytes([*out, number])
 
 
-def _field(number, payload):
-    return _varint(number << 3 | 2) + _varint(len(payload)) + payload
+def field(number, payload):
+    return varint(number << 3 | 2) + varint(len(payload)) + payload
 
 
 def _feature(values):
@@ -48,30 +48,30 @@ def _feature(values):
     values = list(values) if isinstance(values, list | tuple) else [values]
     if values and isinstance(values[0], str | bytes):
         encoded = (v.encode() if isinstance(v, str) else v for v in values)
-        return _field(1, b"".join(_field(1, v) for v in encoded))
+        return field(1, b"".join(field(1, v) for v in encoded))
     if any(isinstance(v, float) for v in values):
-        return _field(2, _field(1, struct.pack(f"<{len(values)}f", *values)))
-    return _field(3, _field(1, b"".join(_varint(int(v)) for v in values)) if values else b"")
+        return field(2, field(1, struct.pack(f"<{len(values)}f", *values)))
+    return field(3, field(1, b"".join(varint(int(v)) for v in values)) if values else b"")
 
 
 def _map(entries):
-    return b"".join(_field(1, _field(1, name.encode()) + _field(2, v)) for name, v in entries)
+    return b"".join(field(1, field(1, name.encode()) + field(2, v)) for name, v in entries)
 
 
 def example(features):
     """A serialized Example. A value is a scalar or a list; [] has kind int, None has no kind."""
-    return _field(1, _map((name, _feature(v)) for name, v in features.items()))
+    return field(1, _map((name, _feature(v)) for name, v in features.items()))
 
 
 def sequence_example(context, feature_lists):
     """A serialized SequenceExample. A feature list is a list of steps, each like a feature."""
     lists = (
-        (name, b"".join(_field(1, _feature(step)) for step in steps))
+        (name, b"".join(field(1, _feature(step)) for step in steps))
         for name, steps in feature_lists.items()
     )
-    return example(context) + _field(2, _map(lists))
+    return example(context) + field(2, _map(lists))
 
 
 def example_list(context, items):
     """A serialized ExampleListWithContext."""
-    return b"".join(_field(1, example(item)) for item in items) + _field(2, example(context))
+    return b"".join(field(1, example(item)) for item in items) + field(2, example(context))

@@ -50,7 +50,8 @@ def find_files(source: AnyPath | Iterable[AnyPath]) -> list[str]:
     unique = {path if is_url(path) else os.path.abspath(path): path for path in paths}
     if len(unique) < len(paths):
         _warn(f"{len(paths) - len(unique)} files were named more than once; each is read once.")
-    if skipped := [entry for entry in dict.fromkeys(skipped) if entry.path not in set(paths)]:
+    kept = set(paths)
+    if skipped := [entry for entry in dict.fromkeys(skipped) if entry.path not in kept]:
         _warn(f"Skipped what is not data: {_listing(skipped)}. To read one, name it outright.")
     return sorted(unique.values())
 

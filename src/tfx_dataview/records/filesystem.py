@@ -130,6 +130,10 @@ def file_size(path: AnyPath) -> int:
     entry = look_up(path)
     if entry is None:
         raise FileError(f"{os.fspath(path)} does not exist.")
+    if entry.size < 0:
+        raise FileError(
+            f"The size of {entry.path} is unknown, so a cut could go unnoticed. Copy it first."
+        )
     return entry.size
 
 

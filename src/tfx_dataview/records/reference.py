@@ -71,4 +71,9 @@ def _decode(decoder: Any, records: list[bytes]) -> pa.RecordBatch:
             for _, column in leaves(decoder.DecodeBatch(chosen))
         )
         require_room(rare * count // _SAMPLE * count)
-    return decoder.DecodeBatch(records)
+    batch = decoder.DecodeBatch(records)
+    # Arrow's C interface, through which the batch comes, ends a name at its first NUL.
+    paths = [path for path, _ in leaves(batch)]
+    if len(set(paths)) < len(paths):
+        raise ValueError("two features have names that differ only after a NUL byte")
+    return batch

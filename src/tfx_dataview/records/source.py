@@ -124,7 +124,12 @@ class Source:
             if not _blames_a_record(error):
                 raise
             if len(raw) == 1:
-                loss = error if isinstance(error, RecordError) else raw.error(0, _reason(error))
+                advice = "" if on_damage else " Check the record type, or set on_damage to 'skip'."
+                loss = (
+                    error
+                    if isinstance(error, RecordError)
+                    else raw.error(0, _reason(error) + advice)
+                )
                 if on_damage is None:
                     raise loss from (None if loss is error else error)
                 on_damage(loss)
@@ -142,8 +147,8 @@ def _blames_a_record(error: Exception) -> bool:
 
 
 def _reason(error: Exception) -> str:
-    detail = " ".join(str(error).split()) or type(error).__name__
-    return f"the record does not decode: {detail if len(detail) < 500 else '...' + detail[-500:]}"
+    detail = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+    return f"the record does not decode: {detail if len(detail) < 500 else '...' + detail[-500:]}."
 
 
 class _Losses:

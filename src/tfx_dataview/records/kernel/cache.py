@@ -34,6 +34,7 @@ def compile_and_cache(signatures: Signatures) -> bytes:
     paths = _paths(signatures)
     # Numba's settings could turn the bounds checks off, or compile for another processor.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA_")}
+    environment["NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING"] = "1"
     search = [*filter(None, sys.path), _HERE.parents[2]]
     environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, search))
     done = subprocess.run(

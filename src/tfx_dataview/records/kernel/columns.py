@@ -103,7 +103,8 @@ def _names(data: np.ndarray, table: np.ndarray) -> dict[int, tuple[str, bool]] |
         }
     except UnicodeDecodeError:
         return None
-    return None if has_odd_name(name for name, _ in names.values()) else names
+    plain = [name for name, _ in names.values()]
+    return None if has_odd_name(plain) or "\0" in "".join(plain) else names
 
 
 class _Arena:
@@ -123,8 +124,9 @@ class _Arena:
         starts = np.where(exists, padded.cumsum().reshape(padded.shape) - padded, ABSENT)
         for field, column in zip(_BUFFERS, starts.T, strict=True):
             table[field] = column
-        self._buffer = pa.allocate_buffer(int(padded.sum()) + _ALIGNMENT)
-        self.memory = np.frombuffer(self._buffer, np.uint8)
+        # NumPy asks for huge pages. With Arrow's allocator, page faults take half of the time.
+        self.memory = np.empty(padded.sum(), np.uint8)
+        self._buffer = pa.py_buffer(self.memory)
         self._counting = pa.py_buffer(np.arange(slots[is_scalar].max(initial=0) + 1))
         self._starts, self._sizes = starts.tolist(), sizes.tolist()
         self._counts = np.stack([kinds, slots, slots - table["present"], values], 1).tolist()

@@ -8,16 +8,26 @@ import numpy as np
 
 from tfx_dataview.records.kernel.primitives import (
     compiled,
+    count_low_zeros,
     inlined,
     load_byte,
     load_half,
     load_short,
+    load_word,
     move,
     store_byte,
     store_half,
     store_word,
 )
-from tfx_dataview.records.kernel.tables import ABSENT, BYTES, FLOATS, INTS, NO_VALUE, STEPS
+from tfx_dataview.records.kernel.tables import (
+    ABSENT,
+    BYTES,
+    FLOATS,
+    HIGH_BITS,
+    INTS,
+    NO_VALUE,
+    STEPS,
+)
 
 
 @inlined
@@ -29,17 +39,34 @@ def _start_lists(column: Any, last: int, arena: np.ndarray) -> None:
 
 
 @inlined
+def _without_high_bits(word: int) -> int:
+    word = (word & 0x007F007F007F007F) | (word & 0x7F007F007F007F00) >> 1
+    word = (word & 0x00003FFF00003FFF) | (word & 0x3FFF00003FFF0000) >> 2
+    return (word & 0x000000000FFFFFFF) | (word & 0x0FFFFFFF00000000) >> 4
+
+
+@inlined
 def _ints(data: np.ndarray, start: int, stop: int, column: Any, arena: np.ndarray) -> None:
     done = column.values_done
+    # Lengths vary at random, so a whole varint is taken from one word, with no branch on them.
     while start < stop:
-        value = shift = 0
-        while True:
-            byte = load_byte(data, start)
-            start += 1
-            value |= (byte & 127) << shift
-            if byte < 128:
-                break
-            shift += 7
+        word = (
+            load_word(data, start)
+            if start + 8 <= len(data)
+            else load_short(data, start, stop - start)
+        )
+        last_bits = ~word & HIGH_BITS
+        if last_bits:
+            width = count_low_zeros(last_bits)
+            value = _without_high_bits(word & ~(-1 << width))
+            start += (width + 1) >> 3
+        else:
+            ninth = load_byte(data, start + 8)
+            value = _without_high_bits(word) | (ninth & 127) << 56
+            start += 9
+            if ninth > 127:
+                value |= load_byte(data, start) << 63
+                start += 1
         store_word(arena, column.values_at + 8 * done, value)
         done += 1
     column.values_done = done

@@ -93,6 +93,33 @@ def count_bits(typing: Any, word: Any) -> Any:
     return _INT(_INT), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
 
 
+@intrinsic
+def count_low_zeros(typing: Any, word: Any) -> Any:
+    """Count the bits below the lowest that is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(*arguments, cgutils.false_bit)
+
+    return _INT(_INT), generate
+
+
+@intrinsic
+def count_high_zeros(typing: Any, word: Any) -> Any:
+    """Count the bits above the highest that is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctlz(*arguments, cgutils.false_bit)
+
+    return _INT(_INT), generate
+
+
+@inlined
+def require(condition: bool) -> None:
+    """Give up, unless `condition` holds. The caller of the kernel gets None."""
+    if not condition:
+        raise ValueError
+
+
 @inlined
 def load_short(data: Any, start: int, size: int) -> int:
     """Return up to eight bytes as a word, with zeros above them."""
@@ -100,6 +127,7 @@ def load_short(data: Any, start: int, size: int) -> int:
         word = load_word(data, start)
         return word if size >= 8 else word & ((1 << 8 * size) - 1)
     word = 0
-    for byte in range(size):
-        word |= load_byte(data, start + byte) << 8 * byte
+    while size > 0:  # From the top down, which LLVM does not blow up into vector code.
+        size -= 1
+        word = word << 8 | load_byte(data, start + size)
     return word

@@ -10,29 +10,44 @@ from typing import Any
 
 import numpy as np
 
+from tfx_dataview.records.kernel.names import find_column
 from tfx_dataview.records.kernel.primitives import (
     compiled,
     count_bits,
-    crc_word,
+    count_high_zeros,
+    count_low_zeros,
     inlined,
     load_byte,
+    load_half,
     load_short,
+    require,
 )
-from tfx_dataview.records.kernel.tables import BYTES, FLOATS, INTS, ITEMS, NO_VALUE, ROWS, STEPS
+from tfx_dataview.records.kernel.tables import (
+    FLOATS,
+    HIGH_BITS,
+    INTS,
+    ITEMS,
+    NO_VALUE,
+    ROWS,
+    STEPS,
+    Tables,
+)
 
 _FIELD_1, _FIELD_2, _FIELD_3 = 0x0A, 0x12, 0x1A  # The tags of fields that have a length.
 _BARE_INT, _BARE_FLOAT = 0x08, 0x0D  # The tags of values that are not packed.
-_HIGH_BITS = 0x8080808080808080 - (1 << 64)
-_MOST_PROBES = 256
-
-# (index of names, columns, runs, counts of the columns and runs in use)
-_Tables = tuple[np.ndarray, np.ndarray, np.ndarray, Any]
 
 
 @inlined
-def _require(condition: bool) -> None:
-    if not condition:
-        raise ValueError
+def _long_size(data: np.ndarray, position: int) -> tuple[int, int]:
+    size = shift = 0
+    while True:
+        byte = load_byte(data, position)
+        position += 1
+        size |= (byte & 127) << shift
+        if byte < 128:
+            return position, size
+        shift += 7
+        require(shift <= 28)
 
 
 @inlined
@@ -41,74 +56,36 @@ def _field(data: np.ndarray, position: int, end: int) -> tuple[int, int]:
     size = load_byte(data, position + 1)
     start = position + 2
     if size > 127:
-        size &= 127
-        shift = 7
-        while True:
-            byte = load_byte(data, start)
-            start += 1
-            size |= (byte & 127) << shift
-            if byte < 128:
-                break
-            shift += 7
-            _require(shift <= 28)
-    _require(start + size <= end)
+        start, size = _long_size(data, position + 1)
+    require(start + size <= end)
     return start, start + size
 
 
 @inlined
 def _tagged(data: np.ndarray, position: int, end: int, tag: int) -> tuple[int, int]:
-    _require(load_byte(data, position) == tag)
+    require(load_byte(data, position) == tag)
     return _field(data, position, end)
 
 
 @inlined
 def _count_varints(data: np.ndarray, start: int, stop: int) -> int:
-    _require(start == stop or load_byte(data, stop - 1) < 128)
+    require(start == stop or load_byte(data, stop - 1) < 128)
     if stop - start <= 8:
-        return stop - start - count_bits(load_short(data, start, stop - start) & _HIGH_BITS)
+        return stop - start - count_bits(load_short(data, start, stop - start) & HIGH_BITS)
     count = unfinished = 0
-    for position in range(start, stop):
-        goes_on = load_byte(data, position) >> 7
-        count += 1 - goes_on
-        unfinished = (unfinished + 1) * goes_on
-        _require(unfinished < 10)
+    while start < stop:
+        size = min(8, stop - start)
+        last_bits = ~load_short(data, start, size) & HIGH_BITS
+        # Zeros stand in for the bytes past the end, and each of them counts as a varint.
+        count += count_bits(last_bits) - (8 - size)
+        require(unfinished + (count_low_zeros(last_bits) >> 3) < 10)
+        unfinished = count_high_zeros(last_bits) >> 3 if last_bits else unfinished + 8
+        start += 8
     return count
 
 
 @inlined
-def _column(data: np.ndarray, start: int, stop: int, nested: int, tables: _Tables) -> int:
-    """Return the number of the column that has this name, and add it if it is new."""
-    index, columns, _, used = tables
-    size = stop - start
-    key, head = 2 * size + nested, load_short(data, start, size)
-    code = crc_word(key, head)
-    for at in range(8, size, 8):
-        code = crc_word(code, load_short(data, start + at, size - at))
-    # Names that differ in one digit would crowd together under a CRC alone, which is linear.
-    code = code * 0x61C88647 >> 24
-    for probe in range(_MOST_PROBES):
-        place = (code + probe) & (len(index) - 1)
-        number = np.int64(index[place])
-        if not number:
-            number = index[place] = used.columns
-            column = columns[number]
-            column.name_head, column.name_start, column.name_key = head, start, key
-            column.parent = ROWS
-            used.columns += 1
-            return number
-        column = columns[number]
-        difference = (column.name_key ^ key) | (column.name_head ^ head)
-        if not difference:
-            for at in range(8, size, 8):
-                known = load_short(data, column.name_start + at, size - at)
-                difference |= known ^ load_short(data, start + at, size - at)
-            if not difference:
-                return number
-    raise ValueError
-
-
-@inlined
-def _add_run(number: int, slot: int, start: int, size: int, tables: _Tables) -> None:
+def _add_run(number: int, slot: int, start: int, size: int, tables: Tables) -> None:
     _, _, runs, used = tables
     run = runs[used.runs]
     run.column, run.slot, run.start, run.size = number, slot, start, size
@@ -116,27 +93,59 @@ def _add_run(number: int, slot: int, start: int, size: int, tables: _Tables) -> 
 
 
 @inlined
-def _add_steps(number: int, row: int, steps: int, tables: _Tables) -> None:
-    column = tables[1][number]
-    column.kinds = STEPS
-    column.present += 1
-    column.irregular |= steps ^ 1
-    column.values += steps
+def _add_steps(number: int, row: int, steps: int, tables: Tables) -> None:
+    _add_list(tables[1][number], STEPS, steps)
     _add_run(number, row, 0, steps, tables)
 
 
 @inlined
+def _count(data: np.ndarray, start: int, stop: int, kind: int, column: Any) -> int:
+    """Return how many values a run holds."""
+    if kind == INTS:
+        return _count_varints(data, start, stop)
+    if kind == FLOATS:
+        require((stop - start) & 3 == 0)
+        return (stop - start) >> 2
+    column.bytes += stop - start
+    return 1
+
+
+@inlined
+def _add_list(column: Any, kind: int, count: int) -> None:
+    column.kinds |= kind
+    column.present += 1
+    column.irregular |= count ^ 1
+    column.values += count
+
+
+@inlined
 def _feature(
-    data: np.ndarray, position: int, end: int, number: int, slot: int, tables: _Tables
+    data: np.ndarray, position: int, end: int, number: int, slot: int, tables: Tables
 ) -> int:
     """Scan a Feature, and return its kind, or 0 if it has none."""
+    size = end - position - 4
+    if 0 <= size < 126:
+        # Nearly every Feature is one short run, which four bytes of tags and lengths show.
+        tag = load_half(data, position) - ((size + 2) << 8 | _FIELD_1 << 16 | size << 24)
+        if tag in (_FIELD_1, _FIELD_2, _FIELD_3):
+            kind, column = 1 << (tag >> 3) - 1, tables[1][number]
+            _add_list(column, kind, _count(data, position + 4, end, kind, column))
+            _add_run(number, slot, position + 4, size, tables)
+            return kind
+    return _any_feature(data, position, end, number, slot, tables)
+
+
+@compiled
+def _any_feature(
+    data: np.ndarray, position: int, end: int, number: int, slot: int, tables: Tables
+) -> int:
     if position == end:
         return 0
     tag = load_byte(data, position)
-    _require(tag in (_FIELD_1, _FIELD_2, _FIELD_3))
+    require(tag in (_FIELD_1, _FIELD_2, _FIELD_3))
     kind = 1 << (tag >> 3) - 1
     position, stop = _field(data, position, end)
-    _require(stop == end)
+    require(stop == end)
     column = tables[1][number]
     if position == end:
         _add_run(number, slot, position, NO_VALUE, tables)
@@ -150,47 +159,37 @@ def _feature(
             if tag == _BARE_FLOAT and kind == FLOATS:
                 position = start + 4
             else:
-                _require(tag == _BARE_INT and kind == INTS)
+                require(tag == _BARE_INT and kind == INTS)
                 position += 2
                 while load_byte(data, position - 1) > 127:
                     position += 1
-            _require(position <= end)
-        if kind == BYTES:
-            count += 1
-            column.bytes += position - start
-        elif kind == FLOATS:
-            _require((position - start) & 3 == 0)
-            count += (position - start) >> 2
-        else:
-            count += _count_varints(data, start, position)
+            require(position <= end)
+        count += _count(data, start, position, kind, column)
         _add_run(number, slot, start, position - start, tables)
-    column.kinds |= kind
-    column.present += 1
-    column.irregular |= count ^ 1
-    column.values += count
+    _add_list(column, kind, count)
     return kind
 
 
 @inlined
 def _entry(
-    data: np.ndarray, position: int, end: int, nested: int, slot: int, tables: _Tables
+    data: np.ndarray, position: int, end: int, nested: int, slot: int, tables: Tables
 ) -> tuple[int, int, int]:
     """Scan the name of a map entry. Return its column, and where its value starts and stops."""
     position, end = _tagged(data, position, end, _FIELD_1)
     start, position = _tagged(data, position, end, _FIELD_1)
-    number = _column(data, start, position, nested, tables)
+    number = find_column(data, start, position - start, nested, tables)
     column = tables[1][number]
-    _require(column.next_slot <= slot)  # Of two entries with one name, protobuf drops the first.
+    require(column.next_slot <= slot)  # Of two entries with one name, protobuf drops the first.
     column.next_slot = slot + 1
     if position < end:
         position, stop = _tagged(data, position, end, _FIELD_2)
-        _require(stop == end)
+        require(stop == end)
     return number, position, end
 
 
 @compiled
 def _features(
-    data: np.ndarray, position: int, end: int, nested: int, slot: int, tables: _Tables
+    data: np.ndarray, position: int, end: int, nested: int, slot: int, tables: Tables
 ) -> None:
     while position < end:
         number, start, position = _entry(data, position, end, nested, slot, tables)
@@ -199,7 +198,7 @@ def _features(
 
 
 @compiled
-def _feature_lists(data: np.ndarray, position: int, end: int, row: int, tables: _Tables) -> None:
+def _feature_lists(data: np.ndarray, position: int, end: int, row: int, tables: Tables) -> None:
     _, columns, _, used = tables
     while position < end:
         number, start, position = _entry(data, position, end, 1, row, tables)
@@ -212,7 +211,7 @@ def _feature_lists(data: np.ndarray, position: int, end: int, row: int, tables: 
             step, start = _tagged(data, start, position, _FIELD_1)
             kinds |= _feature(data, step, start, number + 1, slot, tables)
             slot += 1
-        _require(count_bits(kinds) <= 1)
+        require(count_bits(kinds) <= 1)
         _add_steps(number, row, slot - first, tables)
 
 
@@ -239,7 +238,7 @@ def scan(
         position, end, first_item = offsets[row], offsets[row + 1], item
         while position < end:
             tag = load_byte(data, position)
-            _require(tag in (_FIELD_1, _FIELD_2))
+            require(tag in (_FIELD_1, _FIELD_2))
             start, position = _field(data, position, end)
             if is_ranking:
                 is_item = np.int64(tag == _FIELD_1)

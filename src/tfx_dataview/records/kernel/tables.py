@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ BYTES, FLOATS, INTS, STEPS = 1, 2, 4, 8
 ROWS = -1
 ITEMS = 0  # The first column counts the items of ranking lists.
 
+HIGH_BITS = 0x8080808080808080 - (1 << 64)  # Set in each byte of a varint but its last.
+
 ABSENT = -1  # In place of a buffer that a column does without.
 NO_VALUE = -1  # The size of the one run of an empty list.
 
@@ -27,6 +30,7 @@ COLUMN = np.dtype(
         for name in (
             # Set by `scan`.
             "name_head",  # The first eight bytes.
+            "name_tail",  # The last eight.
             "name_start",
             "name_key",  # Twice the size, plus 1 if the column is nested.
             "parent",
@@ -55,6 +59,9 @@ COLUMN = np.dtype(
 RUN = np.dtype([(name, np.int32) for name in ("column", "slot", "start", "size")], align=True)
 
 USED = np.dtype([("columns", np.int64), ("runs", np.int64)], align=True)
+
+# The hash table of names, the columns, the runs, and how many of the last two are USED.
+Tables = tuple[np.ndarray, np.ndarray, np.ndarray, Any]
 
 _U8, _I32, _I64 = np.dtype(np.uint8), np.dtype(np.int32), np.dtype(np.int64)
 
