@@ -33,7 +33,8 @@ class RecordError(DataViewError):
 
     def __init__(self, path: str, index: int, reason: str) -> None:
         super().__init__(path, index, reason)  # All three, so that it pickles between workers.
-        self.path = path
+        # Beam raises a copy, with its step's name appended to the first argument.
+        self.path = str(path).partition(" [while running '")[0]
         self.index = index
         self.reason = reason
 

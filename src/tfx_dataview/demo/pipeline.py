@@ -56,6 +56,10 @@ def records_file(out: Path, split: str) -> Path:
     return out / "records" / split / "aircraft-days.tfrecord"
 
 
+def eval_config() -> tfma.EvalConfig:
+    return text_format.Parse(_EVAL_CONFIG, tfma.EvalConfig())
+
+
 def create_pipeline(out: Path) -> tfx.dsl.Pipeline:
     splits = [tfx.proto.Input.Split(name=name, pattern=f"{name}/*") for name in ("train", "eval")]
     components = create_components(
@@ -65,7 +69,7 @@ def create_pipeline(out: Path) -> tfx.dsl.Pipeline:
         transform_module=str(_MODULES / "flights_transform.py"),
         trainer_module=str(_MODULES / "flights_trainer.py"),
         train_steps=500,
-        eval_config=text_format.Parse(_EVAL_CONFIG, tfma.EvalConfig()),
+        eval_config=eval_config(),
         serving_dir=str(out / "serving"),
     )
     metadata = tfx.orchestration.metadata.sqlite_metadata_connection_config(
