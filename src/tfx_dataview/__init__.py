@@ -41,6 +41,8 @@ if TYPE_CHECKING:
     )
     from tfx_dataview.statistics.options import StatisticsOptions as StatisticsOptions
     from tfx_dataview.statistics.storage import load_statistics as load_statistics
+    from tfx_dataview.templates.airflow_runner import airflow_dag as airflow_dag
+    from tfx_dataview.templates.kubeflow_runner import compile_for_kubeflow as compile_for_kubeflow
 
 _HOMES = {
     "DataViewError": "errors",
@@ -69,6 +71,8 @@ _HOMES = {
     "DataViewEvaluator": "components.adapted",
     "DataViewBulkInferrer": "components.adapted",
     "serving_signatures": "executors.serving",
+    "airflow_dag": "templates.airflow_runner",
+    "compile_for_kubeflow": "templates.kubeflow_runner",
 }
 
 __all__ = sorted(_HOMES)

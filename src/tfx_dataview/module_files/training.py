@@ -21,7 +21,7 @@ def train_and_export(model: keras.Model, fn_args: Any, loss: Any, batch_size: in
     transform = tft.TFTransformOutput(fn_args.transform_graph_path).transform_features_layer()
 
     def as_example(decoded: dict[str, Any]) -> tuple[dict[str, Any], tf.Tensor, tf.Tensor]:
-        features = transform(decoded)
+        features = transform.call(decoded)  # `transform(...)` would cast float64 to float32.
         inputs = {name: features[name] for name in model.input}
         return inputs, features["label"], features["weight"]
 
