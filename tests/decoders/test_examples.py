@@ -263,7 +263,7 @@ def test_random_lists_decode_to_what_was_written():
             lambda: dv.SequenceExampleDecoder({}, {"x": Steps([], tf.int64)}),
             sequence_example({}, {"x": [1, 2]}),
             sequence_example({}, {"x": [[], [1, 2]]}),
-            "A step of x does not have 1 value",
+            "decode: A step of x does not have 1 value",
         ),
         (lambda: dv.ExampleListDecoder(*LIST_SPECS), LISTS[0], LISTS[0][:20], ""),
     ],
@@ -271,7 +271,7 @@ def test_random_lists_decode_to_what_was_written():
 )
 def test_one_malformed_record_is_named_by_file_and_index(tmp_path, build, good, bad, reason):
     path = write_records(tmp_path / "data", [good] * 37 + [bad] + [good] * 20)
-    with pytest.raises(RecordError, match=f"data, record 37: .*does not decode.*{reason}"):
+    with pytest.raises(RecordError, match=f"data, record 37: .*does not .*{reason}"):
         dv.read(path, build()).to_arrow()
 
 
@@ -279,12 +279,13 @@ def test_no_cut_of_a_record_passes_for_a_smaller_record(tmp_path):
     features = {"a": [1, 2], "b": "text"}
     for decoder, record in [
         (dv.ExampleDecoder({"a": INTS}), example(features)),
+        (dv.ExampleDecoder({"a": INTS}), example(features | {"c": "x" * 130})),
         (dv.SequenceExampleDecoder({}, {"a": INTS}), sequence_example({}, {"a": [1], "b": [2]})),
         (dv.ExampleListDecoder({}, {"a": INTS}), example_list(features, [])),
     ]:
         # In a loaded graph, where the optimiser has had its turn.
-        decoder.save(str(tmp_path / type(decoder).__name__))
-        loaded = load_view(tmp_path / type(decoder).__name__)
+        decoder.save(str(tmp_path / str(hash(record))))
+        loaded = load_view(tmp_path / str(hash(record)))
         for size in range(3, len(record)):
             with pytest.raises(tf.errors.OpError):
                 decode(loaded, record, record[:size], record)

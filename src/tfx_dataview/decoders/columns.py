@@ -19,10 +19,12 @@ from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 from tfx_bsl.tfxio.tensor_to_arrow import TensorsToRecordBatchConverter
 
 from tfx_dataview.decoders.check_graph import check_specs, require_outputs
-from tfx_dataview.decoders.tracing import RECORDS_SPEC, eagerly
+from tfx_dataview.decoders.narrowing import narrowed
+from tfx_dataview.decoders.tracing import FAULT, RECORDS_SPEC, eagerly, function_of
 from tfx_dataview.errors import DecoderError
 
 _Parts = Iterator[Any]
+_PACKED_SPEC = [tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.int64)]
 
 
 class UndecodableError(ValueError):
@@ -44,18 +46,18 @@ class Columns:
             self.converter = TensorsToRecordBatchConverter(self.specs)
         except ValueError as error:
             raise DecoderError(f"The outputs have no Arrow form: {error}") from error
-        self._decoder = decoder
-        function = tf.function(self._flat_outputs, input_signature=[RECORDS_SPEC], autograph=False)
+        self._decode = decoder.decode_record
+        if names is not None:
+            fewer = narrowed(function_of(decoder), decoder.output_type_specs(), specs)
+            self._decode = fewer or self._decode
+        # A graph even for eager callers, so that TensorFlow prunes what only other outputs need.
+        self.tensors = tf.function(self._tensors, input_signature=[RECORDS_SPEC], autograph=False)
+        function = tf.function(self._flat_outputs, input_signature=_PACKED_SPEC, autograph=False)
         self._function = function.get_concrete_function()
-
-    def tensors(self, records: tf.Tensor) -> dict[str, Any]:
-        """Decode to tensors. In a graph, TensorFlow prunes what only other outputs need."""
-        outputs = self._decoder.decode_record(records)
-        return {name: outputs[name] for name in self.specs}
 
     def __call__(self, records: pa.Array) -> pa.RecordBatch:
         with decoding():
-            flat = self._function(as_tensor(records))
+            flat = self._function(*_packed(records))
         parts = (tensor.numpy() for tensor in flat)
         columns: dict[str, pa.Array] = {}
         for name, spec in self.specs.items():
@@ -71,9 +73,14 @@ class Columns:
             columns[self.index_name] = _record_index(self.index_name, index, len(records))
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
-    def _flat_outputs(self, records: tf.Tensor) -> list[tf.Tensor]:
+    def _tensors(self, records: tf.Tensor) -> dict[str, Any]:
+        outputs = self._decode(records)
+        return {name: outputs[name] for name in self.specs}
+
+    def _flat_outputs(self, joined: tf.Tensor, offsets: tf.Tensor) -> list[tf.Tensor]:
+        records = tf.strings.substr(joined, offsets[:-1], offsets[1:] - offsets[:-1])
         flat = []
-        for tensor in self.tensors(records).values():
+        for tensor in self._tensors(tf.ensure_shape(records, [None])).values():
             if isinstance(tensor, tf.SparseTensor):
                 flat += [tensor.indices, tensor.dense_shape]
                 values = tensor.values
@@ -124,6 +131,14 @@ def as_tensor(records: pa.Array) -> tf.Tensor:
     return tf.constant(records.to_numpy(zero_copy_only=False), tf.string)
 
 
+def _packed(records: pa.LargeBinaryArray) -> tuple[tf.Tensor, tf.Tensor]:
+    """Return records as one string and offsets, so that none becomes a Python object."""
+    _, offsets, data = records.buffers()
+    edges = np.frombuffer(offsets, np.int64, len(records) + 1, 8 * records.offset)
+    joined = bytes(memoryview(data or b"")[edges[0] : edges[-1]])
+    return tf.constant(joined), tf.constant(edges - edges[0])
+
+
 def _reason(error: tf.errors.OpError) -> str:
     """Return what the op said, without the Python stack and node names that TensorFlow adds."""
     text = error.message.split("\n\t [[")[0]
@@ -131,13 +146,14 @@ def _reason(error: tf.errors.OpError) -> str:
         text = text.rpartition("\n\n")[2]
     text = " ".join(re.sub(r"\{\{.*?\}\}", "", text).split())
     text = text.replace("Failed skipping unrequested field", "it is cut short, or not a message")
+    text = text.replace(f"StringToNumberOp could not correctly convert string: {FAULT}", "")
     printable = "".join(char if char.isprintable() else "?" for char in text[:300])
     return printable + "..." * (len(text) > 300)
 
 
 def _values(dtype: tf.DType, parts: _Parts) -> pa.Array:
     if dtype != tf.string:
-        return pa.array(next(parts).reshape(-1))
+        return _numbers(next(parts))
     lengths, joined = next(parts), next(parts)
     buffers = [None, pa.py_buffer(_offsets(lengths)), pa.py_buffer(joined)]
     return pa.Array.from_buffers(pa.large_binary(), len(lengths), buffers)
@@ -150,7 +166,13 @@ def _offsets(lengths: np.ndarray) -> np.ndarray:
 
 
 def _lists(offsets: np.ndarray, values: pa.Array) -> pa.Array:
-    return pa.LargeListArray.from_arrays(pa.array(offsets), values)
+    kind, buffers = pa.large_list(values.type), [None, pa.py_buffer(offsets)]
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[values])
+
+
+def _numbers(values: np.ndarray) -> pa.Array:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, buffers)
 
 
 def _dense(name: str, spec: tf.TensorSpec, parts: _Parts) -> pa.Array:
@@ -195,7 +217,7 @@ def _sparse(name: str, spec: tf.SparseTensorSpec, parts: _Parts) -> dict[str, pa
     offsets = _offsets(np.bincount(rows, minlength=shape[0]))
     if rank > 2:
         return {f"{name}$values": _lists(offsets, values)} | {
-            f"{name}$index{axis}": _lists(offsets, pa.array(indices[:, axis + 1].copy()))
+            f"{name}$index{axis}": _lists(offsets, _numbers(indices[:, axis + 1]))
             for axis in range(rank - 1)
         }
     packed = np.arange(len(rows)) - offsets[rows]

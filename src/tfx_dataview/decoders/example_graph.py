@@ -17,10 +17,11 @@ from tfx_dataview.decoders import proto_op
 from tfx_dataview.decoders.example_specs import Specs
 from tfx_dataview.decoders.proto import ProtoDecoder
 from tfx_dataview.decoders.proto_schema import Field
+from tfx_dataview.decoders.tracing import FAULT
 
 Tensors = dict[str, Any]
 
-_UNUSED_FIELD = Field("unused", 2**29 - 1, "int64")
+_NONE = [Field("unused", 2**29 - 1, "int64")]  # Asked for this, decode_proto only walks.
 
 
 def parse_examples(records: tf.Tensor, specs: Specs, *, sparse: bool = True) -> Tensors:
@@ -45,15 +46,19 @@ def parse_sequences(records: tf.Tensor, context: Specs, lists: Specs) -> tuple[T
 @contextlib.contextmanager
 def whole(records: tf.Tensor) -> Iterator[None]:
     """Fail on a record that is cut short, which TensorFlow's parsers take for a smaller one."""
-
-    def walk() -> tf.Tensor:
-        counts, _ = proto_op.decode(records, [_UNUSED_FIELD])
-        return tf.reduce_min(counts)
-
-    # The op refuses an empty batch. Without a use for its result, it would be optimised away.
-    least = tf.cond(tf.size(records) > 0, walk, lambda: tf.constant(0))
+    never_empty = tf.pad(records, [[0, tf.maximum(1 - tf.size(records), 0)]])
+    counts, _ = proto_op.decode(never_empty, _NONE)
+    least = tf.reduce_min(counts)  # Without a use for its result, the op would be optimised away.
     with tf.control_dependencies([tf.raw_ops.Assert(condition=least >= 0, data=[least])]):
         yield
+
+
+def not_plainly_whole(records: tf.Tensor) -> tf.Tensor:
+    """Leave out the records that are one short field from end to end, as most Examples are."""
+    head = tf.cast(tf.io.decode_raw(records, tf.uint8, fixed_length=3), tf.int32)
+    _, low, high = tf.unstack(head, 3, axis=1)  # A tag, and the start of a varint.
+    claimed = tf.where(low < 128, low + 2, tf.where(high < 128, (high - 1) * 128 + low + 3, -1))
+    return tf.gather_nd(records, tf.where(claimed != tf.strings.length(records)))
 
 
 def split_lists(records: tf.Tensor) -> tuple[tf.Tensor, tf.RaggedTensor]:
@@ -112,5 +117,6 @@ def _in_steps(name: str, spec: Any, parsed: tf.RaggedTensor) -> tf.RaggedTensor:
 
 
 def _reshaped(values: tf.Tensor, shape: Any, fits: tf.Tensor, fault: str) -> tf.Tensor:
-    with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(fits), [fault])]):
-        return tf.reshape(values, [-1, *tf.TensorShape(shape)])
+    # This fails unless all fits. An Assert would run even if the output is projected away.
+    start = tf.strings.to_number(tf.where(tf.reduce_all(fits), "0", FAULT + fault), tf.int32)
+    return tf.reshape(values[start:], [-1, *tf.TensorShape(shape)])

@@ -110,7 +110,7 @@ class ExampleDecoder(_FeatureDecoder):
         return cls(example_specs.infer(files, cls._record_type).context)
 
     def _parse(self, records: tf.Tensor) -> tuple[Tensors, Tensors]:
-        with example_graph.whole(records):
+        with example_graph.whole(example_graph.not_plainly_whole(records)):
             return example_graph.parse_examples(records, self._specs.context), {}
 
 

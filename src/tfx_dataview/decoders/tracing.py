@@ -13,6 +13,7 @@ from tfx_dataview.decoders.blame import describe
 from tfx_dataview.errors import DataViewError, DecoderError
 
 RECORDS_SPEC = tf.TensorSpec([None], tf.string)
+FAULT = "Fault: "  # Starts a message that our own graphs pass through one of TensorFlow's.
 _STATE = "state_"
 _INDEX_SIGNATURE = "__record_index_tensor_name__:"  # Part of tfx-bsl's format.
 
@@ -89,9 +90,14 @@ class TracedDecoder(TFGraphRecordDecoder):
         return self.function
 
 
+def function_of(decoder: TracedDecoder | LoadedDecoder) -> Any:
+    """Return the concrete function that holds a decoder's graph."""
+    return decoder.function if isinstance(decoder, TracedDecoder) else decoder._decode_fun
+
+
 def state_of(decoder: LoadedDecoder) -> list[Any]:
     """Return a loaded view's tables, variables and assets, for a model that calls it to track."""
-    children = vars(decoder._decode_fun)
+    children = vars(function_of(decoder))
     return [value for name, value in children.items() if name.startswith(_STATE)]
 
 

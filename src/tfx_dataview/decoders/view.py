@@ -109,7 +109,7 @@ def scratch_folder() -> Path:
 
 def _local_copy(folder: str) -> str:
     # TensorFlow knows few URL schemes, and takes the path of a checkpoint for a pattern.
-    if not re.search(r"://|[[*?\\]", folder):
+    if not re.search(r"://|[*?[\\]", folder):
         return folder
     copy = str(scratch_folder())
     copy_view(folder, copy)
