@@ -124,7 +124,7 @@ def _top(summary: Summary, counts: dict[str, float], values: list[str]) -> dict[
     unlisted = 0 if sum(counts.values()) >= summary.values else None
     found = [counts.get(value, unlisted) for value in values]
     return {
-        "shares": [count and _short(count / summary.values) for count in found],
+        "shares": [count and _short(count / summary.values, 6) for count in found],
         "counts": [f"{count or 0:,.0f}" for count in found],
         "estimated": summary.estimated,
     }
@@ -138,7 +138,7 @@ def _points(quantiles: list[Bucket], *, ends: bool) -> list[tuple[float, float]]
     return [point for point in (points if ends else points[1:-1]) if math.isfinite(point[1])]
 
 
-def _short(share: float) -> float:
-    """Four digits keep the page small, but nearly all must not become all."""
-    short = float(f"{share:.4g}")
+def _short(share: float, digits: int = 4) -> float:
+    """Few digits keep the page small, but nearly all must not become all."""
+    short = float(f"{share:.{digits}g}")
     return 0.9999 if short == 1 and share < 1 - 1e-9 else short if share > 1e-12 else 0

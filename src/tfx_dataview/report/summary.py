@@ -190,7 +190,7 @@ def _numbers(feature: Any, values: int) -> Numbers:
 
 
 def _fine_histogram(feature: Any) -> list[Bucket]:
-    stored = (c.histogram for c in feature.custom_stats if c.name == "dataview_fine_histogram")
+    stored = (c.histogram for c in feature.custom_stats if c.name == marks.FINE_HISTOGRAM)
     buckets = _buckets(next(stored, None))
     is_sound = len(buckets) > 2 and all(math.isfinite(b.high - b.low) for b in buckets)
     return buckets if is_sound and buckets[1].low < buckets[1].high else []
@@ -248,8 +248,10 @@ def _added_up(counts: Iterable[tuple[str, float]]) -> dict[str, float]:
 
 
 def _lengths(feature: Any, common: Any) -> dict[str, list[Bucket]]:
+    # Of nested lists, this histogram counts the innermost values.
+    outer = "Values in an example" if common.presence_and_valency_stats else "List length"
     lengths = {
-        "List length": _buckets(common.num_values_histogram),
+        outer: _buckets(common.num_values_histogram),
         "Steps": _buckets(common.feature_list_length_histogram),
     }
     for custom in feature.custom_stats:

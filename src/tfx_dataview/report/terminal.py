@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.padding import Padding
-from rich.table import Table
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from tfx_dataview.report import figures
@@ -36,7 +36,7 @@ def render_text(overview: Overview, console: Console) -> str:
         console.print(Text(figures.sizes(overview.datasets, len(overview.features)), "bold"))
         if overview.features:
             console.print()
-            console.print(_table(overview, console.width))
+            console.print(Segments(_table(overview, console)), crop=False)
         for part in _attention(findings(overview)):
             console.print(part)
     text = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
@@ -65,19 +65,28 @@ def _widths(overview: Overview, width: int) -> dict[str, int]:
     return widths | {"values": max(1, spare())}
 
 
-def _table(overview: Overview, width: int) -> Table:
-    widths = _widths(overview, width)
-    rows = [row for feature in overview.features for row in _rows(feature, overview, widths)]
-    needed = max(len("values"), *(row["values"].cell_len for row in rows if "values" in row))
+def _table(overview: Overview, console: Console) -> Iterator[Segment]:
+    """Lay the table out by hand, because rich's own takes seconds over thousands of features."""
+    widths = _widths(overview, console.width)
+    rows = [{name: Text(name, "dim") for name in widths}]
+    rows += (row for feature in overview.features for row in _rows(feature, overview, widths))
+    needed = max(row["values"].cell_len for row in rows if "values" in row)
     widths["values"] = min(widths["values"], needed)
-    table = Table.grid(padding=(0, _GAP))
-    for name, size in widths.items():
-        justify = "right" if name == "missing" else "left"
-        table.add_column(max_width=size, overflow="fold", justify=justify)  # type: ignore[arg-type]
-    table.add_row(*(Text(name, "dim") for name in widths))
     for row in rows:
-        table.add_row(*(row.get(name) for name in widths))
-    return table
+        cells = [_wrapped(row.get(name, Text()), size, console) for name, size in widths.items()]
+        for line in itertools.zip_longest(*cells, fillvalue=Text()):
+            for (name, size), text in zip(widths.items(), line, strict=True):
+                blank = " " * (size - text.cell_len)
+                before, after = (blank, "") if name == "missing" else ("", blank)
+                yield Segment(before + text.plain, console.get_style(text.style or "none"))
+                yield Segment(after + " " * _GAP)
+            yield Segment.line()
+
+
+def _wrapped(text: Text, width: int, console: Console) -> list[Text]:
+    if text.cell_len <= width:
+        return [text]
+    return list(text.wrap(console, width, overflow="fold"))
 
 
 def _rows(

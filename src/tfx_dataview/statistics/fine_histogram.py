@@ -31,6 +31,8 @@ def write_fine_histogram(finite: Tally, out: FeatureNameStatistics) -> None:
     spread = high - low
     low = least if low - least <= spread / 2 or not spread else low
     high = most if most - high <= spread / 2 or not spread else high
+    if values.dtype.kind != "f" and most - least < _MOST_BUCKETS:
+        low, high = least, most  # Each integer can have its own bucket, however rare it is.
     if not 1e-290 < high - low < 1e290:
         return
     width = 2.0 ** math.floor(math.log2((high - low) / _MOST_BUCKETS))

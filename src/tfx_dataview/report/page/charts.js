@@ -84,11 +84,13 @@ function histogram({ edges, whole, below, above }, series, { log, large }) {
 // Labels at the roundest edges that leave room for each other. A single integer's is under its bar.
 function innerTicks(edges, below, bars, whole, tick) {
   const width = edges[1] - edges[0];
-  const room = bars * Math.max(...edges.map((edge) => tick(edge).length + 3)) / 44;
+  const letter = bars / 44; // The width of one, in bars.
+  const room = letter * Math.max(...edges.map((edge) => tick(edge).length + 3));
   const stride = 2 ** Math.max(0, Math.ceil(Math.log2(room)));
   return edges.flatMap((edge, i) => {
     const at = i + below + (whole && width === 1 ? 0.5 : 0);
-    const fits = at >= 1.2 * room && at <= bars - 1.2 * room && Math.round(edge / width) % stride === 0;
+    const clear = (end) => letter * (tick(end).length + tick(edge).length / 2 + 2);
+    const fits = at >= clear(edges[0]) && at <= bars - clear(edges.at(-1)) && Math.round(edge / width) % stride === 0;
     return fits ? [element("span", { class: "tick", style: { left: `${(at / bars) * 100}%` } }, tick(edge))] : [];
   });
 }

@@ -33,6 +33,16 @@ function redraw() {
   for (const feature of data.features) feature.drawn = false;
   nearby.forEach(draw);
   drawFirstRows();
+  drawShifts();
+}
+
+// The largest shifts get their chart at the top of the page, since a distance shows no direction.
+function drawShifts() {
+  for (const link of document.querySelectorAll("[data-kind=shifted] > ul .link")) {
+    const charts = mainCharts(data.features[link.dataset.feature], shownDatasets(), { log: log.checked });
+    link.parentNode.querySelector(".preview")?.remove();
+    link.parentNode.append(element("div", { class: "preview" }, charts[0]?.[3]));
+  }
 }
 
 function drawFirstRows() {
@@ -224,4 +234,5 @@ data.features.forEach(prepare);
 buildLegend();
 labelTheme();
 arrange();
+drawShifts();
 document.documentElement.classList.add("ready");
