@@ -26,6 +26,7 @@ def load_schema(schema: Schema | str | os.PathLike[str]) -> Schema:
         return text_format.Parse(content.decode(), Schema())
     except (text_format.ParseError, UnicodeDecodeError) as error:
         with contextlib.suppress(message.DecodeError):
-            if (binary := Schema.FromString(content)).feature:
+            binary = Schema.FromString(content)
+            if any(feature.type for feature in binary.feature):  # Statistics parse, with no types.
                 return binary
         raise FileError(f"{schema} is not a Schema, as text or serialized: {error}") from error
