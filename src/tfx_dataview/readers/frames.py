@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from tfx_dataview.readers.layout import is_valid, numbers_of, offsets_of
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -21,12 +23,14 @@ def to_pandas(table: pa.Table) -> pd.DataFrame:
         if pa.types.is_large_list(column.type):
             rows = (row for chunk in column.chunks for row in _to_lists(chunk))
             columns[name] = np.fromiter(rows, object, len(column))
+        elif not _holds_numbers(column):
+            columns[name] = column.to_pandas().to_numpy()  # Makes one object of equal strings.
         elif pa.types.is_integer(column.type) and column.null_count:
             masked = _plain(_joined(column))
             columns[name] = pd.arrays.IntegerArray(masked.data, np.ma.getmaskarray(masked))
         else:
-            columns[name] = column.to_pandas()  # Makes one object of equal strings.
-    return pd.DataFrame(columns, index=pd.RangeIndex(table.num_rows))
+            columns[name] = np.asarray(_plain(_joined(column)))
+    return pd.DataFrame(columns, index=pd.RangeIndex(table.num_rows), copy=False)
 
 
 def to_numpy(table: pa.Table) -> dict[str, np.ndarray]:
@@ -35,37 +39,38 @@ def to_numpy(table: pa.Table) -> dict[str, np.ndarray]:
 
 
 def _joined(column: pa.ChunkedArray) -> pa.Array:
-    return pa.concat_arrays(column.chunks) if column.chunks else pa.array([], column.type)
+    return pa.concat_arrays(column.chunks) if column.chunks else pa.nulls(0, column.type)
 
 
-def _is_null(array: pa.Array) -> np.ndarray:
-    return array.is_null().to_numpy(zero_copy_only=False)
+def _holds_numbers(array: pa.Array | pa.ChunkedArray) -> bool:
+    return pa.types.is_integer(array.type) or pa.types.is_floating(array.type)
 
 
 def _plain(array: pa.Array) -> np.ndarray:
-    integers = pa.types.is_integer(array.type)
-    if not array.null_count or not (integers or pa.types.is_floating(array.type)):
-        return array.to_numpy(zero_copy_only=False, writable=True)
+    if not _holds_numbers(array):
+        return array.to_pandas().to_numpy(object, copy=True)
+    values = numbers_of(array).copy()
+    if not array.null_count:
+        return values
     # What lies under the mask shows in np.asarray(), so it must not look like a zero.
-    limits = np.iinfo(array.type.to_pandas_dtype()) if integers else None
+    limits = np.iinfo(values.dtype) if pa.types.is_integer(array.type) else None
     filler = np.nan if limits is None else limits.min or limits.max
-    values = array.fill_null(pa.scalar(filler, array.type))
-    return np.ma.array(_plain(values), mask=_is_null(array), fill_value=filler)
+    missing = ~is_valid(array)
+    values[missing] = filler
+    return np.ma.array(values, mask=missing, fill_value=filler)
 
 
 def _rows(array: pa.LargeListArray, values: Any) -> Iterator[Any]:
     """Cut `values`, which stand for `array.values`, into the rows of `array`."""
-    offsets = array.offsets.to_numpy().tolist()
+    offsets = offsets_of(array).tolist()
     return map(values.__getitem__, map(slice, offsets, offsets[1:]))
 
 
 def _to_lists(array: pa.Array) -> list[Any]:
     if not pa.types.is_large_list(array.type):
-        if pa.types.is_large_string(array.type):
-            return array.to_pandas().tolist()
         return _plain(array).tolist()  # Masked values become None.
     rows = list(_rows(array, _to_lists(array.values)))
-    for position in np.flatnonzero(_is_null(array)).tolist():
+    for position in np.flatnonzero(~is_valid(array)).tolist():
         rows[position] = None
     return rows
 
@@ -73,10 +78,10 @@ def _to_lists(array: pa.Array) -> list[Any]:
 def _to_array(array: pa.Array) -> np.ndarray:
     if not pa.types.is_large_list(array.type):
         return _plain(array)
-    lengths = np.diff(array.offsets.to_numpy())
+    lengths = np.diff(offsets_of(array))
     if len(array) and not array.null_count and (lengths == lengths[0]).all():
         values = _to_array(array.flatten())
         return values.reshape(len(array), lengths[0], *values.shape[1:])
     rows = np.fromiter(_rows(array, _to_array(array.values)), object, len(array))
-    rows[_is_null(array)] = None
+    rows[~is_valid(array)] = None
     return rows

@@ -107,6 +107,14 @@ def offsets_of(array: pa.Array) -> np.ndarray:
     return np.frombuffer(array.buffers()[1], np.int64, len(array) + 1, 8 * array.offset)
 
 
+def numbers_of(array: pa.Array) -> np.ndarray:
+    """Return a read-only view of the numbers. A null is any number."""
+    dtype = np.dtype(array.type.to_pandas_dtype())
+    if not len(array):
+        return np.empty(0, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, len(array), dtype.itemsize * array.offset)
+
+
 def is_valid(array: pa.Array) -> np.ndarray:
     """Return which elements are not null."""
     if array.null_count in (0, len(array)):
@@ -152,6 +160,14 @@ def _only_values(lists: pa.Array) -> pa.Array:
     values, offsets = _values(lists), offsets_of(lists)
     if len(values) == len(lists):
         return values
-    present = np.packbits(np.diff(offsets) > 0, bitorder="little")
-    buffers = [pa.py_buffer(present), pa.py_buffer(offsets[:-1] - offsets[0])]
-    return values.take(pa.Array.from_buffers(pa.int64(), len(lists), buffers))
+    if not len(values):
+        return pa.nulls(len(lists))
+    present = np.diff(offsets) > 0
+    buffers = [pa.py_buffer(np.packbits(present, bitorder="little"))]
+    if pa.types.is_large_binary(values.type):
+        buffers += [pa.py_buffer(offsets_of(values)[offsets - offsets[0]]), values.buffers()[2]]
+    else:
+        spread = np.zeros(len(lists), values.type.to_pandas_dtype())
+        spread[present] = numbers_of(values)
+        buffers.append(pa.py_buffer(spread))
+    return pa.Array.from_buffers(values.type, len(lists), buffers)

@@ -7,7 +7,7 @@ hands it records by the thousand, and the graph cuts these into batches and deco
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,8 +25,9 @@ from tfx_dataview.errors import (
 from tfx_dataview.readers.dataset_options import DatasetOptions
 from tfx_dataview.readers.epochs import Epochs
 from tfx_dataview.readers.generated import FedDataset, Feed
+from tfx_dataview.records.examples import FeatureDecoder
 from tfx_dataview.records.layout import assemble
-from tfx_dataview.records.reader import RawBatch, Shard
+from tfx_dataview.records.reader import BATCH_RECORDS, RawBatch, Shard
 from tfx_dataview.records.source import Source
 
 __all__ = ["DatasetOptions", "record_dataset"]
@@ -55,9 +56,16 @@ class _Pipeline:
         self._source = source
         self._options = options
         self._decode = decode
+        # What each record must pass before it joins a batch.
+        self._gates: list[Callable[[RawBatch], object]] = []
         if decode:
-            function = tf.function(decode, input_signature=[RECORDS_SPEC], autograph=False)
-            self._source = dataclasses.replace(source, decoder=_Trial(function))
+            self._trial = tf.function(decode, input_signature=[RECORDS_SPEC], autograph=False)
+            if isinstance(source.decoder, FeatureDecoder):
+                # TensorFlow's parsers take some cut records, and other messages, for empty ones.
+                self._gates.append(source.decoder.project([]))
+            if source.on_damage == "skip":
+                # Only a trial finds what to leave out while the batches can still be filled up.
+                self._gates.append(self._try)
         self._epochs = Epochs(source.paths, self._read_file, options)
         self._feed = Feed(lambda: ((c.records, c.origins) for c in self._epochs), _CHUNK_SPEC)
 
@@ -69,21 +77,25 @@ class _Pipeline:
         )
 
     def _read_file(self, path: str) -> Iterator[RawBatch]:
-        source = self._source
-        if not self._decode or source.on_damage == "fail":
-            return source.raw_batches(Shard(path), max_bytes=_CHUNK_BYTES)
-        # Only a trial finds the records to leave out while the batches can still be filled up.
-        decoded = source.batches(Shard(path), max_records=_TRIAL_RECORDS, max_bytes=_CHUNK_BYTES)
-        return (batch.raw for batch in decoded)
+        if not self._gates:
+            return self._source.raw_batches(Shard(path), max_bytes=_CHUNK_BYTES)
+        gated = dataclasses.replace(self._source, decoder=_Gated(self._gates))
+        most = _TRIAL_RECORDS if gated.on_damage == "skip" else BATCH_RECORDS
+        return (b.raw for b in gated.batches(Shard(path), max_records=most, max_bytes=_CHUNK_BYTES))
+
+    def _try(self, batch: RawBatch) -> None:
+        with decoding():
+            self._trial(as_tensor(batch.records))
 
     def _batches(self, records: tf.Tensor, origins: tf.Tensor) -> tf.data.Dataset:
         size = int(self._options.batch_size)
         count = (tf.size(records, tf.int64) + size - 1) // size
         numbers = tf.data.Dataset.range(count)
+        are_full = self._options.drop_final_batch or self._options.num_epochs is None
 
         def batch(number: tf.Tensor) -> tf.Tensor:
             rows = records[number * size : (number + 1) * size]
-            return tf.ensure_shape(rows, [size]) if self._options.drop_final_batch else rows
+            return tf.ensure_shape(rows, [size]) if are_full else rows
 
         if not self._decode:
             return numbers.map(batch)
@@ -94,7 +106,7 @@ class _Pipeline:
         sound = (
             decoded.ignore_errors()
             .enumerate()
-            .take_while(lambda position, numbered: position == numbered[0])
+            .take_while(lambda position, numbered: tf.equal(position, numbered[0]))
             .map(lambda position, numbered: numbered[1])
         )
 
@@ -119,19 +131,19 @@ class _Pipeline:
         size = self._options.batch_size
         with self._feed.remembering():
             for start in range(0, len(records), size):
-                self._try(records[start : start + size], origins[start : start + size])
+                self._narrow(records[start : start + size], origins[start : start + size])
             raise DecoderError("The decoder failed on a batch, and not when given it again.")
 
-    def _try(self, records: np.ndarray, origins: np.ndarray) -> None:
+    def _narrow(self, records: np.ndarray, origins: np.ndarray) -> None:
         try:
-            self._source.decoder(RawBatch.of(records.tolist()))
+            self._try(RawBatch.of(records.tolist()))
         except UndecodableError as error:
             path, index = self._epochs.locate(origins[0])
             if len(records) == 1:
                 raise RecordError(path, index, f"the record does not decode: {error}") from None
             half = len(records) // 2
-            self._try(records[:half], origins[:half])
-            self._try(records[half:], origins[half:])
+            self._narrow(records[:half], origins[:half])
+            self._narrow(records[half:], origins[half:])
             raise DecoderError(
                 f"The {len(records)} records from {path}, record {index}, on decode apart, but "
                 f"not in one batch: {error}"
@@ -139,14 +151,14 @@ class _Pipeline:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Trial:
-    """An ArrowDecoder that only finds out whether records decode."""
+class _Gated:
+    """An ArrowDecoder that gives no columns, and only refuses what some gate refuses."""
 
-    decode: Decode
+    gates: Sequence[Callable[[RawBatch], object]]
     record_index_column = None
     from_tensors = True
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
-        with decoding():
-            self.decode(as_tensor(batch.records))
+        for gate in self.gates:
+            gate(batch)
         return assemble(len(batch), {}, "", {})
