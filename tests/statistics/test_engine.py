@@ -1,7 +1,9 @@
+import gzip
 import io
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import fsspec
 import pytest
@@ -52,6 +54,20 @@ def test_byte_ranges_of_one_file_give_what_one_worker_gives(large, options):
     )
     assert len(source_of(large).shards(4)) == 4 and threading.main_thread() not in threads
     assert differences(four, statistics_of(large, workers=1, **options)) == []
+
+
+def test_the_batches_of_one_gzip_file_are_shared_out(large, tmp_path):
+    (tmp_path / "data").write_bytes(gzip.compress(Path(large).read_bytes()))
+    source, threads = source_of(tmp_path), set()
+
+    class Watched(type(source.decoder)):
+        def __call__(self, raw):
+            threads.add(threading.current_thread())
+            return source.decoder(raw)
+
+    shared = compute_statistics(Source(source.paths, Watched()), StatisticsOptions(workers=2))
+    assert len(threads) == 2
+    assert differences(shared, statistics_of(large, workers=1)) == []
 
 
 def test_estimates_repeat_from_run_to_run(large):

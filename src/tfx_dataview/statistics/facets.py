@@ -13,8 +13,9 @@ from tfx_dataview.records.files import find_files
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics import facets_protos, tables
 from tfx_dataview.statistics.accumulator import Accumulator
-from tfx_dataview.statistics.engine import accumulate_locally, note_features_left_out
+from tfx_dataview.statistics.engine import note_features_left_out
 from tfx_dataview.statistics.options import StatisticsOptions, whole_number
+from tfx_dataview.statistics.workers import Job
 
 # Facets keeps every value, so estimates start only where that would take too much memory.
 _MAX_DISTINCT = 1_000_000
@@ -41,7 +42,7 @@ def proto_from_tfrecord_files(
         paths = find_files(path)
         decoder = example_decoder(paths, "sequence" if is_sequence else "example")
         source = Source(paths, decoder)
-        total = accumulate_locally(source, options)
+        total = Job(source, options).run()
         note_features_left_out(total, source)
         return total
 

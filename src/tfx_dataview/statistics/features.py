@@ -44,6 +44,8 @@ class Level:
         longest = int(lists.lengths.max())
         if longest * present == lists.total:
             self.lengths[longest] += present
+        elif longest == 1:
+            self.lengths.update({0: present - lists.total, 1: lists.total})
         else:
             tally = count(lists.lengths.astype(np.int64, copy=False))
             counts = tally.counts.tolist()

@@ -255,7 +255,7 @@ def _unsupported(stats_options: Any) -> Iterator[str]:
         if any(getattr(spec, name, None) for spec in specs):
             yield f"slicing_config.{name}"
     config = getattr(stats_options, "per_feature_stats_config", None)
-    if config is not None and config != config.default():
+    if config is not None and vars(config) != vars(config.default()):
         yield "per_feature_stats_config"
 
 

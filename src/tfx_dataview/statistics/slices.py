@@ -54,7 +54,7 @@ def _divide(
             "Slices need a feature of strings or integers."
         )
     encoded = as_binary(column.values.drop_null()).dictionary_encode()
-    labels = shorten(encoded.dictionary, None).to_pylist()
+    labels = shorten(encoded.dictionary).to_pylist()
     rows = column.rows(num_rows)[validity_of(column.values)]
     # Sorted by value and then by row, with each pair once.
     pairs = np.unique(to_numpy(encoded.indices).astype(np.int64) * num_rows + rows)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Mapping
 
@@ -15,11 +16,12 @@ from tfx_dataview.records.filesystem import AnyPath, explained, list_folder, loo
 from tfx_dataview.records.reader import Shard, read_raw
 from tfx_dataview.statistics import marks
 
-# In a split's folder: today's name, TFDV's shards, and the name before TFX 0.29.
-_FILE_NAMES = ("FeatureStats.pb", "FeatureStats.rio", "stats_tfrecord")
+# In a split's folder: today's name, and that of early TFX.
+_FILE_NAMES = ("FeatureStats.pb", "stats_tfrecord")
 _SPLIT_PREFIX = "Split-"
 _LARGEST_PROTO = 2 << 30
 _HEAD = 4096
+_NO_EXAMPLES = b"\n\0"  # One empty data set, which is also how an empty Example looks.
 
 
 def load_statistics(path: AnyPath) -> DatasetFeatureStatisticsList:
@@ -28,7 +30,7 @@ def load_statistics(path: AnyPath) -> DatasetFeatureStatisticsList:
     An artifact gives one data set for each split, under the split's name, with its slices.
     """
     if not isinstance(path, str | os.PathLike):
-        if not isinstance(getattr(path, "uri", None), str):
+        if not hasattr(path, "uri"):
             raise ArgumentTypeError(f"Expected a path or an artifact, not {type(path).__name__}.")
         path = path.uri
     path = os.path.expanduser(os.fspath(path))
@@ -52,8 +54,8 @@ def is_stored_statistics(path: AnyPath) -> bool:
     path = os.path.expanduser(os.fspath(path))
     try:
         entry = look_up(path)
-        if entry is None or not entry.size:
-            return bool(entry and entry.is_folder and (_file_in(path) or _splits_in(path)))
+        if entry is None:
+            return False
         if entry.is_folder:
             return bool(_file_in(path) or _splits_in(path))
         return bool(_read(path, entry.size).datasets)
@@ -96,29 +98,28 @@ def _read(path: str, size: int) -> DatasetFeatureStatisticsList:
     try:
         if not size:
             raise FileError(f"{refusal}: it is empty.")
-        if inspect_file(path).has_records and not _starts_like_statistics(path):
-            for batch in read_raw(Shard(path), max_records=1):
-                (record,) = batch.to_list()
-                if not wire.is_statistics(record):
-                    raise FileError(f"{refusal}, but records. Use dv.read(path).statistics().")
-                statistics.MergeFromString(record)
-            return statistics
+        if inspect_file(path).has_records:
+            first, *more = itertools.islice(read_raw(Shard(path), max_records=1), 2)
+            if more or not wire.is_statistics(record := first.to_list()[0]):
+                raise FileError(f"{refusal}, but records. Use dv.read(path).statistics().")
+            return DatasetFeatureStatisticsList.FromString(record)
         if size >= _LARGEST_PROTO or not _starts_like_statistics(path):
             raise FileError(f"{refusal}, whether bare, TFRecord-wrapped or as text.")
         with open_file(path) as file, explained("read", path):
             content = file.read()
-        if wire.is_statistics(content):
+        if content == _NO_EXAMPLES or wire.is_statistics(content):
             statistics.MergeFromString(content)
         else:
             text_format.Parse(content.decode(), statistics)
     except (message.DecodeError, text_format.ParseError, UnicodeDecodeError) as error:
         raise FileError(f"{refusal}, or is damaged: {str(error)[:200]}") from error
+    if not statistics.datasets:
+        raise FileError(f"{refusal}: it has no data set.")
     return statistics
 
 
 def _starts_like_statistics(path: str) -> bool:
-    """Tell a bare or a text proto from a TFRecord file, whose header has a run of zeros."""
+    """Rule out most other files without reading them whole."""
     with open_file(path) as file, explained("read", path):
         head = file.read(_HEAD)
-    is_bare = head.startswith(b"\n") and b"\0\0" not in head[:8]
-    return is_bare or head.lstrip().startswith((b"datasets", b"#"))
+    return head.startswith(b"\n") or head.lstrip().startswith((b"datasets", b"#"))

@@ -13,6 +13,8 @@ from tfx_dataview.statistics import text
 from tfx_dataview.statistics.buffers import from_bytes, from_numpy, offsets_of, to_numpy
 
 _DISTINCT_HASHES = 16384
+# A hash table of more values than this falls out of the processor's cache.
+_AT_ONCE = 1 << 17
 
 
 class SizeSummary:
@@ -68,7 +70,7 @@ class StringSummary:
 
     def __init__(self, capacity: int) -> None:
         self.sizes = SizeSummary()
-        self.num_invalid = 0
+        self._num_invalid = 0
         self.error = 0.0
         self._capacity = capacity
         self._waiting: list[pa.Array] = []
@@ -80,11 +82,8 @@ class StringSummary:
         """Take in values, to be counted at the next `flush`. Return the bytes that they hold."""
         array = text.as_binary(array)
         self.sizes.add(array)
-        invalid = text.invalid_utf8(array)
-        if invalid is not None:
-            self.num_invalid += int(invalid.sum())
         if self.sizes.most > text.LONGEST_KEPT:
-            array = text.shorten(array, invalid)
+            array = text.shorten(array)
         # A copy, because a slice would keep the whole batch in memory.
         array = pa.concat_arrays([array])
         self._waiting.append(array)
@@ -96,11 +95,17 @@ class StringSummary:
         if self._waiting:
             waiting, weights = self._waiting, self._waiting_weights
             self._waiting, self._waiting_weights = [], []
-            self._absorb(waiting, np.concatenate(weights) if weights else None)
+            if weights:
+                self._absorb(waiting, np.concatenate(weights))
+                return
+            values = pa.chunked_array(waiting)
+            step = max(_AT_ONCE, 2 * self._capacity)
+            for start in range(0, len(values), step):
+                self._absorb(values.slice(start, step).chunks, None)
 
     def merge(self, other: StringSummary) -> None:
         self.sizes.merge(other.sizes)
-        self.num_invalid += other.num_invalid
+        self._num_invalid += other._num_invalid
         self.error += other.error
         self._waiting += other._waiting
         self._waiting_weights += other._waiting_weights
@@ -108,6 +113,12 @@ class StringSummary:
             self._dropped_values().Merge(other._dropped)
         if len(other._counted.values):
             self._absorb([other._counted.values], other._counted.counts, other._counted.scores)
+
+    @property
+    def num_invalid(self) -> int:
+        """How many values are not UTF-8."""
+        self.flush()
+        return self._num_invalid
 
     @property
     def is_estimate(self) -> bool:
@@ -141,6 +152,8 @@ class StringSummary:
             hashed = everything.value_counts()
             values, counts = hashed.field(0), to_numpy(hashed.field(1)).astype(float)
             counts[:known] -= 1
+            if (invalid := text.invalid_utf8(values)) is not None:
+                self._num_invalid += int(counts[invalid].sum())
         else:
             encoded = pa.concat_arrays(everything.chunks).dictionary_encode()
             values, places = encoded.dictionary, to_numpy(encoded.indices)[known:]

@@ -66,6 +66,8 @@ def _to_arrow(column: Any) -> pa.Array:
     if isinstance(column, np.ndarray) and column.ndim > 1:
         offsets = np.arange(len(column) + 1) * int(np.prod(column.shape[1:]))
         return pa.LargeListArray.from_arrays(offsets, _to_arrow(column.reshape(-1)))
+    if isinstance(dtype := getattr(column, "dtype", None), np.dtype) and not dtype.isnative:
+        column = column.astype(dtype.newbyteorder("="))
     if isinstance(column, np.ma.MaskedArray) and column.dtype.kind == "f":
         column = column.filled(np.nan)  # Given a mask, Arrow keeps NaN as a value.
     try:
@@ -82,7 +84,8 @@ def _as_text(column: Any) -> pa.Array:
     import pandas as pd
 
     cells = pd.Series(list(column), dtype=object)
-    return pa.array(cells.map(str, na_action="ignore"), pa.large_string(), from_pandas=True)
+    texts = cells.map(str).where(cells.notna(), None)
+    return pa.array(texts.tolist(), pa.large_string(), from_pandas=True)
 
 
 def _describable(array: pa.Array) -> pa.Array:

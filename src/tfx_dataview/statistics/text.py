@@ -44,11 +44,17 @@ def invalid_utf8(array: pa.Array) -> np.ndarray | None:
     return None
 
 
-def shorten(array: pa.Array, invalid: np.ndarray | None) -> pa.Array:
-    """Put its start, length and checksum in place of each long value, so that it stays distinct."""
+def shorten(array: pa.Array) -> pa.Array:
+    """Put its start, length and checksum in place of each long value, so that it stays distinct.
+
+    That label is UTF-8 only if the value is.
+    """
     offsets = offsets_of(array)
     long = np.diff(offsets) > LONGEST_KEPT
     places = np.flatnonzero(long)
+    if not len(places):
+        return array
+    invalid = invalid_utf8(array)
     data = memoryview(array.buffers()[2])
     broken = np.zeros(len(places), bool) if invalid is None else invalid[places]
     spans = zip(
