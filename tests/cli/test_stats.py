@@ -92,6 +92,9 @@ def test_a_folder_of_splits(cli):
     write_trips("examples/Split-eval/part", 3)
     write_trips("examples/Split-train/part", 4)
     assert list(sizes(cli("stats", "examples", "--json")).items()) == [("train", 4), ("eval", 3)]
+    assert sizes(cli("stats", "both=examples", "--json")) == {"both": 7}
+    assert len(cli("head", "examples", "--json", "-n", "all").lines) == 7
+    assert cli("verify", "examples").out.startswith("OK: 7 records in 2 files")
 
 
 def test_stored_statistics_compare_with_data(cli):

@@ -141,10 +141,12 @@ def test_splits_are_overlaid_and_can_be_hidden(show, trips):
 
 
 def test_many_slices(show, statistics_of):
-    columns = {"hour": list(range(12)) * 5, "x": list(range(60))}
+    columns = {"hour": [*range(12), 7] * 5, "x": list(range(65))}
     page = show(statistics_of({"slice_by": ["hour"]}, data=columns))
     assert page.locator("#legend input").count() == 13
+    assert page.locator("#legend label", has_text="hour_7").locator("input").is_checked()
     page.check("#legend input >> nth=12")
+    assert feature(page, "x").locator("polyline").count() == 6
     dots = feature(page, "x").locator(".dot")
     colours = dots.evaluate_all("(all) => all.map((dot) => getComputedStyle(dot).backgroundColor)")
     assert len(set(colours)) == len(colours) == page.locator("#legend :checked").count()

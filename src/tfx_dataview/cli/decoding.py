@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import os
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +13,7 @@ from tfx_dataview.errors import ArgumentError
 if TYPE_CHECKING:
     from tfx_dataview.records.source import Source
 
-PATH_HELP = "a TFRecord file, a folder, a quoted pattern, or name@N for N shards"
+PATH_HELP = "a TFRecord file, a folder (of splits too), a quoted pattern, or name@N for N shards"
 
 _FUNCTION = "create_decoder_func"
 _NEEDS = (("message", "descriptor_set"), ("rows", "descriptor_set"), ("function", "module_file"))
@@ -77,14 +79,17 @@ def decoder_of(args: argparse.Namespace) -> Any:
 
         # A slip in either is reported before the long import.
         schema = Schema(load_descriptor_set(args.descriptor_set), args.message)
-
+        _start_tensorflow()
         from tfx_dataview.decoders.proto import ProtoDecoder
 
         return ProtoDecoder(schema, rows=args.rows)
     if args.module_file is not None:
+        _start_tensorflow()
         from tfx_dataview.decoders.user_module import load_decoder_from
 
         return load_decoder_from(args.module_file, args.function or _FUNCTION)
+    if args.view is not None:
+        _start_tensorflow()
     return args.view
 
 
@@ -92,6 +97,21 @@ def source_of(args: argparse.Namespace, files: Sequence[str], decoder: Any) -> S
     from tfx_dataview.readers.opening import open_source
 
     return open_source(files, decoder, record_type=args.record_type, on_damage=args.on_damage)
+
+
+def _start_tensorflow() -> None:
+    """Hide the lines about absent GPUs, which TensorFlow's C++ logs whatever its log level."""
+    sys.stderr.flush()
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as null:
+            os.dup2(null.fileno(), 2)
+        import tensorflow as tf
+
+        tf.config.list_physical_devices()
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 def _message_hint(descriptor_set: str) -> str:

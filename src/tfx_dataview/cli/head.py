@@ -19,6 +19,7 @@ _LARGEST_BATCH = 1024
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] PATH..."
     parser.add_argument("paths", nargs="+", metavar="PATH", help=decoding.PATH_HELP)
     parser.add_argument(
         "-n", type=_count, default=5, help="how many records, or `all` (default: %(default)s)"
@@ -30,10 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tfx_dataview.cli.record_text import json_line
     from tfx_dataview.cli.rows import read_records
-    from tfx_dataview.records.files import find_files
+    from tfx_dataview.cli.splits import files_of
 
     decoding.check(args)
-    records = read_records(args, find_files(args.paths), max(1, min(args.n, _LARGEST_BATCH)))
+    records = read_records(args, files_of(args.paths), max(1, min(args.n, _LARGEST_BATCH)))
     count = 0
     for count, record in enumerate(itertools.islice(records, args.n), 1):
         if args.json:

@@ -20,11 +20,12 @@ _WIDTH_IN_A_PIPE = 120
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] [NAME=]PATH..."
     parser.add_argument(
         "paths",
         nargs="+",
         metavar="[NAME=]PATH",
-        help=f"{decoding.PATH_HELP}; or a folder of splits, or stored statistics. Paths without a "
+        help=f"{decoding.PATH_HELP}; or stored statistics. Paths without a "
         "name form one data set, and each NAME is its own",
     )
     add = parser.add_argument_group("output").add_argument

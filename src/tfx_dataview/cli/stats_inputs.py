@@ -13,15 +13,13 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatistics
 
 from tfx_dataview.cli import decoding, stats_options
 from tfx_dataview.cli.progress import progress_bar
+from tfx_dataview.cli.splits import files_of, splits_in
 from tfx_dataview.errors import ArgumentError, DataViewError
 from tfx_dataview.records.files import find_files
-from tfx_dataview.records.filesystem import list_folder, look_up
-from tfx_dataview.records.side_files import sort_out
 from tfx_dataview.statistics.engine import compute_statistics
 from tfx_dataview.statistics.storage import is_stored_statistics, join_statistics, load_statistics
 
 _UNNAMED = "data"
-_SPLIT_PREFIX = "Split-"
 
 
 class Input(NamedTuple):
@@ -37,7 +35,10 @@ def find_inputs(arguments: Sequence[str]) -> list[Input]:
     groups: dict[str, list[str]] = {}
     for argument in arguments:
         name, path = _name_and_path(argument)
-        for split, folder in ({} if name else _splits_in(path)).items() or [(name, path)]:
+        splits = {} if name else splits_in(path)
+        if splits and is_stored_statistics(path):
+            splits = {}
+        for split, folder in splits.items() or [(name, path)]:
             groups.setdefault(split, []).append(folder)
     if "" in groups and _UNNAMED in groups:
         raise ArgumentError(f"Paths without a name are called {_UNNAMED!r}. Give them another.")
@@ -88,23 +89,6 @@ def _exists(path: str) -> bool:
     return False
 
 
-def _splits_in(path: str) -> dict[str, str]:
-    """Return the splits of a folder that is laid out like an Examples artifact."""
-    entry = look_up(os.path.expanduser(path))
-    if not (entry and entry.is_folder) or is_stored_statistics(path):
-        return {}
-    children = list_folder(entry.path)
-    splits = {
-        child.name.removeprefix(_SPLIT_PREFIX): child.path
-        for child in children
-        if child.is_folder and child.name.startswith(_SPLIT_PREFIX)
-    }
-    # With data files of its own, the folder is a data set, and its splits are named as skipped.
-    if splits and not sort_out(children)[0]:
-        return dict(sorted(splits.items(), key=lambda split: split[0] != "train"))
-    return {}
-
-
 def _input(name: str, paths: list[str]) -> Input:
     if len(paths) == 1 and is_stored_statistics(paths[0]):
         return Input(name, paths, is_stored=True)
@@ -113,4 +97,4 @@ def _input(name: str, paths: list[str]) -> Input:
             f"{stored} holds statistics, which cannot be added to other files. Leave it out, or "
             f"give each a name to compare them: old={stored} new=PATH."
         )
-    return Input(name, find_files(paths), is_stored=False)
+    return Input(name, files_of(paths), is_stored=False)

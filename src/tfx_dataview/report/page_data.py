@@ -24,12 +24,12 @@ def page_data(overview: Overview, findings: list[Finding]) -> dict[str, Any]:
             ranked[finding.feature.path].append((rank, finding))
     return {
         "datasets": [
-            {"name": figures.label(dataset.name), "examples": f"{dataset.examples:,}"}
-            for dataset in overview.datasets
+            {"name": figures.label(each.name), "examples": each.examples, "isSlice": each.is_slice}
+            for each in overview.datasets
         ],
         "features": [
             {
-                **_feature(feature, [finding for _, finding in ranked[feature.path]]),
+                **_feature(feature, overview, [finding for _, finding in ranked[feature.path]]),
                 "attention": min((rank for rank, _ in ranked[feature.path]), default=len(findings)),
                 "missing": _most_missing(feature, overview),
             }
@@ -43,10 +43,10 @@ def _most_missing(feature: Feature, overview: Overview) -> float:
     return max((summary.missing_share if summary else 1 for summary in summaries), default=0)
 
 
-def _feature(feature: Feature, findings: list[Finding]) -> dict[str, Any]:
+def _feature(feature: Feature, overview: Overview, findings: list[Finding]) -> dict[str, Any]:
     *parents, leaf = map(printable, tree_steps(feature.path))
     axis, bars = common_histograms(feature.summaries)
-    values = _top_values(feature)
+    values = _top_values(feature, overview)
     summaries = [
         summary and _summary(summary, own, values)
         for summary, own in zip(feature.summaries, bars, strict=True)
@@ -85,12 +85,15 @@ def _flag(finding: Finding) -> dict[str, str]:
     return {"label": label, "severity": kind.severity, "text": finding.text}
 
 
-def _top_values(feature: Feature) -> list[str]:
+def _top_values(feature: Feature, overview: Overview) -> list[str]:
     shares: Counter[str] = Counter()
-    for summary in feature.summaries:
+    most = max(summary.values for summary in feature.summaries if summary)
+    for dataset, summary in zip(overview.datasets, feature.summaries, strict=True):
         if summary and summary.categories and summary.values:
+            # A small split counts as much as a large one, but a tiny slice must not pick the order.
+            total = most if dataset.is_slice else summary.values
             top = list(summary.categories.top.items())[:_TOP_VALUES]
-            shares.update({value: count / summary.values for value, count in top})
+            shares.update({value: count / total for value, count in top})
     values = [value for value, _ in shares.most_common(_TOP_VALUES)]
     return [] if values == [NOT_UTF8] else values
 

@@ -2,7 +2,7 @@
 // Text from data reaches the page only through `element`, as text nodes and attribute values.
 
 function element(tag, attributes, ...children) {
-  const node = ["svg", "line", "circle", "title"].includes(tag)
+  const node = ["svg", "line", "polyline", "circle", "title"].includes(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
@@ -63,8 +63,9 @@ function histogram({ edges, whole, below, above }, series, { log, large }) {
     (edges[i] === last(i) ? tick(edges[i]) : `${tick(edges[i])} to ${tick(last(i))}`));
   if (below) ranges.unshift(`below ${tick(low)}`);
   if (above) ranges.push(`${tick(high)} and above`);
+  const crowded = series.length > 2 && series.length * ranges.length > 48;
   const buckets = ranges.map((range, i) => {
-    const bars = series.map((one) =>
+    const bars = crowded ? [] : series.map((one) =>
       element("i", { style: painted(one, { height: barSize(one.shares[i], scale) }) }));
     const title = tooltip(range, series, (one) => percent(one.shares[i]));
     const isTail = (below && i === 0) || (above && i === ranges.length - 1);
@@ -73,12 +74,23 @@ function histogram({ edges, whole, below, above }, series, { log, large }) {
   const shape = low === high ? "single" : buckets.length > 15 ? "dense" : "";
   const label = large ? buckets.map((bucket) => bucket.title).join("; ") : "histogram";
   const bars = element("div", { class: `bars ${shape}`, role: "img", "aria-label": label }, buckets);
+  if (crowded) bars.append(outlines(series, scale));
   const ends = [(below ? "<" : "") + tick(low), above ? `≥${tick(high)}` : tick(last(edges.length - 2))];
   const ticks = axis(low === high ? [tick(low)] : ends);
   if (!large) return element("div", {}, bars, ticks);
   if (low < high) ticks.append(...innerTicks(edges, below, ranges.length, whole, tick));
   const upright = axis([0, 0.5, 1].map((at) => percent(scale.from(at))), "upright");
   return element("div", { class: "plot" }, upright, bars, ticks);
+}
+
+// Many data sets side by side would get bars too thin to see, so each becomes a line.
+function outlines(series, scale) {
+  const lines = series.map((one) => {
+    const points = one.shares.map((share, i) => `${i + 0.5},${share > 0 ? 1 - scale.to(share) : 1}`);
+    return element("polyline", { points: points.join(" "), style: painted(one) });
+  });
+  const viewBox = `0 0 ${series[0].shares.length} 1`;
+  return element("svg", { viewBox, preserveAspectRatio: "none" }, lines.reverse());
 }
 
 // Labels at the roundest edges that leave room for each other. A single integer's is under its bar.

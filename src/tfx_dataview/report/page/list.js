@@ -4,7 +4,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const [list, search, sort, log, legend, theme] =
   ["features", "search", "sort", "log", "legend", "theme"].map((id) => document.getElementById(id));
 const COLOURS = 8;
-const SHOWN_AT_FIRST = 6;
+const SHOWN_AT_FIRST = 5;
 const DRAWN_AT_ONCE = 40;
 
 const datasets = data.datasets.map((dataset, index) => ({ ...dataset, index, colour: null }));
@@ -177,9 +177,12 @@ function buildLegend() {
       redraw();
     });
     legend.append(element("label", { class: "control", title: dataset.name },
-      dataset.box, element("b", {}, dataset.name), element("span", { class: "muted" }, dataset.examples)));
+      dataset.box, element("b", {}, dataset.name),
+      element("span", { class: "muted" }, dataset.examples.toLocaleString("en-US"))));
   }
-  datasets.slice(0, SHOWN_AT_FIRST).forEach((dataset) => choose(dataset, true));
+  // The splits, and then the largest slices.
+  const ranked = datasets.toSorted((a, b) => a.isSlice - b.isSlice || (a.isSlice && b.examples - a.examples));
+  ranked.slice(0, SHOWN_AT_FIRST).forEach((dataset) => choose(dataset, true));
   legend.hidden = datasets.length < 2;
   updateLegend();
 }
