@@ -16,8 +16,9 @@ from graph_decoders import (
     row_per_word,
     text_and_number,
 )
-from tfrecords import write_records
+from tfrecords import example, write_records
 from tfx_dataview.decoders.arrow import ViewDecoder
+from tfx_dataview.decoders.examples import ExampleDecoder
 from tfx_dataview.decoders.view import save_view
 from tfx_dataview.errors import ArgumentError, DataViewError, DecoderError, RecordError
 from tfx_dataview.records.source import Source
@@ -79,11 +80,27 @@ def test_projection_prunes_the_graph_of_a_stock_view(tmp_path, batch_of, statefu
 
 
 def test_projection_uses_the_hook_of_a_decoder(batch_of):
-    def project(names):
-        return Decoder(lambda records: dict.fromkeys(names, records + "!"))
+    class Hooked(Decoder):
+        def decode_record(self, records):
+            return text_and_number(records)
 
-    decoder = ViewDecoder(Decoder(text_and_number, project=project), ["text"])
-    assert decoder(batch_of(b"a")).to_pydict() == {"text": [[b"a!"]]}
+        def project(self, names):
+            return Decoder(lambda records: dict.fromkeys(names, records + "!"))
+
+    assert ViewDecoder(Hooked(None), ["text"])(batch_of(b"a")).to_pydict() == {"text": [[b"a!"]]}
+
+
+def test_a_subclass_keeps_the_outputs_that_it_adds(batch_of):
+    class Scaled(ExampleDecoder):
+        def __init__(self, factor):
+            super().__init__({"x": tf.io.FixedLenFeature([], tf.int64)})
+            self.factor = factor
+
+        def decode_record(self, records):
+            return {"scaled": super().decode_record(records)["x"] * self.factor}
+
+    decoder = ViewDecoder(Scaled(3), ["scaled"])
+    assert decoder(batch_of(example({"x": 2}))).to_pydict() == {"scaled": [[6]]}
 
 
 def test_wrong_columns_are_refused():

@@ -119,6 +119,18 @@ def test_a_decoder_may_reject_empty_records(tmp_path):
     assert list(manifest.outputs) == ["x"]
 
 
+def test_the_types_that_transform_takes_only_as_inputs_pass(tmp_path):
+    names = ["int8", "int32", "uint8", "uint32", "uint64", "float64"]
+
+    def decode(records):
+        lengths = length(split(records)).with_row_splits_dtype(tf.int32)
+        return {name: tf.cast(lengths, name) for name in names}
+
+    sample = raw_batches(tmp_path / "data", [b"a bc", b""])
+    manifest = save_view(Decoder(decode), tmp_path / "view", sample)
+    assert {name: spec.dtype for name, spec in manifest.outputs.items()} == {n: n for n in names}
+
+
 def test_nan_and_a_sparse_index_and_a_fixed_sparse_shape_pass(tmp_path):
     def decode(records):
         rows = tf.range(tf.shape(records, tf.int64)[0])

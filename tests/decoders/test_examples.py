@@ -103,6 +103,18 @@ def test_statistics_of_steps_count_values_and_steps(tmp_path):
     assert (examples, [level.tot_num_values for level in levels]) == (2, [3, 4])
 
 
+def test_a_feature_that_a_fifth_of_the_records_lack_is_counted_as_missing(tmp_path):
+    path = write_records(tmp_path / "data", [example({"x": 0})] * 4 + [example({"y": 1})])
+    _, features = feature_statistics(path, dv.ExampleDecoder.infer(path))
+    assert (features["x"].common_stats.num_missing, features["x"].num_zeros) == (1, 4)
+
+
+def test_sequences_with_an_empty_context_and_wide_integers(tmp_path):
+    record = sequence_example({}, {"level": [0.5, 1.5, 2.5], "id": [[2**40 + 1, -1], [0]]})
+    decoder = dv.SequenceExampleDecoder.infer(write_records(tmp_path / "data", [record]))
+    assert decode(decoder, record) == {"level": [[0.5, 1.5, 2.5]], "id": [[[2**40 + 1, -1], [0]]]}
+
+
 LISTS = [
     example_list({"query": "x"}, [{"label": 1, "w": [1.0, 2.0]}, {"label": 0}, {"label": 0}]),
     example_list({"query": "y", "tags": ["t"]}, [{"label": 2}]),

@@ -240,13 +240,16 @@ def test_files_as_they_come(tmp_path, id_view, case, read):
 )
 def test_damage_is_named_or_skipped_and_reported(tmp_path, id_view, case, read):
     path = case.build(tmp_path)
-    # Beam wraps an error that it cannot build again from its text alone.
-    with pytest.raises(RuntimeError if read is WAYS["beam"] else RecordError) as caught:
+    # Older versions of Beam wrap an error that they cannot build again from its text alone.
+    with pytest.raises(
+        (RecordError, RuntimeError) if read is WAYS["beam"] else RecordError
+    ) as caught:
         read(dv.read(path, id_view).tfxio())
     with warnings.catch_warnings(record=True) as reports:
         warnings.simplefilter("always", DataViewWarning)
         assert read(dv.read(path, id_view, on_damage="skip").tfxio()) == case.ids
 
+    assert "Detected at node" not in str(caught.value)
     for word in case.error:
         assert word in str(caught.value)
         assert word in " ".join(str(report.message) for report in reports)

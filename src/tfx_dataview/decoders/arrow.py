@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import tempfile
 import threading
@@ -111,7 +112,10 @@ class _InMemory:
         self._id = uuid.uuid4().hex
 
     def project(self, names: tuple[str, ...] | None) -> _InMemory:
-        if names is None or not hasattr(self._decoder, "project"):
+        # A subclass that decodes in its own way has outputs that an inherited hook does not know.
+        classes = (vars(kind) for kind in type(self._decoder).__mro__)
+        owner = next((members for members in classes if "decode_record" in members), None)
+        if names is None or owner is None or not inspect.isfunction(owner.get("project")):
             return self
         return _InMemory(self._decoder.project(list(names)))
 

@@ -143,7 +143,7 @@ def _reason(error: tf.errors.OpError) -> str:
     """Return what the op said, without the Python stack and node names that TensorFlow adds."""
     text = error.message.split("\n\t [[")[0]
     if text.startswith("Graph execution error"):
-        text = text.rpartition("\n\n")[2]
+        text = text.rpartition("\n\n")[2].rpartition("<stack traces unavailable>")[2]
     text = " ".join(re.sub(r"\{\{.*?\}\}", "", text).split())
     text = text.replace("Failed skipping unrequested field", "it is cut short, or not a message")
     text = text.replace(f"StringToNumberOp could not correctly convert string: {FAULT}", "")

@@ -83,10 +83,10 @@ def _list_decoder() -> ProtoDecoder:
 
 
 def _unpadded(specs: Specs, sparse: bool) -> Specs:
-    listed = [tf.io.FixedLenSequenceFeature] + [tf.io.VarLenFeature] * (not sparse)
     result = {}
     for name, spec in specs.items():
-        if isinstance(spec, tuple(listed)):
+        unsparse = isinstance(spec, tf.io.VarLenFeature) and not sparse
+        if unsparse or isinstance(spec, tf.io.FixedLenSequenceFeature):
             spec = tf.io.RaggedFeature(spec.dtype)
         if isinstance(spec, tf.io.RaggedFeature):
             # Transform refuses int32 splits in its outputs. Unchecked partitions that do not

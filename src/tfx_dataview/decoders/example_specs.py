@@ -11,7 +11,7 @@ import pyarrow as pa
 import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from tfx_dataview.errors import ArgumentTypeError, DecoderError
+from tfx_dataview.errors import ArgumentTypeError, DecoderError, RecordError
 from tfx_dataview.records import wire
 from tfx_dataview.records.examples import example_decoder
 from tfx_dataview.records.files import find_files
@@ -108,12 +108,21 @@ def _dtype(feature: Any) -> tf.DType:
 def infer(files: Files, record_type: str) -> Levels:
     """Read every record, and return specs that fit them all."""
     paths = find_files(files)
+    levels = infer_source(Source(paths, example_decoder(paths, record_type)))
+    if not any(levels):
+        raise DecoderError(f"The records of {files} have no features to infer.")
+    return levels
+
+
+def infer_source(source: Source, losses: list[RecordError] | None = None) -> Levels:
+    """As `infer`, for a source whose decoder is from `example_decoder`. It may find nothing."""
+    is_ranking = getattr(source.decoder, "is_ranking", False)
     seen: dict[tuple[str, ...], _Seen] = {}
     records = items = 0
-    for batch, raw in Source(paths, example_decoder(paths, record_type)).batches():
+    for batch, raw in source.batches(losses=losses):
         records += batch.num_rows
         items_here = 0
-        if record_type == "example-list" and EXAMPLES_COLUMN not in batch.schema.names:
+        if is_ranking and EXAMPLES_COLUMN not in batch.schema.names:
             # Items without any feature leave no trace in the columns.
             items_here = sum(field[0] == 1 for field in wire.fields(b"".join(raw.to_list())))
         for path, column in leaves(batch):
@@ -122,13 +131,11 @@ def infer(files: Files, record_type: str) -> Levels:
                 items_here = len(column)
             seen.setdefault(path, _Seen()).add(column)
         items += items_here
-    if not seen:
-        raise DecoderError(f"The {records} records of {files} have no features to infer.")
     levels = Levels({}, {})
     for path, feature in sorted(seen.items()):
         if len(path) == 1:
             levels.context[path[0]] = feature.spec(records, tf.io.FixedLenFeature)
-        elif record_type == "sequence":  # Each feature list has steps of its own.
+        elif not is_ranking:  # Each feature list has steps of its own.
             levels.nested[path[1]] = feature.spec(feature.slots, tf.io.FixedLenSequenceFeature)
         else:
             levels.nested[path[1]] = feature.spec(items, tf.io.FixedLenFeature)

@@ -14,6 +14,7 @@ from tfx_dataview.decoders import example_check, example_graph, example_specs
 from tfx_dataview.decoders.check_graph import require_outputs
 from tfx_dataview.decoders.example_graph import Tensors
 from tfx_dataview.decoders.example_specs import Files, Levels, checked
+from tfx_dataview.decoders.tracing import RECORDS_SPEC
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError
 from tfx_dataview.records.layout import EXAMPLES_COLUMN, SEQUENCE_COLUMN
 
@@ -36,7 +37,7 @@ class _FeatureDecoder(TFGraphRecordDecoder):
         }
         self._index_name = _unused("record_index", taken) if indexed else None
         try:
-            self.output_type_specs()
+            tf.function(self._parse, autograph=False).get_concrete_function(RECORDS_SPEC)
         except (ValueError, TypeError) as error:
             raise DecoderError(f"TensorFlow refuses the feature specs: {error}") from error
 
