@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -18,7 +20,11 @@ from tfx_dataview.decoders.proto_schema import Schema
 from tfx_dataview.errors import DecoderError, FileError, import_extra
 from tfx_dataview.records.files import open_file
 
-_WELL_KNOWN = "google/protobuf/"
+# Without the working folder on its path, so that no file beside the .proto file is imported.
+_RUN_PROTOC = (
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    "from grpc_tools import protoc; sys.exit(protoc.main(sys.argv))"
+)
 
 
 def load_descriptor_set(path: str | os.PathLike[str]) -> FileDescriptorSet:
@@ -40,7 +46,7 @@ def load_descriptor_set(path: str | os.PathLike[str]) -> FileDescriptorSet:
     except (DecodeError, UnicodeDecodeError):
         files = FileDescriptorSet()
     names = [file.name for file in files.file]
-    if not names or not all(isinstance(name, str) and name.isprintable() for name in names):
+    if not names or not all(_is_file_name(name) for name in names):
         raise DecoderError(
             f"{path} is not a descriptor set. Give a .proto file, or the output of "
             "`protoc --include_imports -o messages.desc messages.proto`."
@@ -82,7 +88,7 @@ def descriptor_set_of(message: Descriptor) -> FileDescriptorSet:
 
 
 def with_imports(files: FileDescriptorSet, origin: str = "The descriptor set") -> FileDescriptorSet:
-    """Return `files` with imports first, adding the well-known types where they were left out."""
+    """Return `files` with imports first, adding installed ones where they were left out."""
     given = {file.name: file for file in files.file}
     ordered: dict[str, FileDescriptorProto] = {}
     entered: set[str] = set()
@@ -92,7 +98,7 @@ def with_imports(files: FileDescriptorSet, origin: str = "The descriptor set") -
             if name in entered:
                 continue
             entered.add(name)
-            file = given.get(name) or _well_known(name)
+            file = given.get(name) or _installed(name)
             if file is None:
                 raise DecoderError(
                     f"{origin} lacks {name}, which {importer} imports. "
@@ -105,6 +111,10 @@ def with_imports(files: FileDescriptorSet, origin: str = "The descriptor set") -
     return FileDescriptorSet(file=ordered.values())
 
 
+def _is_file_name(name: str | bytes) -> bool:
+    return isinstance(name, str) and name.isprintable() and name != ""
+
+
 def _add_file(file: FileDescriptor, files: dict[str, FileDescriptorProto]) -> None:
     if file.name not in files:
         for imported in file.dependencies:
@@ -112,12 +122,12 @@ def _add_file(file: FileDescriptor, files: dict[str, FileDescriptorProto]) -> No
         files[file.name] = FileDescriptorProto.FromString(file.serialized_pb)
 
 
-def _well_known(name: str) -> FileDescriptorProto | None:
-    stem = name.removeprefix(_WELL_KNOWN).removesuffix(".proto")
-    if not name.startswith(_WELL_KNOWN) or not stem.isidentifier():
+def _installed(name: str) -> FileDescriptorProto | None:
+    """Return one of Google's or TensorFlow's files, from the module that was generated for it."""
+    if not re.fullmatch(r"(google|tensorflow)(/\w+)+\.proto", name):
         return None
     try:
-        module = __import__(f"google.protobuf.{stem}_pb2", fromlist=["DESCRIPTOR"])
+        module = importlib.import_module(name.removesuffix(".proto").replace("/", ".") + "_pb2")
     except ModuleNotFoundError:
         return None
     return FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
@@ -127,20 +137,32 @@ def _compile(source: Path) -> bytes:
     if not source.is_file():
         raise FileError(f"{source} does not exist. A .proto file must be on the local disk.")
     well_known = Path(import_extra("grpc_tools", "proto").__path__[0]) / "_proto"
-    source = Path(os.path.abspath(source))
+    folder = source.parent.resolve()
     # Imports are written from the root of a source tree, which is some folder above the file.
-    roots = [f"--proto_path={folder}" for folder in (*source.parents, well_known)]
+    # These are relative, since protoc splits a folder's name at a colon.
+    roots = [os.path.relpath(above, folder) for above in (folder, *folder.parents)]
+    arguments = [f"--proto_path={root}" for root in (*roots, well_known)] + [f"./{source.name}"]
     with tempfile.TemporaryDirectory() as scratch:
-        output = Path(scratch) / "set.desc"
-        # In a process of its own: protoc prints its errors, and its copy of the protobuf
-        # library must not meet TensorFlow's.
-        command = [sys.executable, "-m", "grpc_tools.protoc", *roots, "--include_imports"]
-        command += [f"--descriptor_set_out={output}", str(source)]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if done.returncode:
+        output, imports = Path(scratch, "set.desc"), Path(scratch, "imports.desc")
+        arguments += ["--include_imports", f"--descriptor_set_out={output}"]
+        errors = _protoc(arguments, folder)
+        absent = re.findall(r"^(\S+): File not found", errors, re.MULTILINE)
+        if installed := [file for name in absent if (file := _installed(name))]:
+            imports.write_bytes(with_imports(FileDescriptorSet(file=installed)).SerializeToString())
+            errors = _protoc([*arguments, f"--descriptor_set_in={imports}"], folder)
+        if errors:
             raise DecoderError(
-                f"{source} does not compile:\n{done.stderr.strip()}\n"
+                f"{source} does not compile:\n{errors}\n"
                 "Imports are looked for in its folder and those above. For other folders, or "
                 "a newer protoc, give the output of `protoc -I FOLDER --include_imports -o FILE`."
             )
         return output.read_bytes()
+
+
+def _protoc(arguments: list[str], folder: Path) -> str:
+    """Run protoc in `folder`, and return its errors if it fails."""
+    # In a process of its own: protoc prints its errors, and its copy of the protobuf library
+    # must not meet TensorFlow's.
+    command = [sys.executable, "-W", "ignore", "-c", _RUN_PROTOC, *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    return (done.stderr.strip() or f"Exit code {done.returncode}.") if done.returncode else ""

@@ -27,6 +27,7 @@ class DecodedBatch:
         self._singles: dict[Steps, Singles] = {}
         self._lists: dict[Steps, Lists] = {}
         self._presence_splits: dict[Steps, tf.Tensor] = {}
+        self._zero, self._one = tf.constant(0), tf.constant(1)
         self._read(records, (), [output.steps for output in outputs] + [rows])
         self._row_levels = _levels(rows)
         # For each level above the rows, the index there of each row's ancestor.
@@ -65,8 +66,9 @@ class DecodedBatch:
         if not below:
             return
         siblings = self._schema.fields(here[-1].message if here else self._schema.root)
-        singles, messages = read_singular(messages, [f for f in below if not f.repeated], siblings)
+        singular = [field for field in below if not field.repeated]
         repeated = [field for field in below if field.repeated]
+        singles = read_singular(messages, singular, siblings) if singular else {}
         lists = read_repeated(messages, repeated) if repeated else {}
         for field, paths_below in below.items():
             steps = (*here, field)
@@ -83,9 +85,9 @@ class DecodedBatch:
         key, value = sorted(self._schema.fields(field.message), key=lambda field: field.number)
         if value.is_closed_enum:  # An unknown number takes its whole entry with it.
             number = Field(value.name, value.number, "int32")
-            numbers = read_singular(entries.values, [number], ())[0][number].values
+            numbers = read_singular(entries.values, [number])[number].values
             entries = entries.keep(proto_op.is_listed(value, numbers))
-        keys = read_singular(entries.values, [key], ())[0][key].values
+        keys = read_singular(entries.values, [key])[key].values
         count = tf.size(keys, tf.int64)
         pairs = entries.owners() * count + tf.unique(keys, tf.int64).idx
         slots = tf.unique(pairs, tf.int64).idx
@@ -105,8 +107,9 @@ class DecodedBatch:
 
     def _splits_of(self, gate: Steps) -> tf.Tensor:
         if gate not in self._presence_splits:
-            counts = tf.cast(self._singles[gate].is_set, tf.int64)
-            self._presence_splits[gate] = tf.pad(tf.cumsum(counts), [[1, 0]])
+            self._presence_splits[gate] = tf.raw_ops.RaggedRange(
+                starts=self._zero, limits=self._singles[gate].is_set, deltas=self._one
+            ).rt_nested_splits
         return self._presence_splits[gate]
 
 

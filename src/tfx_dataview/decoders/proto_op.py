@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import tensorflow as tf
+from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Proto
-from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from tfx_dataview.decoders import proto_wire as wire
 from tfx_dataview.decoders.proto_schema import Field
@@ -26,22 +26,42 @@ _DTYPES = {
 }
 
 
-def decode(
-    messages: tf.Tensor, fields: Sequence[Field], *, parse: bool = False
-) -> tuple[tf.Tensor, list[tf.Tensor]]:
+def decode(messages: tf.Tensor, fields: Sequence[Field]) -> tuple[tf.Tensor, list[tf.Tensor]]:
     """Return counts, [messages, fields], and each field's values, padded with zeros.
 
-    A field that is not `repeated` gives its last value. With `parse`, protobuf itself parses
-    each message first, and so applies its rules for oneofs. That is many times slower.
+    A field that is not `repeated` gives its last value. The op refuses an empty batch.
     """
-    return tf.raw_ops.DecodeProtoV2(
-        bytes=messages,
-        message_type="M",
-        field_names=[f"f{field.number}" for field in fields],
-        output_types=[_dtype(field) for field in fields],
-        descriptor_source=b"bytes://" + _descriptor(fields, parse),
-        sanitize=parse,
-    )
+    file = FileDescriptorProto(name="m")
+    message = file.message_type.add(name="M")
+    for field in fields:
+        _declare(file, message, field)
+    return _call(messages, file, fields)
+
+
+def settle_oneofs(messages: tf.Tensor, members: Sequence[Field]) -> tf.Tensor:
+    """Have protobuf parse and write each message, which leaves one member of each oneof.
+
+    This is many times slower than `decode`. It is given `members` grouped by oneof.
+    """
+    file = FileDescriptorProto(name="m")
+    # The op returns fields and never a whole message, so each is wrapped in a group.
+    wrapper = Field("", 1, "group", message="Wrapped")
+    _declare(file, file.message_type.add(name="M"), wrapper).type_name = ".Wrapped"
+    message = file.message_type.add(name="Wrapped")
+    oneofs = list(dict.fromkeys(member.oneof for member in members))
+    for index in range(len(oneofs)):
+        message.oneof_decl.add(name=f"o{index}")
+    for member in members:
+        proto = _declare(file, message, member)
+        proto.oneof_index = oneofs.index(member.oneof)
+        if member.enum and member.enum.closed:  # A number that it lacks displaces no rival.
+            proto.type, proto.type_name = Proto.TYPE_ENUM, f".E{member.number}"
+            enum = file.enum_type.add(name=f"E{member.number}")
+            for index, number in enumerate(member.enum.names):
+                enum.value.add(name=f"E{member.number}_{index}", number=number)
+    wrapped = tf.strings.join([wire.tag(1, wire.GROUP), messages, wire.tag(1, wire.END_GROUP)])
+    _, [column] = _call(wrapped, file, [wrapper], sanitize=True)
+    return finish(wrapper, tf.reshape(column, [-1]))
 
 
 def finish(field: Field, values: tf.Tensor) -> tf.Tensor:
@@ -74,27 +94,27 @@ def _dtype(field: Field) -> tf.DType:
     return _DTYPES.get(field.kind, tf.int64)
 
 
-def _descriptor(fields: Sequence[Field], parse: bool) -> bytes:
-    files = FileDescriptorSet()
-    file = files.file.add(name="m")
-    message = file.message_type.add(name="M")
-    file.message_type.add(name="Any")  # All its fields are unknown, so all are kept.
-    oneofs = list(dict.fromkeys(field.oneof for field in fields)) if parse else []
-    for index in range(len(oneofs)):
-        message.oneof_decl.add(name=f"o{index}")
-    # The members of a oneof must be declared side by side.
-    for field in sorted(fields, key=lambda field: oneofs.index(field.oneof) if parse else 0):
-        kind = {"string": "bytes", "bool": "int64", "enum": "int32"}.get(field.kind, field.kind)
-        proto = message.field.add(name=f"f{field.number}", number=field.number)
-        proto.label = Proto.LABEL_REPEATED if field.repeated else Proto.LABEL_OPTIONAL
-        if field.message:
-            proto.type_name = ".Any"
-        if parse:
-            proto.oneof_index = oneofs.index(field.oneof)
-            if field.enum and field.enum.closed:
-                kind, proto.type_name = "enum", f".E{field.number}"
-                enum = file.enum_type.add(name=f"E{field.number}")
-                for index, number in enumerate(field.enum.names):
-                    enum.value.add(name=f"E{field.number}_{index}", number=number)
-        proto.type = Proto.Type.Value(f"TYPE_{kind.upper()}")
-    return files.SerializeToString()
+def _declare(file: FileDescriptorProto, message: DescriptorProto, field: Field) -> Proto:
+    # Text is not checked, a bool is true if any of its 64 bits is, and no enum number is lost.
+    kind = {"string": "bytes", "bool": "int64", "enum": "int32"}.get(field.kind, field.kind)
+    proto = message.field.add(name=f"f{field.number}", number=field.number)
+    proto.type = Proto.Type.Value(f"TYPE_{kind.upper()}")
+    proto.label = Proto.LABEL_REPEATED if field.repeated else Proto.LABEL_OPTIONAL
+    if field.message:
+        proto.type_name = ".Any"
+        if all(known.name != "Any" for known in file.message_type):
+            file.message_type.add(name="Any")  # All its fields are unknown, so all are kept.
+    return proto
+
+
+def _call(
+    messages: tf.Tensor, file: FileDescriptorProto, fields: Sequence[Field], sanitize: bool = False
+) -> tuple[tf.Tensor, list[tf.Tensor]]:
+    return tf.raw_ops.DecodeProtoV2(
+        bytes=messages,
+        message_type="M",
+        field_names=[f"f{field.number}" for field in fields],
+        output_types=[_dtype(field) for field in fields],
+        descriptor_source=b"bytes://" + FileDescriptorSet(file=[file]).SerializeToString(),
+        sanitize=sanitize,
+    )

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -100,7 +101,7 @@ def select(
             f"{cut[0][-1].message} is recursive, so {path_of(cut[0])} and deeper fields are left "
             f"out. Set max_depth (now {_DEFAULT_DEPTH}), or list the fields that you need.",
             DataViewWarning,
-            stacklevel=4,
+            stacklevel=3,
         )
     return list(outputs.values())
 
@@ -153,6 +154,8 @@ def _named_paths(paths: Any, argument: str = "fields") -> list[tuple[str, str]]:
         return [(paths, paths)]
     if not isinstance(paths, Iterable):
         raise ArgumentTypeError(f"{argument} lists dotted paths; it cannot be {paths!r}.")
+    if isinstance(paths, Set):  # Its order changes between runs, and the fingerprint would too.
+        paths = sorted(paths, key=str)
     return [(path, path) for path in paths]
 
 
@@ -177,7 +180,7 @@ def _leaves(
 
 def _hint(schema: Schema, found: Steps, rest: list[str]) -> str:
     if found and not found[-1].message:
-        return f": {path_of(found)} is a {found[-1].kind}, and has no fields."
+        return f": {path_of(found)} is of type {found[-1].kind}, and has no fields."
     fields = schema.fields(found[-1].message if found else schema.root)
     prefix = f"{path_of(found)}." if found else ""
     for field in fields:  # A step that was left out, or an extension without its parentheses.
@@ -217,7 +220,8 @@ def _convert(key: str, field: Field, value: Any) -> Value:
         if isinstance(value, str | bytes):
             return value.encode() if isinstance(value, str) else value
     elif field.kind in ("float", "double"):
-        if isinstance(value, numbers.Real):
+        largest = float(np.finfo(np.float32 if field.kind == "float" else np.float64).max)
+        if isinstance(value, numbers.Real) and not largest < abs(value) < math.inf:
             return float(value)
     elif isinstance(value, numbers.Integral | np.bool_):
         low = 0 if field.kind in ("uint64", "fixed64") else -(2**63)

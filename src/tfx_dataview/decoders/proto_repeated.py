@@ -43,33 +43,56 @@ class Lists(NamedTuple):
 
 
 def read_repeated(messages: tf.Tensor, fields: Sequence[Field]) -> dict[Field, Lists]:
-    """Read `fields` from `messages`, each of which must be known to be well formed."""
-    separator = b"".join(map(_encode_marker, fields))
-    # With a marker after the last message too. Otherwise the op fails on an empty packed run
-    # that follows the last value.
-    joined = tf.strings.reduce_join(messages, axis=0, separator=separator) + separator
-    count = tf.shape(messages)
-    _, columns = proto_op.decode(joined, fields)
+    """Read `fields` from `messages`."""
+    marked = _guard_first(fields)
+    separator = b"".join(map(_encode_marker, marked))
+    joined = tf.strings.reduce_join(messages, axis=0, separator=separator)
+    # The op fails on an empty packed run that follows the last value, so numbers end with a marker.
+    ends_with_marker = any(field.is_number for field in fields)
+    if ends_with_marker:
+        joined = tf.strings.join([joined, separator])
+    lengths, columns = proto_op.decode(joined, marked)
+    count, zero, one = tf.shape(messages), tf.constant([0]), tf.constant(1, tf.int64)
+    one_each = tf.maximum(count, 1)  # An empty batch is joined to one empty message.
     result = {}
-    for field, column in zip(fields, columns, strict=True):
-        if field.is_number:
-            first, second = _numeric_marker(field)
-            at_marker = tf.equal(column[:-1], first) & tf.equal(column[1:], second)
-        else:
-            at_marker = tf.equal(column, _bytes_marker(field))
-        # The reshape fails unless there is one marker for each message. An empty batch has one.
-        stops = tf.reshape(tf.where(at_marker), tf.maximum(count, 1), name="marker_in_data")
-        starts = tf.pad(stops + (2 if field.is_number else 1), [[1, 0]])
+    for index, (field, column) in enumerate(zip(marked, columns, strict=True)):
+        stops = tf.where(_is_marker(field, column))
+        if not ends_with_marker:
+            stops = tf.concat([stops, [[tf.cast(lengths[index], tf.int64)]]], 0)
+        stops = tf.reshape(stops, one_each, name="malformed_message")  # Fails on any other count.
+        if index == 0 and len(marked) > 1:
+            # The same number, but from the guard's values, so that no optimiser drops its check.
+            one_each = tf.reduce_sum(tf.cast(stops >= 0, tf.int32), keepdims=True)
+        if field not in fields:
+            continue
+        starts = tf.pad(stops + (2 if field.is_number else one), [[1, 0]])
         splits, indices = tf.raw_ops.RaggedRange(
-            starts=tf.slice(starts, [0], count),
-            limits=tf.slice(stops, [0], count),
-            deltas=tf.constant(1, tf.int64),
+            starts=tf.slice(starts, zero, count), limits=tf.slice(stops, zero, count), deltas=one
         )
         lists = Lists(proto_op.finish(field, tf.gather(column, indices)), splits)
         if field.is_closed_enum:
             lists = lists.keep(proto_op.is_listed(field, lists.values))
         result[field] = lists
     return result
+
+
+def _guard_first(fields: Sequence[Field]) -> list[Field]:
+    """Put first a field whose marker is spoilt by a message that is cut short and runs into it.
+
+    A marker of numbers will not do: a packed run that swallows it still holds it.
+    """
+    if all(field.is_number for field in fields):
+        taken = {field.number for field in fields}
+        number = next(number for number in range(2**29 - 1, 0, -1) if number not in taken)
+        return [Field("guard", number, "bytes", repeated=True), *fields]
+    return sorted(fields, key=lambda field: field.is_number)
+
+
+def _is_marker(field: Field, column: tf.Tensor) -> tf.Tensor:
+    if not field.is_number:
+        return tf.equal(column, _bytes_marker(field))
+    first, second = _numeric_marker(field)
+    return tf.equal(column[:-1], first) & tf.equal(column[1:], second)
 
 
 def _numeric_marker(field: Field) -> tuple[float, ...]:

@@ -6,6 +6,7 @@ not pickle, differ between protobuf versions, and in protobuf 3 cannot hold edit
 
 from __future__ import annotations
 
+import difflib
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +16,7 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Proto
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from tfx_dataview.decoders import proto_wire as wire
-from tfx_dataview.errors import DecoderError, did_you_mean
+from tfx_dataview.errors import DecoderError
 
 Value = int | float | bytes
 
@@ -116,6 +117,9 @@ class _Features:
 
 _SYNTAXES = {"proto3": _Features(has_presence=False), "editions": _Features()}
 _PROTO2 = _Features(closed=True)
+# A MessageSet does not write its extensions as fields, so it is shown as it is on the wire.
+_MESSAGE_SET = Field("item", 1, "group", repeated=True, message="MessageSet item")
+_MESSAGE_SET_ITEM = (Field("type_id", 2, "int32"), Field("message", 3, "bytes"))
 
 
 class _Index:
@@ -156,11 +160,18 @@ class _Index:
             raise DecoderError(f"{name} could be {' or '.join(matches)}; give the full name.")
         own = [full for full in known if not full.startswith("google.protobuf.")] or known
         listed = ", ".join(own[-10:]) + (" and more" if len(own) > 10 else "")
-        hint = did_you_mean(name, known) or f". It has {listed or 'no messages'}."
+        # A long package would make all names alike, so the last parts are compared.
+        short = {full.rpartition(".")[2]: full for full in known}
+        close = difflib.get_close_matches(name.rpartition(".")[2], short, n=1)
+        hint = f"; did you mean {short[close[0]]}?" if close else f". It has {listed or 'none'}."
         raise DecoderError(f"The descriptor set has no message type {name}{hint}")
 
     def fields(self, name: str) -> tuple[Field, ...]:
+        if name == _MESSAGE_SET.message:
+            return _MESSAGE_SET_ITEM
         message, features = self._messages[name]
+        if message.options.message_set_wire_format:
+            return (_MESSAGE_SET,)
         fields = []
         for proto in message.field:
             field = self._field(proto, name, features)

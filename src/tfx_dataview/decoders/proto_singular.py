@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -20,54 +21,68 @@ class Singles(NamedTuple):
 
 
 def read_singular(
-    messages: tf.Tensor, fields: Sequence[Field], siblings: Sequence[Field]
-) -> tuple[dict[Field, Singles], tf.Tensor]:
-    """Read `fields`, given all the fields of their message type.
-
-    Also returns the messages, as a tensor that is ready once all were found to be well formed.
-    """
+    messages: tf.Tensor, fields: Sequence[Field], siblings: Sequence[Field] = ()
+) -> dict[Field, Singles]:
+    """Read `fields`. `siblings` are all the fields of their message type."""
     oneofs = [
         members
         for oneof in dict.fromkeys(field.oneof for field in fields if field.oneof)
         if len(members := [field for field in siblings if field.oneof == oneof]) > 1
     ]
-    rivals = [field for members in oneofs for field in members if field not in fields]
-    asked = [*fields, *rivals]
+    members = [member for oneof in oneofs for member in oneof]
+    singles, flags = _read(messages, fields, [field for field in members if field not in fields])
+    if not oneofs:
+        return singles
+
+    # The op keeps every member of a oneof. The rare messages that have several are read again.
+    written = [tf.add_n([flags[member] for member in oneof]) for oneof in oneofs]
+    clashes = tf.where(functools.reduce(tf.maximum, written) > 1)
+    clashing, count = _never_empty(tf.gather_nd(messages, clashes))
+    settled = tf.slice(proto_op.settle_oneofs(clashing, members), [0], count)
+    for field, again in _read(settled, [f for f in fields if f in members], [])[0].items():
+        values, is_set = singles[field]
+        singles[field] = Singles(
+            tf.tensor_scatter_nd_update(values, clashes, again.values),
+            tf.tensor_scatter_nd_update(is_set, clashes, again.is_set),
+        )
+    return singles
+
+
+def _read(
+    messages: tf.Tensor, fields: Sequence[Field], rivals: Sequence[Field]
+) -> tuple[dict[Field, Singles], dict[Field, tf.Tensor]]:
+    """Return `fields`, and for `rivals` too a 1 for each message where they are on the wire."""
     # The op keeps the last occurrence. But those of a message are merged, and a closed enum
     # keeps the last that it knows.
-    declared = [replace(f, repeated=f in fields and _needs_all(f)) for f in asked]
-    counts, columns = _decode(messages, declared)
-    with tf.control_dependencies([counts] if not tf.executing_eagerly() else []):
-        checked = tf.identity(messages)
-    flags = tf.unstack(tf.minimum(counts, 1), len(asked), axis=1) if asked else []
+    declared = [replace(f, repeated=bool(f.message) or f.is_closed_enum) for f in fields]
+    messages, count = _never_empty(messages)
+    counts, columns = proto_op.decode(messages, [*declared, *rivals])
+    start, flat = tf.constant([0]), tf.constant([-1])
+    present = tf.slice(counts, [0, 0], tf.concat([count, flat], 0))
+    if any(field.repeated for field in declared):
+        present = tf.minimum(present, 1)
+    flags = dict(zip([*fields, *rivals], tf.unstack(present, len(columns), axis=1), strict=True))
     singles = {}
     for index, field in enumerate(fields):
-        column = proto_op.finish(field, columns[index])
+        column, is_set = proto_op.finish(field, columns[index]), flags[field]
         if field.message:
-            singles[field] = Singles(tf.strings.reduce_join(column, axis=1), flags[index])
+            values = tf.strings.reduce_join(column, axis=1)
         elif field.is_closed_enum:
-            singles[field] = _last_listed(field, column, counts[:, index])
+            values, is_set = _last_listed(field, column, counts[:, index])
+            is_set = tf.slice(is_set, start, count)
         else:
-            singles[field] = Singles(tf.reshape(column, [-1]), flags[index])
-    for members in oneofs:
-        written = tf.add_n([flags[asked.index(member)] for member in members])
-        singles.update(_settle_oneof(messages, members, tf.where(written > 1), singles))
-    return singles, checked
+            values = tf.reshape(column, flat)
+        singles[field] = Singles(tf.slice(values, start, count), is_set)
+    return singles, flags
 
 
-def _needs_all(field: Field) -> bool:
-    return bool(field.message) or field.is_closed_enum
+def _never_empty(messages: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Give an empty batch, which the op refuses, one empty message. Also return the true shape.
 
-
-def _decode(
-    messages: tf.Tensor, fields: Sequence[Field], parse: bool = False
-) -> tuple[tf.Tensor, list[tf.Tensor]]:
-    # The op refuses an empty batch. For any other, neither the pad nor the slices copy anything.
-    count = tf.size(messages)
-    padded = tf.pad(messages, [[0, tf.maximum(1 - count, 0)]])
-    counts, columns = proto_op.decode(padded, fields, parse=parse)
-    start, size = tf.constant([0, 0]), tf.stack([count, -1])
-    return tf.slice(counts, start, size), [tf.slice(column, start, size) for column in columns]
+    For any other batch, neither this nor slicing the results back copies anything.
+    """
+    count = tf.shape(messages)
+    return tf.pad(messages, tf.nn.relu([[0, 1]] - count)), count
 
 
 def _last_listed(field: Field, column: tf.Tensor, counts: tf.Tensor) -> Singles:
@@ -76,31 +91,3 @@ def _last_listed(field: Field, column: tf.Tensor, counts: tf.Tensor) -> Singles:
     last = tf.reduce_max(places * tf.cast(listed & (places <= counts[:, None]), tf.int32), axis=1)
     values = tf.reduce_sum(column * tf.cast(tf.equal(places, last[:, None]), tf.int64), axis=1)
     return Singles(values, tf.minimum(last, 1))
-
-
-def _settle_oneof(
-    messages: tf.Tensor, members: list[Field], clashes: tf.Tensor, singles: dict[Field, Singles]
-) -> dict[Field, Singles]:
-    """Keep only the member written last, in the rare messages (`clashes`) that have several."""
-    counts, columns = _decode(tf.gather_nd(messages, clashes), members, parse=True)
-    kept = tf.unstack(counts, len(members), axis=1)
-    # Protobuf writes a number that a closed enum lacks back out, though it set nothing.
-    won = [
-        flag * tf.cast(proto_op.is_listed(member, tf.reshape(column, [-1])), tf.int32)
-        if member.is_closed_enum
-        else flag
-        for member, flag, column in zip(members, kept, columns, strict=True)
-    ]
-    settled = {}
-    for index, member in enumerate(members):
-        if member not in singles:
-            continue
-        values, is_set = singles[member]
-        flag = kept[index]
-        if member.is_closed_enum:
-            flag *= tf.gather_nd(is_set, clashes) * (1 - (tf.add_n(won) - won[index]))
-        if member.message:  # Occurrences before a rival's are not merged.
-            parts = proto_op.finish(member, tf.reshape(columns[index], [-1]))
-            values = tf.tensor_scatter_nd_update(values, clashes, parts)
-        settled[member] = Singles(values, tf.tensor_scatter_nd_update(is_set, clashes, flag))
-    return settled
