@@ -22,7 +22,6 @@ _SAMPLE_RECORDS = 5000
 _SAMPLE_BYTES = 32 << 20
 _SAMPLE_FILES = 20
 _MIN_RECORDS = 10
-_MAX_CATEGORIES = 50  # Each is a pass of its own in Transform.
 _MAX_DEPTH = 2
 
 
@@ -37,6 +36,7 @@ class FirstModel:
     numbers: list[str]
     categories: list[str]
     left_out: dict[str, str]  # With the reason for each.
+    train_steps: int
 
 
 def plan_first_model(
@@ -49,7 +49,8 @@ def plan_first_model(
     others = {o.name: o for o in select(schema, None, _MAX_DEPTH) if o.steps != target.steps}
     sample = _sample(files)
     values = _decode(schema, [target.name, *others], rows, sample)
-    task = _task(target, values[target.name], sum(map(len, sample)))
+    records = sum(map(len, sample))
+    task = _task(target, values[target.name], records)
 
     numbers: list[str] = []
     categories: list[str] = []
@@ -64,16 +65,15 @@ def plan_first_model(
             left_out[name] = "zero or absent throughout the sample"
         elif leaf.is_number and not leaf.enum:
             numbers.append(name)
-        elif len(categories) < _MAX_CATEGORIES:
-            categories.append(name)
         else:
-            left_out[name] = f"past the first {_MAX_CATEGORIES} strings and enums"
+            categories.append(name)
     if not numbers and not categories:
         raise ArgumentError(
             f"The records hold no number, string or enum besides {label} to predict it from. "
             f"Check that they are {schema.root} messages."
         )
-    return FirstModel(schema.root, target.name, task, rows, numbers, categories, left_out)
+    steps = max(150, records // 4)
+    return FirstModel(schema.root, target.name, task, rows, numbers, categories, left_out, steps)
 
 
 def _label_output(schema: Schema, label: str) -> Output:

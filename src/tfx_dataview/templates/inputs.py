@@ -49,7 +49,8 @@ def _one_split(data: str) -> Inputs:
     files = find_files(data)
     for file in files[:_CHECKED_FILES]:
         _check_suffix(file)
-    folder = _shared_start(files).rpartition("/")[0]
+    # With the pattern among them, so that a folder it matches later is read too.
+    folder = _shared_start([*files, f"{data}/"]).rpartition("/")[0]
     names = [file.removeprefix(f"{folder}/") for file in files]
     wanted = sorted(name for name, file in zip(names, files, strict=True) if file_size(file))
     for pattern in _patterns(data, folder, names):
@@ -65,16 +66,16 @@ def _patterns(data: str, folder: str, names: list[str]) -> list[str]:
     """Return patterns that may fit, first those that best fit files which arrive later."""
     if look_up(data) and not _is_folder(data):
         return [glob.escape(names[0]).replace("{", "[{]")]
-    folders = "*/" * names[0].count("/")
     bases = [os.path.basename(name) for name in names]
     start = re.split(r"\d", _shared_start(bases))[0]
     end = re.split(r"\d", _shared_start([base[::-1] for base in bases]))[0][::-1]
     start, end = glob.escape(start), glob.escape(end)
     # A job's _SUCCESS and .crc files may come later too.
-    wide = ["[!._]*"] if _is_folder(data) else []
-    depth = data.count("/") - folder.count("/")
-    given = [] if wide or depth < 1 else ["/".join(data.split("/")[-depth:])]
-    return [*given, *(folders + name for name in [*wide, f"{start}*", f"*{end}", f"{start}*{end}"])]
+    endings = ["[!._]*", f"{start}*", f"*{end}", f"{start}*{end}"]
+    if _is_folder(data):
+        return endings
+    given = "/".join(data.split("/")[folder.count("/") + 1 :])
+    return [given, *(f"{given}/{ending}" for ending in endings), *endings[1:]]
 
 
 def _shared_start(texts: list[str]) -> str:

@@ -1,0 +1,171 @@
+import contextlib
+import json
+import os
+import runpy
+import shutil
+import sys
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import yaml
+
+import shop
+import tfx_dataview as dv
+from kubeflow_backend import Run
+from tfrecords import write_records
+from tfx_dataview.cli import main
+from tfx_dataview.demo import made_up
+from tfx_dataview.module_files.flights_pb2 import AircraftDay
+
+BEAM_ARGS = ["--runner=FnApiRunner", "--sdk_container_image=unused"]
+
+
+def in_process(flag, module, *arguments, cwd):
+    """Run a task's command without the 15 seconds that a new process spends on imports."""
+    with mock.patch.object(sys, "argv", [module, *arguments]), contextlib.suppress(SystemExit):
+        runpy.run_module(module, run_name="__main__")
+
+
+@pytest.fixture
+def spans(tmp_path):
+    """A compiled pipeline whose view has the fields that a runtime parameter names."""
+    from tfx import v1 as tfx
+
+    descriptors = tmp_path / "shop.desc"
+    descriptors.write_bytes(shop.descriptors().SerializeToString())
+    records = tfx.components.ImportExampleGen(
+        input_base=str(tmp_path / "data"),
+        input_config=tfx.proto.Input(splits=[{"name": "all", "pattern": "day-{SPAN}/*"}]),
+        payload_format=tfx.proto.PayloadFormat.FORMAT_PROTO,
+    )
+    fields = tfx.dsl.experimental.RuntimeParameter("fields", ptype=str, default='["stars"]')
+    provider = dv.DataViewProvider(descriptor_set=descriptors, message_type="Order", fields=fields)
+    binder = dv.DataViewBinder(records.outputs["examples"], provider.outputs["data_view"])
+    statistics = dv.DataViewStatisticsGen(binder.outputs["output_examples"])
+    return tfx.dsl.Pipeline(
+        "spans",
+        str(tmp_path / "root"),
+        components=[records, provider, binder, statistics],
+        beam_pipeline_args=BEAM_ARGS,
+    )
+
+
+def test_the_spec_is_one_that_kubeflow_parses(spans, tmp_path):
+    from google.protobuf import json_format
+    from kfp.pipeline_spec import pipeline_spec_pb2
+
+    dv.compile_for_kubeflow(spans, "registry.test/image:1", tmp_path / "spec.yaml")
+
+    plain = yaml.safe_load((tmp_path / "spec.yaml").read_text())
+    spec = json_format.ParseDict(plain, pipeline_spec_pb2.PipelineSpec())
+    assert spec.schema_version == "2.1.0"
+    assert spec.default_pipeline_root == str(tmp_path / "root")
+    assert (
+        spec.root.input_definitions.parameters["fields"].default_value.string_value == '["stars"]'
+    )
+    containers = [each["container"] for each in plain["deploymentSpec"]["executors"].values()]
+    assert [container["image"] for container in containers] == ["registry.test/image:1"] * 4
+
+
+def test_a_cache_that_would_miss_new_data_is_warned_of(spans, tmp_path):
+    spans.enable_cache = True
+    with pytest.warns(dv.DataViewWarning, match="miss new data"):
+        dv.compile_for_kubeflow(spans, "image", tmp_path / "spec.yaml")
+
+
+@pytest.mark.slow
+def test_the_newest_view_wins_over_spans_from_several_runs(spans, tmp_path):
+    from tfx.components.util import tfxio_utils
+    from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor as stock
+
+    spec = tmp_path / "spec.yaml"
+    dv.compile_for_kubeflow(spans, "image", spec)
+    old, new = Run(spec, "old"), Run(spec, "new", {"fields": '["stars", "customer.age"]'})
+    for span, run in [(1, old), (2, new)]:
+        write_records(tmp_path / f"data/day-{span}/part", shop.orders(30 * span, seed=span))
+        examples = run.run_task("ImportExampleGen", in_process)["examples"]
+        assert examples["metadata"]["custom:span"] == span
+        run.run_task("DataViewProvider", in_process)
+
+    # The old view is bound last, in a third run, so neither order nor recency of binding can win.
+    late = Run(spec, "late")
+    late.outputs = dict(old.outputs)
+    bound = [run.run_task("DataViewBinder", in_process)["output_examples"] for run in (new, late)]
+    assert [artifact["metadata"]["custom:span"] for artifact in bound] == [2, 1]
+
+    for examples in (bound, bound[::-1]):
+        output = late.run_task("DataViewStatisticsGen", in_process, examples=examples)
+        splits = dv.load_statistics(output["statistics"]["uri"]).datasets
+        assert sum(split.num_examples for split in splits) == 90
+        assert {f.path.step[0] for f in splits[0].features} == {"stars", "customer.age"}
+
+    # TFX's Transform and Trainer choose the view with this function.
+    for order in (bound, bound[::-1]):
+        listed = stock.pipeline_spec_pb2.ArtifactList()
+        typed = [{**artifact, "type": {"schemaTitle": "tfx.Examples"}} for artifact in order]
+        stock.json_format.ParseDict({"artifacts": typed}, listed)
+        parsed = stock.kubeflow_v2_entrypoint_utils.parse_raw_artifact_dict({"examples": listed})
+        _, view = tfxio_utils.resolve_payload_format_and_data_view_uri(parsed["examples"])
+        assert view == new.outputs["DataViewProvider"]["data_view"]["uri"]
+
+
+@pytest.mark.slow
+def test_a_span_that_the_vertex_hook_chose_is_kept(spans, tmp_path):
+    def with_hook(flag, module, *arguments, cwd):
+        hook = "tfx.orchestration.kubeflow.v2.file_based_example_gen.driver"
+        in_process(flag, hook, *arguments[2:], cwd=cwd)
+        write_records(tmp_path / "data/day-2/part", shop.orders(50))
+        in_process(flag, module, *arguments, cwd=cwd)
+
+    def without_logs(flag, module, *arguments, cwd):
+        task = json.loads(arguments[3])
+        del task["outputs"]["artifacts"]["executor-logs"]
+        with_hook(flag, module, *arguments[:3], json.dumps(task), *arguments[4:], cwd=cwd)
+
+    write_records(tmp_path / "data/day-1/part", shop.orders(20))
+    dv.compile_for_kubeflow(spans, "image", tmp_path / "spec.yaml")
+
+    examples = Run(tmp_path / "spec.yaml", "run").run_task("ImportExampleGen", without_logs)
+
+    import tensorflow as tf
+
+    files = [str(path) for path in Path(examples["examples"]["uri"]).glob("Split-*/*")]
+    assert len(list(tf.data.TFRecordDataset(files, "GZIP"))) == 20
+
+
+@pytest.mark.slow
+def test_every_task_of_a_new_project_runs_without_the_project(tmp_path, monkeypatch):
+    project, data, output = tmp_path / "project", tmp_path / "data", tmp_path / "bucket"
+    assert main(["init", str(project), "--orchestrator", "kubeflow"]) == 0
+    shutil.move(project / "sample-data", data)
+    monkeypatch.syspath_prepend(project)
+    monkeypatch.setattr(sys, "argv", ["compile", "--data", str(data), "--output", str(output)])
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", dv.DataViewWarning)
+        runpy.run_path(str(project / "compile_kubeflow.py"), run_name="__main__")
+    del sys.modules["pipeline"]
+    run = Run(project / "pipeline.yaml", "first")
+    assert str(project) not in json.dumps(run.spec)
+    shutil.rmtree(project)
+
+    run.run_all()
+
+    bound = run.outputs["DataViewBinder"]["output_examples"]
+    assert bound["uri"] != run.outputs["ImportExampleGen"]["examples"]["uri"]
+    assert not os.path.exists(bound["uri"])
+    days = [AircraftDay.FromString(record) for record in made_up.aircraft_days()]
+    statistics = dv.load_statistics(run.outputs["DataViewStatisticsGen"]["statistics"]["uri"])
+    assert sum(s.num_examples for s in statistics.datasets) == sum(len(day.legs) for day in days)
+    assert run.outputs["Pusher"]["pushed_model"]["metadata"]["pushed"] == 1
+
+    flight = {"dest": "BOS", "distance": 187}
+    request = AircraftDay(
+        weekday=3,
+        legs=[
+            {**flight, "carrier": "AA", "weather": {"wind_speed": 5}},
+            {**flight, "carrier": "UA", "weather": {"wind_speed": 25}},
+        ],
+    )
+    assert shop.predict(output / "serving", [request])["value"] == pytest.approx([0, 50], abs=6)

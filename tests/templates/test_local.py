@@ -1,0 +1,22 @@
+import json
+
+import pytest
+
+import shop
+
+
+@pytest.mark.slow
+def test_a_project_learns_a_string_label_from_records_as_they_are(tmp_path):
+    data = shop.write_orders(tmp_path / 'it\'s [1] "däta" 100% {{ x }}')
+    project = tmp_path / 'Bob\'s "new" prøject @ 100% {x} #1'
+    assert shop.init(project, data, "carrier") == 0
+
+    printed = shop.run_python(project / "run_local.py", cwd="/")
+
+    output = project / "output" / "local"
+    (scores,) = output.glob("artifacts/Trainer/model_run/*/scores.json")
+    assert json.loads(scores.read_text())["accuracy"] > 0.9
+    assert "On held-out records" in printed
+    requests = [shop.order_class()(customer={"country": country}) for country in shop.CARRIERS]
+    answers = shop.predict(output / "serving", requests)
+    assert [name.decode() for name in answers["class"]] == list(shop.CARRIERS.values())
