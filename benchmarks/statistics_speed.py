@@ -17,6 +17,7 @@ from statistics_agreement import check_agreement
 from statistics_data import folder
 from tfx_dataview.decoders.view import save_view
 from tfx_dataview.module_files import flights_pb2
+from tfx_dataview.records.kernel.library import RECORDS
 
 # The title, and the goal for the ratio of CPU times.
 DATA_SETS = {
@@ -79,6 +80,7 @@ def compare(name: str, view: Path, scratch: Path) -> list[dict]:
 
 def main(names: list[str]) -> None:
     logging.disable(logging.WARNING)
+    RECORDS.load()  # It is compiled once for each machine.
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     with tempfile.TemporaryDirectory() as scratch:
         view = Path(scratch, "view")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
 from tfx_dataview.errors import ArgumentError, DataViewWarning, RecordError, did_you_mean
@@ -65,7 +66,7 @@ class Accumulator:
         if record_index_column is not None:
             self.whole.count_records(num_records)
         for key, rows in find_slices(columns, batch.num_rows, self.options.slice_by):
-            part = split_batch(batch.take(from_numpy(rows)), empty_is_missing)
+            part = split_batch(pc.take(batch, from_numpy(rows)), empty_is_missing)
             self._waiting += self._slice(key).add(
                 self._described(list(part), record_index_column),
                 len(rows),

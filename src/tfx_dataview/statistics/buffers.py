@@ -1,6 +1,7 @@
 """Between Arrow and NumPy with no copy.
 
 `pa.array` and `Array.to_numpy` import pandas, which takes longer than most runs of statistics.
+On pyarrow 10 so do methods such as `Array.take`, hence the calls of `pyarrow.compute` functions.
 """
 
 from __future__ import annotations

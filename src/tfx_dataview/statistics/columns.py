@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfx_dataview.statistics.buffers import offsets_of, validity_of
 
@@ -78,7 +79,7 @@ def _split(
         # Bare values count as lists of one.
         nulls = array.null_count
         levels.append(Lists(validity_of(array).astype(np.int64), len(array) - nulls, nulls, None))
-        array = array.drop_null() if nulls else array
+        array = pc.drop_null(array) if nulls else array
     yield Column(path, outer, tuple(levels), array)
     if isinstance(array, pa.StructArray):
         for field, child in zip(array.type, array.flatten(), strict=True):
@@ -88,7 +89,7 @@ def _split(
 def _unnest(array: pa.Array, empty_is_missing: bool) -> tuple[Lists, pa.Array]:
     offsets = offsets_of(array)
     lengths = offsets[1:] - offsets[:-1]
-    inner = array.flatten()
+    inner = pc.list_flatten(array)
     if len(inner) != offsets[-1] - offsets[0]:  # Arrow lets a null list cover values.
         lengths = lengths * validity_of(array)
     if empty_is_missing:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError
 from tfx_dataview.statistics.buffers import validity_of
@@ -106,7 +107,7 @@ class FeatureSummary:
             return 0
         if values.null_count:
             weights = None if weights is None else weights[validity_of(values)]
-            values = values.drop_null()
+            values = pc.drop_null(values)
         waiting = self.values.add(values)
         if weights is not None:
             waiting += self.weighted_values.add(values, weights) + weights.nbytes

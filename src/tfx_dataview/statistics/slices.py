@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.statistics.buffers import to_numpy, validity_of
@@ -53,7 +54,7 @@ def _divide(
             f"slice_by names {name!r}, which holds {column.values.type}. "
             "Slices need a feature of strings or integers."
         )
-    encoded = as_binary(column.values.drop_null()).dictionary_encode()
+    encoded = pc.dictionary_encode(as_binary(pc.drop_null(column.values)))
     labels = shorten(encoded.dictionary).to_pylist()
     rows = column.rows(num_rows)[validity_of(column.values)]
     # Sorted by value and then by row, with each pair once.

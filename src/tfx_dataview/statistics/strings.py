@@ -56,7 +56,7 @@ class _Counted(NamedTuple):
     scores: np.ndarray
 
     def take(self, places: np.ndarray) -> _Counted:
-        values = self.values.take(from_numpy(places))
+        values = pc.take(self.values, from_numpy(places))
         return _Counted(values, self.counts[places], self.scores[places])
 
 
@@ -149,13 +149,13 @@ class StringSummary:
         everything = pa.chunked_array([old.values, *arrays])
         known = len(old.values)
         if counts is None:
-            hashed = everything.value_counts()
+            hashed = pc.value_counts(everything)
             values, counts = hashed.field(0), to_numpy(hashed.field(1)).astype(float)
             counts[:known] -= 1
             if (invalid := text.invalid_utf8(values)) is not None:
                 self._num_invalid += int(counts[invalid].sum())
         else:
-            encoded = pa.concat_arrays(everything.chunks).dictionary_encode()
+            encoded = pc.dictionary_encode(pa.concat_arrays(everything.chunks))
             values, places = encoded.dictionary, to_numpy(encoded.indices)[known:]
             counts = np.bincount(places, counts, len(values))
             scores = None if scores is None else np.bincount(places, scores, len(values))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow.compute as pc
 
 from tfx_dataview.statistics.buffers import from_numpy, to_numpy
 
@@ -55,7 +56,7 @@ def count(values: np.ndarray) -> Tally:
             seen = counts.nonzero()[0]
             return Tally(seen.astype(values.dtype) + low, counts[seen].astype(float))
     if len(values) > 8 * _PROBE and len(set(values[:_PROBE].tolist())) < 0.9 * _PROBE:
-        hashed = from_numpy(values).value_counts()
+        hashed = pc.value_counts(from_numpy(values))
         return weigh(to_numpy(hashed.field(0)), to_numpy(hashed.field(1)).astype(float))
     values = np.sort(values)
     edges = _run_edges(values)

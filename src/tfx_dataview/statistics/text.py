@@ -27,18 +27,18 @@ def as_binary(array: pa.Array) -> pa.Array:
         return array
     if pa.types.is_floating(array.type):
         distinct, places = np.unique(to_numpy(array).astype(float) + 0.0, return_inverse=True)
-        return from_bytes(distinct.astype(bytes).tolist()).take(from_numpy(places))
+        return pc.take(from_bytes(distinct.astype(bytes).tolist()), from_numpy(places))
     if pa.types.is_boolean(array.type):
-        array = array.cast(pa.int8())
+        array = pc.cast(array, pa.int8())
     if pa.types.is_integer(array.type):
-        array = array.cast(pa.large_string())
-    return array.cast(pa.large_binary())
+        array = pc.cast(array, pa.large_string())
+    return pc.cast(array, pa.large_binary())
 
 
 def invalid_utf8(array: pa.Array) -> np.ndarray | None:
     """Return a mask of the values that are not UTF-8, or None if all are."""
     try:
-        array.cast(pa.large_string())
+        pc.cast(array, pa.large_string())
     except pa.ArrowInvalid:
         return ~to_numpy(pc.match_substring_regex(array, _UTF8))
     return None
@@ -63,9 +63,9 @@ def shorten(array: pa.Array) -> pa.Array:
     labels = from_bytes([_label(bytes(data[start:stop]), bad) for start, stop, bad in spans])
     if len(places) == len(array):
         return labels
-    short = array.take(from_numpy(np.flatnonzero(~long)))
+    short = pc.take(array, from_numpy(np.flatnonzero(~long)))
     order = np.where(long, len(short) + np.cumsum(long), np.cumsum(~long)) - 1
-    return pa.concat_arrays([short, labels]).take(from_numpy(order))
+    return pc.take(pa.concat_arrays([short, labels]), from_numpy(order))
 
 
 def _label(value: bytes, invalid: bool) -> bytes:
