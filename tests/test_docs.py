@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from protoc import protoc
 from tfx_dataview import module_files
 from tfx_dataview.demo import flights
 
@@ -30,8 +31,6 @@ def examples(page):
 
 @pytest.fixture(scope="module")
 def sample_folder(tmp_path_factory):
-    from grpc_tools import protoc
-
     folder = tmp_path_factory.mktemp("manual")
     table = flights.load_flights(every_nth_day=150)
     for name, records in {
@@ -44,7 +43,7 @@ def sample_folder(tmp_path_factory):
     for source in Path(module_files.__file__).parent.glob("[a-z]*.*"):
         shutil.copy(source, folder)
     shutil.copy(folder / "flights_decoder.py", folder / "decoder.py")
-    assert protoc.main(["protoc", f"-I{folder}", f"-o{folder}/flights.desc", "flights.proto"]) == 0
+    protoc(folder, "-oflights.desc", "flights.proto")
     return folder
 
 

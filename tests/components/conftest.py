@@ -1,5 +1,6 @@
 import pytest
 
+from protoc import protoc
 from tfrecords import example, write_records
 
 
@@ -23,8 +24,6 @@ def numbers(tmp_path):
 @pytest.fixture
 def orders(tmp_path):
     """A folder with `orders.proto`, its `_pb2` and a module, and an Examples folder of orders."""
-    from grpc_tools import protoc
-
     source = tmp_path / "source"
     source.mkdir()
     (source / "orders.proto").write_text(
@@ -32,8 +31,7 @@ def orders(tmp_path):
         "message Order { string customer = 1; repeated Item items = 2; }\n"
         "message Item { int64 price = 1; }\n"
     )
-    outputs = [f"--python_out={source}", f"-o{source}/orders.desc"]
-    assert protoc.main(["protoc", f"-I{source}", *outputs, "orders.proto"]) == 0
+    protoc(source, "--python_out=.", "-oorders.desc", "orders.proto")
     (source / "decoder.py").write_text(
         "import orders_pb2\nimport tfx_dataview as dv\n\n"
         "def create_decoder_func():\n    return dv.ProtoDecoder(orders_pb2.Order)\n"

@@ -25,7 +25,7 @@ def test_the_model_takes_raw_records_and_stock_evaluator_scores_it(workspace, nu
         examples, schema.outputs["schema"], preprocessing_fn="pipeline_modules.share_of_largest"
     )
     trainer = tfx.components.Trainer(
-        transform.outputs["transformed_examples"],
+        examples=transform.outputs["transformed_examples"],
         transform_graph=transform.outputs["transform_graph"],
         run_fn="pipeline_modules.centre_materialised",
     )

@@ -31,7 +31,7 @@ def over_spans(data, names):
     spans.add_upstream_node(binder)
     statistics = dv.DataViewStatisticsGen(spans.outputs["examples"])
     trainer = tfx.components.Trainer(
-        spans.outputs["examples"], run_fn="pipeline_modules.record_inputs"
+        examples=spans.outputs["examples"], run_fn="pipeline_modules.record_inputs"
     )
     return [records, provider, binder, spans, statistics, trainer]
 

@@ -54,7 +54,7 @@ def create_components(
         disable_statistics=True,
     )
     trainer = tfx.components.Trainer(
-        examples,
+        examples=examples,
         transform_graph=transform.outputs["transform_graph"],
         module_file=trainer_module,
         train_args=tfx.proto.TrainArgs(num_steps=train_steps),
