@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from google.protobuf import message_factory
 from google.protobuf.message import DecodeError, Message
 
+from tfx_dataview.cli.record_text import as_float32
 from tfx_dataview.decoders.descriptors import find_message, load_descriptor_set
 from tfx_dataview.decoders.proto_check import check_sample
 from tfx_dataview.decoders.proto_schema import Field, Schema
@@ -66,4 +66,4 @@ class KnownProto:
             return self._fields(value)
         if field.enum:
             return field.enum.names.get(value, value)
-        return float(str(np.float32(value))) if field.kind == "float" else value
+        return as_float32(value) if field.kind == "float" else value

@@ -10,6 +10,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from rich.cells import cell_len
 
 from tfx_dataview.report.escaping import printable
@@ -115,3 +116,10 @@ def _list(values: list[Any], room: int) -> str:
 def _text(text: str) -> str:
     quoted = printable(text[:_MOST_CHARACTERS].replace("\\", "\\\\").replace('"', '\\"'))
     return f'"{quoted}"' + f"... {len(text):,} characters in all" * (len(text) > _MOST_CHARACTERS)
+
+
+def as_float32(value: Any) -> Any:
+    """Give 0.1 for the float32 that was written as 0.1, and not 0.10000000149011612."""
+    if isinstance(value, list):
+        return [as_float32(item) for item in value]
+    return value and float(str(np.float32(value)))

@@ -6,11 +6,11 @@ import argparse
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from tfx_dataview.cli import decoding
 from tfx_dataview.cli.messages import notify
+from tfx_dataview.cli.record_text import as_float32
 from tfx_dataview.cli.unknown_proto import by_field_number
 from tfx_dataview.errors import DecoderError
 from tfx_dataview.records.layout import assemble
@@ -113,11 +113,4 @@ def _values(column: pa.Array) -> list[Any]:
     while hasattr(kind, "value_type"):
         kind = kind.value_type
     values = column.to_pylist()
-    return _as_written(values) if pa.types.is_float32(kind) else values
-
-
-def _as_written(value: Any) -> Any:
-    """Give 0.1 for the float32 that was written as 0.1, and not 0.10000000149011612."""
-    if isinstance(value, list):
-        return [_as_written(item) for item in value]
-    return value and float(str(np.float32(value)))
+    return as_float32(values) if pa.types.is_float32(kind) else values

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from typing import Any
 
-import numpy as np
-
+from tfx_dataview.cli.record_text import as_float32
 from tfx_dataview.decoders import proto_wire as wire
 
 _MAX_DEPTH = 32
@@ -47,8 +47,8 @@ def _value(field: wire.WireField, depth: int) -> Any:
 def _fixed(payload: bytes) -> float | int:
     """An integer read as a float is absurdly small or large."""
     (number,) = struct.unpack("<f" if len(payload) == 4 else "<d", payload)
-    if number == 0 or 1e-20 < abs(number) < 1e20 or np.isinf(number):
-        return float(str(np.float32(number))) if len(payload) == 4 else number
+    if number == 0 or 1e-20 < abs(number) < 1e20 or math.isinf(number):
+        return as_float32(number) if len(payload) == 4 else number
     return int.from_bytes(payload, "little", signed=True)
 
 
