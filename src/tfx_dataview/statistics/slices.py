@@ -65,5 +65,6 @@ def _divide(
         inside = np.isin(rows, members) if key else slice(None)
         present, starts = np.unique(codes[inside], return_index=True)
         for code, part in zip(present, np.split(rows[inside], starts[1:]), strict=False):
-            divided[(*key, (name, labels[code]))] = part
+            longer = (*key, (name, labels[code]))
+            divided[longer] = part
     return divided
