@@ -8,6 +8,8 @@ from tfx_dataview.records.examples import example_decoder
 from tfx_dataview.records.files import find_files
 from tfx_dataview.records.source import Source
 
+pytestmark = pytest.mark.usefixtures("both_paths")
+
 
 def read_ids(source, on_damage="fail", losses=None):
     paths = find_files(source)

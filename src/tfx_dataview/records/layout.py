@@ -20,9 +20,7 @@ def require_room(gaps: int) -> None:
     Each gap takes eight bytes in Arrow and none in the file. The batch is tried again in halves.
     """
     if gaps > MAX_GAPS:
-        raise ValueError(
-            f"its items lack each other's features {gaps:,} times, and the limit is {MAX_GAPS:,}"
-        )
+        raise ValueError(f"its items lack each other's features more than {MAX_GAPS:,} times")
 
 
 def has_odd_name(names: Iterable[str]) -> bool:

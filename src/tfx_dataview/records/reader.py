@@ -66,9 +66,12 @@ class RawBatch:
 
     def filter(self, mask: np.ndarray | pa.BooleanArray) -> RawBatch:
         """Return the records for which `mask` is true."""
+        # On pyarrow 10 the method of that name imports pandas.
+        from pyarrow.compute import filter as filter_
+
         mask = np.asarray(mask, bool)
         bits = pa.py_buffer(np.packbits(mask, bitorder="little"))  # pa.array would import pandas.
-        kept = self.records.filter(pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits]))
+        kept = filter_(self.records, pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits]))
         return RawBatch(kept, self.path, self.indices[mask], self.file_bytes)
 
     def buffers(self) -> tuple[np.ndarray, np.ndarray]:

@@ -67,6 +67,9 @@ def _first_real_run(
     reach: dict[int, int] = {}
     for start, end in zip(starts[::-1].tolist(), ends[::-1].tolist(), strict=True):
         reach[start] = reach.get(end, end)
+    # A run longer than twice any record, before the damage or after it, is hardly inside one.
+    is_followed = np.isin(ends, starts)
+    convincing = max(convincing, 2 * int((ends - starts)[is_followed].max(initial=0)))
     inside_until = 1
     for start in starts.tolist():
         end = reach[start]
@@ -87,7 +90,7 @@ def _find_headers(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the start and end of each frame in `data` that has a valid header."""
     if len(data) < HEADER:
         return np.empty(0, np.int64), np.empty(0, np.int64)
-    words = np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))
+    words: np.ndarray = np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))
     starts = np.flatnonzero((words[4:-4] == 0) & (words[8:] != 0))
     lengths = words[starts]
     crc = np.full(len(starts), google_crc32c.value(bytes(8)), np.uint32)

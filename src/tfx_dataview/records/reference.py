@@ -5,6 +5,7 @@ They take every legal encoding and need no compiling, so they define what the ke
 
 from __future__ import annotations
 
+import collections
 import random
 from typing import Any
 
@@ -61,19 +62,37 @@ def _decode_examples(records: list[bytes]) -> Columns:
 
 
 def _decode(decoder: Any, records: list[bytes]) -> pa.RecordBatch:
-    """Decode, unless a sample shows that the gaps would not fit in memory."""
-    count = len(records)
-    if count > 2 * _SAMPLE and count * sum(map(len, records)) > MAX_GAPS * _SMALLEST_FEATURE:
-        chosen = random.Random(0).sample(records, _SAMPLE)
-        # Each feature that the sample has just once stands for others that it missed.
-        rare = sum(
-            len(column) - column.null_count == 1
-            for _, column in leaves(decoder.DecodeBatch(chosen))
-        )
-        require_room(rare * count // _SAMPLE * count)
+    _require_room(decoder, records)
     batch = decoder.DecodeBatch(records)
-    # Arrow's C interface, through which the batch comes, ends a name at its first NUL.
-    paths = [path for path, _ in leaves(batch)]
-    if len(set(paths)) < len(paths):
-        raise ValueError("two features have names that differ only after a NUL byte")
+    if _has_a_cut_name(batch, b"".join(records)):
+        raise ValueError("the name of a feature has a NUL byte, which Arrow does not allow")
     return batch
+
+
+def _require_room(decoder: Any, records: list[bytes]) -> None:
+    """Count the gaps a few records at a time, unless a bound or a sample shows that they fit."""
+    count = len(records)
+    if count <= 2 * _SAMPLE or count * sum(map(len, records)) <= MAX_GAPS * _SMALLEST_FEATURE:
+        return
+    sample = _presence(decoder, random.Random(0).sample(records, _SAMPLE))
+    # Each feature that the sample has just once stands for others that it missed.
+    if list(sample.values()).count(1) * count // _SAMPLE * count <= MAX_GAPS:
+        return
+    present: collections.Counter[tuple[str, ...]] = collections.Counter()
+    for start in range(0, count, _SAMPLE):
+        present.update(_presence(decoder, records[start : start + _SAMPLE]))
+        require_room(len(present) * min(start + _SAMPLE, count) - present.total())
+
+
+def _presence(decoder: Any, records: list[bytes]) -> dict[tuple[str, ...], int]:
+    columns = leaves(decoder.DecodeBatch(records))
+    return {path: len(column) - column.null_count for path, column in columns}
+
+
+def _has_a_cut_name(batch: pa.RecordBatch, data: bytes) -> bool:
+    """Arrow's C interface, through which the batch comes, ends a name at its first NUL."""
+    paths = [path for path, _ in leaves(batch)]
+    names = (path[-1].encode() for path in paths)
+    return len(set(paths)) < len(paths) or any(
+        wire.bytes_field(1, name) not in data and name + b"\0" in data for name in names
+    )

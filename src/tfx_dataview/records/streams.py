@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import zlib
 from collections.abc import Iterator
 from typing import IO
@@ -81,8 +82,8 @@ class InflatedStream:
                 fed += len(fresh)
                 try:
                     block = inflater.decompress(inflater.unconsumed_tail or fresh, _OUTPUT_BLOCK)
-                except isal_zlib.error:
-                    yield from self._salvage(produced, fed)
+                except isal_zlib.error:  # type: ignore[misc]
+                    yield from self._salvage(produced)
                     if not self._only_padding_is_left():
                         self.fault = f"the {self._compression} stream is damaged"
                     return
@@ -96,17 +97,19 @@ class InflatedStream:
                 yield block
             self._member += fed - len(inflater.unused_data)
 
-    def _salvage(self, delivered: int, fed: int) -> Iterator[bytes]:
+    def _salvage(self, delivered: int) -> Iterator[bytes]:
         """Yield what the failed call inflated before it met the damage, and then threw away."""
         self._file.seek(self._member)
         inflater = zlib.decompressobj(WINDOW_BITS[self._compression])
-        while fed > 0 and not inflater.eof:
-            step = 1024 if fed > _INPUT_BLOCK + 2048 else 1
-            fed -= step
+        step = 4096
+        while step and not inflater.eof and (chunk := self._file.read(step)):
+            before = inflater.copy()
             try:
-                block = inflater.decompress(self._file.read(step))
+                block = inflater.decompress(chunk)
             except zlib.error:
-                return
+                self._file.seek(-len(chunk), os.SEEK_CUR)
+                inflater, step = before, step // 2
+                continue
             yield block[delivered:]
             delivered = max(0, delivered - len(block))
 

@@ -37,6 +37,15 @@ def fields(message: bytes) -> Iterator[tuple[int, int, bytes]]:
         yield tag >> 3, wire_type, message[start:position]
 
 
+def bytes_field(number: int, value: bytes) -> bytes:
+    """Encode a field of bytes that has a number below 16."""
+    head, size = [number << 3 | BYTES], len(value)
+    while size > 127:
+        head.append(size & 127 | 128)
+        size >>= 7
+    return bytes([*head, size]) + value
+
+
 def _varint(message: bytes, position: int) -> tuple[int, int]:
     value = shift = 0
     while position < len(message) and shift < 70:

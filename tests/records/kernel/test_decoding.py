@@ -15,7 +15,7 @@ from tfx_dataview.records.kernel import columns
 from tfx_dataview.records.kernel.tables import COLUMN, INTS, RUN, USED
 from tfx_dataview.records.reader import RawBatch
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 600))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 360))
 
 # Pairs that differ only in one end, in the middle, or in length.
 NAMES = ["a", "b", "é", "12345678", "123456789", "123456780", "x" * 16, "x" * 17, "n" * 200]

@@ -1,4 +1,4 @@
-"""Compile the kernel once for each processor and version, and keep it on disk where allowed."""
+"""Compile the kernel once for each version, and keep it on disk where allowed."""
 
 from __future__ import annotations
 
@@ -31,11 +31,14 @@ def read_cached(signatures: Signatures) -> bytes | None:
 
 def compile_and_cache(signatures: Signatures) -> bytes:
     """Return fresh machine code. Where no folder is writable, each process compiles its own."""
+    from tfx_dataview.records.kernel.machine_code import processor
+
     paths = _paths(signatures)
     # Numba's settings could turn the bounds checks off, or compile for another processor.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA_")}
+    environment |= {"NUMBA_CPU_NAME": processor(), "NUMBA_CPU_FEATURES": ""}
     environment["NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING"] = "1"
-    search = [*filter(None, sys.path), _HERE.parents[2]]
+    search = [*filter(None, sys.path), str(_HERE.parents[2])]
     environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, search))
     done = subprocess.run(
         [sys.executable, "-m", f"{__package__}.build"],
@@ -66,10 +69,10 @@ def _paths(signatures: Signatures) -> list[Path]:
 
 def _file_name(signatures: Signatures) -> str:
     import llvmlite
-    from llvmlite import binding
 
-    processor = binding.get_host_cpu_name() + binding.get_host_cpu_features().flatten()
-    key = hashlib.sha256(f"{llvmlite.__version__} {processor} {signatures}".encode())
+    from tfx_dataview.records.kernel.machine_code import processor
+
+    key = hashlib.sha256(f"{llvmlite.__version__} {processor()} {signatures}".encode())
     folders = {_HERE.parents[2].joinpath(*path.split(".")[:-2]) for path in signatures}
     for source in sorted(file for folder in {_HERE, *folders} for file in folder.glob("*.py")):
         key.update(source.read_bytes())

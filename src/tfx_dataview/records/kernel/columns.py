@@ -53,9 +53,11 @@ def decode(
     is_wanted[[ITEMS, *names]] = True
     parents = table["parent"]
     is_wanted |= (parents > ITEMS) & is_wanted[parents]
+    has_two_types = table["kinds"] & (table["kinds"] - 1) != 0
+    # Among the items of one list that is an error even in a feature that is left out.
+    if (has_two_types & (is_wanted | (parents == ITEMS))).any():
+        return None
     table["kinds"] *= is_wanted
-    if (table["kinds"] & (table["kinds"] - 1)).any():
-        return None  # A feature has two types.
     table["slots"] = np.where(parents == ROWS, len(offsets) - 1, table["values"][parents])
     require_room(int((table["slots"] - table["present"])[table["kinds"] > 0].sum()))
     arena = _Arena(table)

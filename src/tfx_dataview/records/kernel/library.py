@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _WORTH_LOADING = 3 << 20
 _WORTH_COMPILING = 48 << 20
 
+_FAILURES = (ImportError, OSError, RuntimeError)
+
 
 class Library:
     """Functions decorated with `primitives.compiled`, by dotted path, and their arguments.
@@ -52,7 +54,7 @@ class Library:
             if not self._is_settled:
                 try:
                     self._kernel = self._link()
-                except (ImportError, OSError, RuntimeError) as error:
+                except _FAILURES as error:
                     warnings.warn(
                         f"The fast path could not be compiled: {error}. Results are the same, "
                         "but large files take several times as long.",
@@ -70,7 +72,7 @@ class Library:
 
     @functools.cached_property
     def _cached(self) -> bytes | None:
-        with contextlib.suppress(ImportError, OSError):  # `load` reports it, if it comes to that.
+        with contextlib.suppress(*_FAILURES):  # `load` reports it, if it comes to that.
             return cache.read_cached(self._signatures)
         return None
 

@@ -17,15 +17,21 @@ from tfx_dataview.records.kernel.tables import Signatures
 _WORDS_OF_AN_ARRAY = 7
 
 
+def processor() -> str:
+    """Name the level of x86-64 to compile for. Unlike a model, it lets machines share a cache."""
+    features = binding.get_host_cpu_features()
+    if not features.get("sse4.2"):
+        raise RuntimeError("it needs an x86-64 processor with SSE 4.2")
+    has_v3 = all(map(features.get, ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")))
+    return "x86-64-v3" if has_v3 else "x86-64-v2"
+
+
 def target_machine() -> binding.TargetMachine:
     """Describe this processor to LLVM."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        cpu=binding.get_host_cpu_name(),
-        features=binding.get_host_cpu_features().flatten(),
-        opt=3,
-        jit=True,
+        cpu=processor(), opt=3, jit=True
     )
 
 

@@ -32,7 +32,7 @@ def find_column(data: np.ndarray, start: int, size: int, nested: int, tables: Ta
     last = code + _MOST_PROBES
     while code < last:
         place = code & (len(index) - 1)
-        number = np.int64(index[place])
+        number = int(index[place])
         if not number:
             return _add_column(place, head, tail, start, key, tables)
         column = columns[number]

@@ -41,7 +41,8 @@ def _pointer(context: Any, builder: Any, array: Any, start: Any, size: Any, kind
 
 def _loader(kind: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _pointer(context, builder, *arguments, _I64(kind.width // 8), kind)
+        data, start = arguments
+        pointer = _pointer(context, builder, data, start, _I64(kind.width // 8), kind)
         return builder.zext(builder.load(pointer, align=1), _I64)
 
     return intrinsic(lambda typing, data, start: (_INT(_BYTES, _INT), generate))

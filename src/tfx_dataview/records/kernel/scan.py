@@ -241,7 +241,7 @@ def scan(
             require(tag in (_FIELD_1, _FIELD_2))
             start, position = _field(data, position, end)
             if is_ranking:
-                is_item = np.int64(tag == _FIELD_1)
+                is_item = int(tag == _FIELD_1)
                 while start < position:
                     features, start = _tagged(data, start, position, _FIELD_1)
                     _features(data, features, start, is_item, item if is_item else row, tables)
