@@ -167,6 +167,17 @@ def test_a_slice_equals_the_statistics_of_its_rows(rows):
             assert differences(a.string_stats, b.string_stats) == []
 
 
+@pytest.mark.parametrize("step", [1, 10**12, 0.5], ids=["close", "far apart", "floats"])
+def test_many_repeated_numbers_equal_numpy(step):
+    random = np.random.default_rng(0)
+    values, weights = random.integers(-40, 40, 5000) * step, random.integers(3, size=5000)
+    batch = pa.record_batch([values, weights], ["x", "w"])
+    stats = features_of(accumulated(batch, weight_feature="w").to_proto())["x"].num_stats
+    for found, all_ in ((stats, values), (stats.weighted_numeric_stats, values.repeat(weights))):
+        assert (found.mean, found.std_dev) == pytest.approx((all_.mean(), all_.std()), rel=1e-12)
+        assert [n for *_, n in buckets_of(found.histograms[0])] == list(np.histogram(all_)[0])
+
+
 def test_merging_leaves_the_other_accumulator_as_it_was():
     values = np.random.default_rng(0).integers(300, size=1000)
     batch = pa.record_batch([values, pa.array(values).cast(pa.string())], ["number", "text"])

@@ -11,7 +11,7 @@ import pyarrow as pa
 from tfx_dataview.statistics.buffers import to_numpy
 from tfx_dataview.statistics.moments import Moments
 from tfx_dataview.statistics.quantiles import QuantileSketch
-from tfx_dataview.statistics.tally import EMPTY, Tally, combine, count, weigh
+from tfx_dataview.statistics.tally import EMPTY, Tally, combine, count
 
 _TAIL = 64
 
@@ -59,11 +59,8 @@ class NumericSummary:
         if not self._waiting:
             return
         values = np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
-        if self._waiting_weights:
-            tally = weigh(values, np.concatenate(self._waiting_weights))
-            tally = tally.part(tally.counts > 0)
-        else:
-            tally = count(values)
+        weights = np.concatenate(self._waiting_weights) if self._waiting_weights else None
+        tally = count(values, weights)
         self._waiting, self._waiting_weights = [], []
         self._absorb(self._finite(tally))
 

@@ -47,15 +47,25 @@ class Tally:
 EMPTY = Tally(np.empty(0), np.empty(0))
 
 
-def count(values: np.ndarray) -> Tally:
-    """Tally values, of which there is at least one, in the fastest way for their kind."""
+def count(values: np.ndarray, weights: np.ndarray | None = None) -> Tally:
+    """Tally values, of which there is at least one, in the fastest way for their kind.
+
+    A value whose weights are all 0 is left out.
+    """
     if values.dtype.kind != "f":
         low = values.min()
         if int(values.max()) - int(low) < 2 * len(values) + 1024:
-            counts = np.bincount((values - low).view(np.int64))
+            counts = np.bincount((values - low).view(np.int64), weights)
             seen = counts.nonzero()[0]
             return Tally(seen.astype(values.dtype) + low, counts[seen].astype(float))
-    if len(values) > 8 * _PROBE and len(set(values[:_PROBE].tolist())) < 0.9 * _PROBE:
+    repeats = len(values) > 8 * _PROBE and len(set(values[:_PROBE].tolist())) < 0.9 * _PROBE
+    if weights is not None:
+        if repeats:
+            encoded = pc.dictionary_encode(from_numpy(values))
+            values = to_numpy(encoded.dictionary)
+            weights = np.bincount(to_numpy(encoded.indices), weights)
+        return weigh(values[weights > 0], weights[weights > 0])
+    if repeats:
         hashed = pc.value_counts(from_numpy(values))
         return weigh(to_numpy(hashed.field(0)), to_numpy(hashed.field(1)).astype(float))
     values = np.sort(values)
