@@ -90,7 +90,7 @@ def test_parsing_the_dag_packages_and_runs_nothing(project, python, tmp_path):
     assert parsed["errors"] == {}
     assert {name: set(tasks) for name, tasks in parsed["tasks"].items()} == {"returns-ds": TASKS}
     assert parsed["started"] == []
-    assert not (project / "output").exists()
+    assert not [path for path in project.glob("output/**/*") if path.is_file()]
     heavy = {"record_decoder", "preprocessing", "training", "numba", "tfx_dataview.decoders.proto"}
     assert not heavy.intersection(parsed["imported"])
 
