@@ -89,3 +89,9 @@ def test_distance_is_a_close_lower_bound_of_kolmogorov_smirnov(name, statistics_
 def test_distance_of_text_is_total_variation(statistics_of):
     statistics = statistics_of(a={"x": list("aaaaabbbcc") * 50}, b={"x": list("abbbbbccdd") * 50})
     assert overview(statistics).features[0].shift[0].distance == pytest.approx(0.4)
+
+
+def test_slices_that_tfdv_named_are_not_splits(statistics_of):
+    statistics = statistics_of(**{"city_a": {"x": [1] * 50}, "All Examples": {"x": [1, 2] * 50}})
+    assert [dataset.is_slice for dataset in overview(statistics).datasets] == [False, True]
+    assert found(statistics) == []
