@@ -28,7 +28,7 @@ def run_pipeline(name: str, scratch: Path) -> None:
     component = getattr(tfx.components if name == "StatisticsGen" else dv, name)
     metadata = str(scratch / name / "metadata.db")
     pipeline = tfx.dsl.Pipeline(
-        pipeline_name=name,
+        pipeline_name="benchmark",
         pipeline_root=str(scratch / name),
         components=[examples, component(examples=examples.outputs["result"])],
         metadata_connection_config=tfx.orchestration.metadata.sqlite_metadata_connection_config(

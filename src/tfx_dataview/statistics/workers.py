@@ -29,7 +29,7 @@ _THREAD_NAME = "dataview-statistics"
 # More tasks than workers, so that one with small files does not sit idle.
 _TASKS_PER_WORKER = 4
 # One reader cannot keep more than this many decoding.
-_WORKERS_PER_READER = 6
+_WORKERS_PER_READER = 4
 
 
 class Job:
@@ -52,8 +52,9 @@ class Job:
         # Only a reader that starts at the start knows which records are the first.
         is_limited = self._options.max_records is not None
         shards = self._source.shards(1 if is_limited else workers)
-        if is_limited or len(shards) < 2:
-            return self._total(self._by_batch(shards, min(workers, _WORKERS_PER_READER)))
+        lanes = min(workers, _WORKERS_PER_READER)
+        if is_limited or len(shards) < lanes:
+            return self._total(self._by_batch(shards, lanes))
         return self._total(self._by_shard(shards, workers))
 
     def run_here(self, shards: Iterable[Shard]) -> Accumulator:
