@@ -16,7 +16,7 @@ from tfx_dataview.decoders import example_specs
 from tfx_dataview.decoders.arrow import ViewDecoder
 from tfx_dataview.records.reader import RawBatch
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 def batches_of(name, size):
