@@ -49,7 +49,7 @@ def gen_tensorflow_dataset(
 def _common_length(sources: Sequence[Chunked]) -> int | None:
     if len(sources) == 1:
         return sources[0].length
-    lengths = [s.count() if s.length is None and s.count else s.length for s in sources]
+    lengths = [s.measure() if s.length is None and s.measure else s.length for s in sources]
     if len(set(lengths)) > 1:
         raise ArgumentError(f"The inputs must have equal lengths, but they have {lengths} rows.")
     return lengths[0]

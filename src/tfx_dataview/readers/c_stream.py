@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import sys
+import threading
 from typing import Any
 
 import pyarrow as pa
@@ -23,17 +25,14 @@ class _Stream(ctypes.Structure):
     )
 
 
-_new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, _Callback)(
-    ("PyCapsule_New", ctypes.pythonapi)
-)
-_streams: dict[int, _Stream] = {}  # By the address of the capsule that owns each.
+_new_capsule = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+)(("PyCapsule_New", ctypes.pythonapi))
 
-
-@_Callback
-def _destroy(capsule: int) -> None:
-    stream = _streams.pop(capsule)
-    if stream.release:  # A consumer that took the stream has cleared this.
-        stream.release(ctypes.addressof(stream))
+# A destructor written in Python crashes the process if a capsule dies while an exception is on its
+# way. So capsules have none: we keep each, and the next export frees those no one else holds.
+_exported: list[tuple[Any, _Stream]] = []
+_exporting = threading.Lock()
 
 
 def export_stream(reader: pa.RecordBatchReader, requested_schema: Any = None) -> Any:
@@ -42,6 +41,16 @@ def export_stream(reader: pa.RecordBatchReader, requested_schema: Any = None) ->
         return reader.__arrow_c_stream__(requested_schema)
     stream = _Stream()
     reader._export_to_c(ctypes.addressof(stream))
-    capsule = _new_capsule(ctypes.addressof(stream), _NAME, _destroy)
-    _streams[id(capsule)] = stream
+    capsule = _new_capsule(ctypes.addressof(stream), _NAME, None)
+    with _exporting:
+        _free_dropped()
+        _exported.append((capsule, stream))
     return capsule
+
+
+def _free_dropped() -> None:
+    for entry in list(_exported):
+        if sys.getrefcount(entry[0]) == 2:  # The entry's reference, and this call's.
+            _exported.remove(entry)
+            if entry[1].release:  # A consumer that took the stream has cleared this.
+                entry[1].release(ctypes.addressof(entry[1]))

@@ -20,8 +20,8 @@ class Chunked(NamedTuple):
     """Rows in order. `fetch` gives at least one chunk: an array, frame, series or list."""
 
     fetch: Callable[[], Iterator[Any]]
-    length: int | None  # None where it takes a computation, which is `count`.
-    count: Callable[[], int] | None = None
+    length: int | None  # None where it takes a computation, which is `measure`.
+    measure: Callable[[], int] | None = None
 
 
 def chunked(data: Any, fetch_kwargs: Mapping[str, Any]) -> Chunked:
@@ -65,7 +65,8 @@ def _dask_array(array: Any, kwargs: Mapping[str, Any]) -> Chunked:
     def count() -> int:
         import dask
 
-        corner = array.blocks[(slice(None), *[0] * (array.ndim - 1))]
+        first_blocks = (slice(None), *[0] * (array.ndim - 1))
+        corner = array.blocks[first_blocks]
         return sum(dask.compute(*map(dask.delayed(len), corner.to_delayed().ravel()), **kwargs))
 
     return Chunked(fetch, None if math.isnan(array.shape[0]) else array.shape[0], count)

@@ -94,7 +94,7 @@ def _filler(name: str, dtype: tf.DType, default_value: Any) -> np.ndarray:
         return np.array(tf.compat.as_bytes(value) if is_text else b"", object)
     if not is_text and dtype.is_integer and not (-(2**63) <= value < 2**63 and value % 1 == 0):  # type: ignore[operator]
         raise ArgumentError(
-            f"{name} holds integers, so default_value cannot be {value}. "
+            f"{name} holds integers, so default_value cannot be {value!r}. "
             f"Give a value for each feature, as in default_value={{{name!r}: -1}}."
         )
     return np.array(0 if is_text else value, dtype.as_numpy_dtype)

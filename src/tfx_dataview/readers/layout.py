@@ -14,14 +14,13 @@ Path = tuple[str, ...]  # The struct that holds a column, if any, and the column
 
 
 @dataclasses.dataclass
-class Column:
+class _Column:
     """What is known of a column from the batches so far."""
 
     depth: int = 0  # Lists around each value.
     leaf: pa.DataType = dataclasses.field(default_factory=pa.null)
     shortest: int | None = None  # Of the innermost lists that are not null.
     longest: int = 0
-    present: int = 0  # Rows that are not null.
     is_text: bool = True  # All bytes are UTF-8.
 
 
@@ -35,15 +34,12 @@ class Layout:
     def __init__(self, from_tensors: bool, order: Sequence[str] | None = None) -> None:
         self._from_tensors = from_tensors
         self._order = order
-        self.columns: dict[Path, Column] = {}
-        self.rows = 0
+        self._columns: dict[Path, _Column] = {}
 
     def observe(self, batch: pa.RecordBatch) -> None:
         """Widen the schema so that it holds `batch`."""
-        self.rows += batch.num_rows
         for path, array in leaves(batch):
-            column = self.columns.setdefault(path, Column())
-            column.present += len(array) - array.null_count
+            column = self._columns.setdefault(path, _Column())
             depth, innermost = 0, array
             while pa.types.is_large_list(array.type):
                 depth, innermost, array = depth + 1, array, _values(array)
@@ -63,8 +59,8 @@ class Layout:
     @property
     def schema(self) -> pa.Schema:
         """The schema that holds every batch observed."""
-        named = self.names().items()
-        return pa.schema([(name, self._type(self.columns[path])) for name, path in named])
+        named = self._names().items()
+        return pa.schema([(name, self._type(self._columns[path])) for name, path in named])
 
     def conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Return an observed `batch` in the schema."""
@@ -73,21 +69,31 @@ class Layout:
             return assemble(batch.num_rows, {}, "", {})
         arrays = [
             _conform(found[path], field.type) if path in found else pa.nulls(len(batch), field.type)
-            for path, field in zip(self.names().values(), schema, strict=True)
+            for path, field in zip(self._names().values(), schema, strict=True)
         ]
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
-    def names(self) -> dict[str, Path]:
-        """Return the columns in order, by name. A child takes its struct's name only in a clash."""
-        paths = list(self.columns)
+    def _names(self) -> dict[str, Path]:
+        """Return the columns in order, by name."""
+        paths = list(self._columns)
         if not self._from_tensors:  # The order of features within Examples is arbitrary.
             paths.sort(key=lambda path: (len(path), path))
         if self._order:
             rank = {name: position for position, name in enumerate(self._order)}
             paths.sort(key=lambda path: rank.get(".".join(path), rank.get(path[-1], len(rank))))
-        return {".".join(path) if path[-1:] in self.columns else path[-1]: path for path in paths}
+        taken = {path[-1] for path in paths}
+        nested = {path[1] for path in paths if len(path) > 1}
+        names = {}
+        for path in paths:
+            name = path[-1]
+            if len(path) == 1 and name in nested:  # Named as the Example decoders name it.
+                name = f"context.{name}"
+                while name in taken:
+                    name += "_"
+            names[name] = path
+        return names
 
-    def _type(self, column: Column) -> pa.DataType:
+    def _type(self, column: _Column) -> pa.DataType:
         is_text = column.is_text and pa.types.is_large_binary(column.leaf)
         result = pa.large_string() if is_text else column.leaf
         # A tensor shows a missing value as an empty list. In an Example, they are two things.
@@ -109,7 +115,9 @@ def offsets_of(array: pa.Array) -> np.ndarray:
 
 def numbers_of(array: pa.Array) -> np.ndarray:
     """Return a read-only view of the numbers. A null is any number."""
-    dtype = np.dtype(array.type.to_pandas_dtype())
+    is_unsigned = pa.types.is_unsigned_integer(array.type)
+    kind = "f" if pa.types.is_floating(array.type) else "u" if is_unsigned else "i"
+    dtype = np.dtype(f"{kind}{array.type.bit_width // 8}")
     if not len(array):
         return np.empty(0, dtype)
     return np.frombuffer(array.buffers()[1], dtype, len(array), dtype.itemsize * array.offset)
@@ -167,7 +175,7 @@ def _only_values(lists: pa.Array) -> pa.Array:
     if pa.types.is_large_binary(values.type):
         buffers += [pa.py_buffer(offsets_of(values)[offsets - offsets[0]]), values.buffers()[2]]
     else:
-        spread = np.zeros(len(lists), values.type.to_pandas_dtype())
+        spread = np.zeros(len(lists), numbers_of(values).dtype)
         spread[present] = numbers_of(values)
         buffers.append(pa.py_buffer(spread))
     return pa.Array.from_buffers(values.type, len(lists), buffers)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
-from tfx_dataview.errors import ArgumentError, ArgumentTypeError, DecoderError
+from tfx_dataview.errors import ArgumentError, ArgumentTypeError, DecoderError, did_you_mean
 from tfx_dataview.readers import artifacts
-from tfx_dataview.records.examples import example_decoder
+from tfx_dataview.records.examples import FeatureDecoder, example_decoder
 from tfx_dataview.records.files import find_files
+from tfx_dataview.records.layout import leaves
 from tfx_dataview.records.reader import Shard, read_raw
 from tfx_dataview.records.source import Source
 
@@ -58,6 +61,24 @@ def column_names(columns: Iterable[str] | None) -> list[str] | None:
     if not all(isinstance(name, str) for name in names):
         raise ArgumentTypeError(f"columns must be a list of names, not {columns!r}.")
     return list(dict.fromkeys(map(str, names)))
+
+
+def require_columns(source: Source, names: list[str] | None) -> None:
+    """Refuse a feature that no record has. This reads only until each has been seen."""
+    if not names or not isinstance(source.decoder, FeatureDecoder):
+        return
+    unseen, has_records = set(names), False
+    for batch, _ in source.batches(losses=[]):
+        has_records = True
+        unseen -= {name for path, _ in leaves(batch) for name in (*path, ".".join(path))}
+        if not unseen:
+            return
+    if has_records:
+        whole = Source(source.paths, dataclasses.replace(source.decoder, projections=()), "skip")
+        first = itertools.islice(whole.batches(losses=[]), 1)
+        known = [path[-1] for batch, _ in first for path, _ in leaves(batch)]
+        name = min(unseen)
+        raise ArgumentError(f"No record has a feature {name!r}{did_you_mean(name, known) or '.'}")
 
 
 def _artifacts(source: Any) -> list[Any]:

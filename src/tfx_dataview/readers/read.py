@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from tfx_dataview.errors import ArgumentError, DataViewWarning, FileError, RecordError, did_you_mean
+from tfx_dataview.errors import (
+    DataViewWarning,
+    FileError,
+    RecordError,
+)
 from tfx_dataview.readers import frames
 from tfx_dataview.readers.c_stream import export_stream
 from tfx_dataview.readers.dataset_options import DatasetOptions, check_count
 from tfx_dataview.readers.layout import Layout
-from tfx_dataview.readers.opening import column_names, open_source
-from tfx_dataview.records.examples import example_decoder
-from tfx_dataview.records.layout import leaves
+from tfx_dataview.readers.opening import column_names, open_source, require_columns
 from tfx_dataview.records.reader import BATCH_RECORDS
 from tfx_dataview.records.source import Source
 
@@ -65,6 +67,7 @@ class Records:
         self._source = source
         self._columns = columns
         self._scanned: tuple[Layout, list[RecordError]] | None = None
+        self._inferred: Source | None = None
 
     def __repr__(self) -> str:
         first, *others = self._source.paths
@@ -137,6 +140,7 @@ class Records:
         """Return the statistics of all records, in TFDV's format."""
         from tfx_dataview.statistics.engine import compute_statistics
 
+        require_columns(self._source, self._columns)
         return compute_statistics(self._source, options)
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
@@ -168,27 +172,15 @@ class Records:
 
     def _scan(self, kept: list[pa.RecordBatch] | None = None) -> tuple[Layout, list[RecordError]]:
         if self._scanned is None or kept is not None:
+            require_columns(self._source, self._columns)
             layout = self._new_layout()
             losses: list[RecordError] = []
             for batch in self._decoded(losses):
                 layout.observe(batch)
                 if kept is not None:
                     kept.append(batch)
-            self._require_columns(layout)
             self._scanned = layout, losses
         return self._scanned
-
-    def _require_columns(self, layout: Layout) -> None:
-        if not self._columns or self._source.decoder.from_tensors or not layout.rows:
-            return
-        found = {name for path in layout.columns for name in (*path, ".".join(path))}
-        for name in self._columns:
-            if name not in found:
-                paths = self._source.paths
-                first = next(Source(paths, example_decoder(paths), "skip").batches(losses=[]))
-                known = [path[-1] for path, _ in leaves(first.columns)]
-                hint = did_you_mean(name, known) or "."
-                raise ArgumentError(f"No record has a feature named {name!r}{hint}")
 
     def _uniform_batches(self, batch_size: int) -> Iterator[pa.RecordBatch]:
         scanned, losses = self._scan()
@@ -213,10 +205,12 @@ class Records:
         """Return the source with a decoder that gives tensors."""
         if self._source.decoder.from_tensors:
             return self._source
-        layout = self._scan()[0]
-        from tfx_dataview.readers.inferred import inferred_view
+        if self._inferred is None:
+            from tfx_dataview.readers.inferred import inferred_view
 
-        return dataclasses.replace(self._source, decoder=inferred_view(self._source, layout))
+            require_columns(self._source, self._columns)
+            self._inferred = dataclasses.replace(self._source, decoder=inferred_view(self._source))
+        return self._inferred
 
 
 def _warn_of(losses: list[RecordError]) -> None:
