@@ -95,6 +95,17 @@ def test_a_changed_proto_file_is_a_cache_miss(workspace, orders):
     assert workspace.states("DataViewProvider") == ["COMPLETE", "CACHED", "COMPLETE"]
 
 
+def test_no_code_with_enum_names_and_a_recursive_message(workspace, tmp_path):
+    (tmp_path / "tree.proto").write_text(
+        'syntax = "proto3"; enum Kind { OAK = 0; ELM = 1; }\n'
+        "message Tree { Kind kind = 1; repeated Tree below = 2; }"
+    )
+    provider = dv.DataViewProvider(
+        descriptor_set=tmp_path / "tree.proto", message_type="Tree", enum_names=True, max_depth=1
+    )
+    assert decoded(workspace.run(provider), provider, [b"\x08\x01"]) == {"kind": [b"ELM"]}
+
+
 def test_the_wrong_message_type_is_caught_on_a_sample(workspace, orders):
     source, folder, _ = orders
     examples = imported(folder)

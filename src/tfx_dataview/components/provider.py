@@ -36,6 +36,8 @@ class DataViewProviderSpec(types.ComponentSpec):
             "fields",
             "defaults",
             "rows",
+            "enum_names",
+            "max_depth",
         )
     }
     INPUTS: ClassVar = {
@@ -60,6 +62,8 @@ class DataViewProvider(base_component.BaseComponent):
         fields: As in `ProtoDecoder`.
         defaults: As in `ProtoDecoder`.
         rows: As in `ProtoDecoder`.
+        enum_names: As in `ProtoDecoder`.
+        max_depth: As in `ProtoDecoder`.
         examples: Records to try the decoder on before it is published.
     """
 
@@ -77,6 +81,8 @@ class DataViewProvider(base_component.BaseComponent):
         fields: Sequence[str] | Mapping[str, str] | RuntimeParameter | None = None,
         defaults: Mapping[str, Any] | RuntimeParameter | None = None,
         rows: str | RuntimeParameter | None = None,
+        enum_names: bool | Sequence[str] | RuntimeParameter | None = None,
+        max_depth: int | RuntimeParameter | None = None,
         examples: types.BaseChannel | None = None,
     ) -> None:
         with_code = {
@@ -90,6 +96,8 @@ class DataViewProvider(base_component.BaseComponent):
             "fields": json_property("fields", fields),
             "defaults": json_property("defaults", defaults),
             "rows": rows,
+            "enum_names": json_property("enum_names", enum_names),
+            "max_depth": json_property("max_depth", max_depth),
         }
         self._arguments = _one_way(with_code, without_code)
         output = types.Channel(type=DataView)

@@ -46,6 +46,8 @@ def _save_described(properties: dict[str, Any], folder: str, sample: list[RawBat
         _json(properties, "fields"),
         defaults=_json(properties, "defaults"),
         rows=properties.get("rows") or None,
+        enum_names=_json(properties, "enum_names") or False,
+        max_depth=_json(properties, "max_depth"),
     )
     save_view(decoder, folder, sample)
 
