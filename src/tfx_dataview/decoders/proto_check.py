@@ -97,10 +97,12 @@ class _Evidence:
             field = self._by_number[message].get(number)
             if field is None:
                 self.unknown.add((path_of(here), number))
-            elif found := self._misfit((*here, field), wire_type, payload):
-                self.misfits[(*here, field)][found] += 1
+                continue
+            steps = (*here, field)
+            if found := self._misfit(steps, wire_type, payload):
+                self.misfits[steps][found] += 1
             else:
-                self.fits[(*here, field)] += 1
+                self.fits[steps] += 1
 
     def strangers(self) -> str:
         first = sorted(self.unknown)[:5]

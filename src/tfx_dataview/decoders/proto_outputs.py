@@ -70,6 +70,7 @@ def select(
     """Return an output for each leaf that `fields` names."""
     if max_depth is not None and (not isinstance(max_depth, int) or max_depth < 1):
         raise DecoderError(f"max_depth must be a whole number, 1 or more, not {max_depth!r}.")
+    chosen: list[tuple[str, Steps]]
     if fields is None:
         chosen = [(field.name, (field,)) for field in schema.fields(schema.root)]
     else:
@@ -221,7 +222,7 @@ def _convert(key: str, field: Field, value: Any) -> Value:
             return value.encode() if isinstance(value, str) else value
     elif field.kind in ("float", "double"):
         largest = float(np.finfo(np.float32 if field.kind == "float" else np.float64).max)
-        if isinstance(value, numbers.Real) and not largest < abs(value) < math.inf:
+        if isinstance(value, numbers.Real) and not largest < math.fabs(value) < math.inf:
             return float(value)
     elif isinstance(value, numbers.Integral | np.bool_):
         low = 0 if field.kind in ("uint64", "fixed64") else -(2**63)
