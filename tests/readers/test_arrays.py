@@ -113,6 +113,7 @@ def test_batches_are_those_of_plain_tf_data(monkeypatch, drop):
     assert rows(ours) == rows(ours) == rows(plain)
 
 
+@pytest.mark.slow  # Keras takes long to trace its first training step.
 def test_keras_learns_from_it():
     import tf_keras
 

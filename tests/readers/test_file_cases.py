@@ -56,8 +56,8 @@ pytestmark = pytest.mark.parametrize(
         batches,
         view_dataset,
         datasets,
-        sequences,
-        # Each of these is a thin layer over two of the above.
+        # These build the same pipeline as the two above.
+        pytest.param(sequences, marks=pytest.mark.slow),
         pytest.param(inferred_dataset, marks=pytest.mark.slow),
         pytest.param(data_frames, marks=pytest.mark.slow),
     ],

@@ -84,6 +84,7 @@ def test_a_batch_that_fails_only_as_a_whole_is_not_lost(folder):
         list(dataset)
 
 
+@pytest.mark.slow  # Keras takes long to trace its first training step.
 def test_keras_trains_on_it(tmp_path):
     import tf_keras
 
