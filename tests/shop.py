@@ -28,6 +28,7 @@ message Order {
   optional bytes receipt = 8;
   repeated int32 coupons = 9;
   optional int32 never_set = 10;
+  optional int32 rating = 17 [default = -1];
   oneof outcome {
     int32 stars = 11;
     string complaint = 12;

@@ -1,12 +1,12 @@
 import json
 import os
 import sqlite3
-from pathlib import Path
 
 import pytest
 
 import shop
 import tfx_dataview as dv
+from tfrecords import write_records
 from tfx_dataview.decoders.manifest import read_manifest
 
 pytestmark = pytest.mark.slow
@@ -46,7 +46,11 @@ import tfx_dataview as dv
 field = tfx.dsl.experimental.RuntimeParameter("fields", ptype=str, default='["id"]')
 provider = dv.DataViewProvider(descriptor_set={descriptors!r}, message_type="Order", fields=field)
 store = tfx.orchestration.metadata.sqlite_metadata_connection_config({root!r} + "/store.sqlite")
-pipeline = tfx.dsl.Pipeline("parameter", {root!r}, store, [provider])
+records = tfx.components.ImportExampleGen({root!r} + "/data", payload_format=11)  # FORMAT_PROTO
+records.with_beam_pipeline_args(["--runner=FnApiRunner", "--sdk_container_image=unused"])
+pipeline = tfx.dsl.Pipeline(
+    "parameter", {root!r}, store, [records, provider], beam_pipeline_args=["--runner=NoSuchRunner"]
+)
 dag = dv.airflow_dag(pipeline, schedule=None, start_date=datetime.datetime(2024, 1, 1))
 """
 
@@ -119,7 +123,8 @@ def test_the_dag_runs_from_raw_protos_to_a_pushed_model(project, python, home):
     assert answers["probability"] == pytest.approx([0, 1], abs=0.1)
 
 
-def test_a_runtime_parameter_comes_from_the_run(python, home, tmp_path):
+def test_runtime_parameters_and_own_beam_arguments_reach_a_task(python, tmp_path):
+    write_records(tmp_path / "data" / "part", shop.orders(20))
     descriptors = tmp_path / "shop.desc"
     descriptors.write_bytes(shop.descriptors().SerializeToString())
     dag = tmp_path / "parameter_dag.py"
@@ -128,5 +133,6 @@ def test_a_runtime_parameter_comes_from_the_run(python, home, tmp_path):
     conf = json.dumps({"fields": '["customer.age"]'})
     python("-m", "airflow", "dags", "test", "parameter", "--subdir", dag, "--conf", conf)
 
-    (view,) = Path(tmp_path).glob("DataViewProvider/data_view/*")
+    (view,) = tmp_path.glob("DataViewProvider/data_view/*")
     assert list(read_manifest(str(view)).outputs) == ["customer.age"]
+    assert list(tmp_path.glob("ImportExampleGen/examples/*/Split-train/*.gz"))

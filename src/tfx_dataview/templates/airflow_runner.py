@@ -12,9 +12,10 @@ from tfx_dataview.errors import import_extra
 def airflow_dag(pipeline: Any, **dag_arguments: Any) -> Any:
     """Return a TFX pipeline as an Airflow DAG, with a task for each component.
 
-    It differs from TFX's `AirflowDagRunner` in two ways. A module file is packaged when its task
-    starts, and not each time the scheduler parses the DAG file. And only runtime parameters are
-    rendered as templates, so braces in a path stay as they are.
+    It differs from TFX's `AirflowDagRunner` in three ways. A module file is packaged when its task
+    starts, and not each time the scheduler parses the DAG file. Only runtime parameters are
+    rendered as templates, so braces in a path stay as they are. And a component's own Beam
+    arguments are used.
 
     Args:
         pipeline: A `tfx.dsl.Pipeline`.
@@ -48,4 +49,5 @@ def _run(node: Any, root: str, launch: Callable[..., None], rendered: Any, ti: A
     node.exec_properties.update(rendered)
     if package := getattr(node, "_resolve_pip_dependencies", None):  # Resolvers have none.
         package(root)
-    launch(exec_properties={}, ti=ti)
+    beam_arguments = getattr(node.executor_spec, "beam_pipeline_args", [])  # The pipeline's too.
+    launch(exec_properties={}, beam_pipeline_args=beam_arguments, ti=ti)

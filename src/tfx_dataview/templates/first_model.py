@@ -48,7 +48,7 @@ def plan_first_model(
     rows = path_of(_innermost_list(target.steps)) or None
     others = {o.name: o for o in select(schema, None, _MAX_DEPTH) if o.steps != target.steps}
     sample = _sample(files)
-    values = _decode(schema, [target.name, *others], rows, sample)
+    values = _decode(schema, [target, *others.values()], rows, sample)
     records = sum(map(len, sample))
     task = _task(target, values[target.name], records)
 
@@ -125,14 +125,16 @@ def _sample(files: Sequence[str]) -> list[RawBatch]:
 
 
 def _decode(
-    schema: Schema, names: list[str], rows: str | None, sample: list[RawBatch]
+    schema: Schema, outputs: list[Output], rows: str | None, sample: list[RawBatch]
 ) -> dict[str, np.ndarray]:
-    """Return all values of each field. The first is the label."""
+    """Return the values that are set in each field."""
     import tensorflow as tf
 
     from tfx_dataview.decoders.proto import ProtoDecoder
 
-    decoder = ProtoDecoder(schema, names, rows=rows, enum_names=True)
+    names = [output.name for output in outputs]
+    unfilled = {output.name: None for output in outputs if output.declared is not None}
+    decoder = ProtoDecoder(schema, names, defaults=unfilled, rows=rows, enum_names=True)
     records = [record for batch in sample for record in batch.to_list()]
     decoder.check_records(records)
     try:

@@ -12,5 +12,7 @@ COPY pyproject.toml README.md LICENSE /opt/tfx-dataview/
 COPY constraints /opt/tfx-dataview/constraints
 COPY src /opt/tfx-dataview/src
 RUN pip install --no-cache-dir --constraint /opt/tfx-dataview/constraints/pip.txt "/opt/tfx-dataview[kubeflow,gcs]"
+# Compile the record reader once, and not in every task.
+RUN python -c "from tfx_dataview.records.kernel.library import RECORDS; assert RECORDS.load()"
 
 # Module files arrive through the pipeline root. Install here the libraries that they import.
