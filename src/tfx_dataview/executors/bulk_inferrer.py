@@ -12,9 +12,9 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tfx.components.bulk_inferrer import executor
 from tfx.types import Artifact
 
-from tfx_dataview.executors.serving import call_signature
+from tfx_dataview.executors.serving import Served, call_signature
 from tfx_dataview.readers.artifacts import split_files, split_names
-from tfx_dataview.records.reader import Shard, read_raw
+from tfx_dataview.records.reader import RawBatch, Shard, read_raw
 
 _BATCH_RECORDS = 1000
 
@@ -60,10 +60,26 @@ class _Predict(beam.DoFn):
     def process(self, path: str) -> Iterator[bytes]:
         for batch in read_raw(Shard(path), max_records=_BATCH_RECORDS):
             for signature in self._signatures:
-                yield from self._logs(signature, batch.records.to_pylist())
+                yield from self._logs(signature, batch)
 
-    def _logs(self, signature: str, records: list[bytes]) -> Iterator[bytes]:
-        outputs, bounds = call_signature(self._model, signature, records)
+    def _call(self, signature: str, batch: RawBatch) -> Served:
+        try:
+            return call_signature(self._model, signature, batch.to_list())
+        except (tf.errors.DataLossError, tf.errors.InvalidArgumentError, TypeError) as error:
+            # When an op's message quotes a record's bytes, TensorFlow fails to decode the message.
+            if isinstance(error, TypeError) and "codec can't decode" not in str(error):
+                raise
+            if len(batch) == 1:
+                reason = "the model fails on it. Check that the model takes records of this type."
+                raise batch.error(0, reason) from error
+            # A model fails a batch as a whole, so halve it to find the record.
+            self._call(signature, batch.slice(0, len(batch) // 2))
+            self._call(signature, batch.slice(len(batch) // 2, len(batch)))
+            raise
+
+    def _logs(self, signature: str, batch: RawBatch) -> Iterator[bytes]:
+        records = batch.to_list()
+        outputs, bounds = self._call(signature, batch)
         (input_name,) = self._model.signatures[signature].structured_input_signature[1]
         for record, start, stop in zip(records, bounds[:-1], bounds[1:], strict=True):
             log = PredictionLog()

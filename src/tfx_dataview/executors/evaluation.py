@@ -15,7 +15,7 @@ import tensorflow as tf
 import tensorflow_model_analysis as tfma
 
 from tfx_dataview.errors import ArgumentError
-from tfx_dataview.executors.serving import call_signature
+from tfx_dataview.executors.serving import call_signature, view_index_name
 
 
 def custom_extractors(
@@ -40,19 +40,23 @@ class _PredictRows(beam.DoFn):
     def setup(self) -> None:
         self._specs = tfma.EvalConfig.FromString(self._config).model_specs
         self._models = [tf.saved_model.load(path) for path in self._paths]
+        self._index_names = [view_index_name(model) for model in self._models]
 
     def process(self, extracts: dict[str, Any]) -> Iterator[dict[str, Any]]:
         rows = extracts[tfma.INPUT_KEY]
         if not len(rows):
             return
+        decoded = extracts[tfma.FEATURES_KEY]
+        indexes = (np.ravel(decoded[name]) for name in self._index_names if name in decoded)
+        index = next(indexes, np.arange(len(rows)))
         predictions, features = {}, {}
         for spec, model in zip(self._specs, self._models, strict=True):
-            outputs = _outputs_by_row(model, spec.signature_name or "serving_default", rows)
+            outputs = _outputs_by_row(model, spec.signature_name or "serving_default", rows, index)
             predictions[spec.name] = outputs if len(outputs) > 1 else outputs.popitem()[1]
             features[spec.name] = {
                 key: values
                 for name in spec.preprocessing_function_names
-                for key, values in _outputs_by_row(model, name, rows).items()
+                for key, values in _outputs_by_row(model, name, rows, index).items()
             }
         # TFMA keys these by model name only when there are several models.
         alone = self._specs[0].name if len(self._specs) == 1 else None
@@ -63,17 +67,18 @@ class _PredictRows(beam.DoFn):
         }
 
 
-def _outputs_by_row(model: Any, signature: str, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the model's outputs for each row, given each row's raw record."""
-    starts = np.flatnonzero(np.r_[True, rows[1:] != rows[:-1]])
-    outputs, bounds = call_signature(model, signature, rows[starts].tolist())
-    # A run of equal bytes is one record, or several equal ones: then their outputs repeat.
-    runs, counts = np.diff(starts, append=len(rows)), np.diff(bounds)
-    if not counts.all() or (runs % counts).any():
+def _outputs_by_row(
+    model: Any, signature: str, rows: np.ndarray, index: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the model's outputs for each row, given each row's raw record and record index."""
+    _, firsts, counts = np.unique(index, return_index=True, return_counts=True)
+    outputs, bounds = call_signature(model, signature, rows[firsts].tolist())
+    if not np.array_equal(np.diff(bounds), counts):
         raise ArgumentError(
             "The model and the view that is bound to the examples give different rows for a "
-            "record. Evaluate on examples bound to a view with the rows that the model has."
+            "record. Evaluate on examples bound to a view with the rows that the model has, and "
+            "the same name for its record index."
         )
-    run = np.repeat(np.arange(len(starts)), runs)
-    taken = bounds[run] + (np.arange(len(rows)) - starts[run]) % counts[run]
-    return {name: values[taken] for name, values in outputs.items()}
+    # The outputs are grouped by record. This undoes that grouping.
+    places = np.argsort(np.argsort(index, kind="stable"))
+    return {name: values[places] for name, values in outputs.items()}

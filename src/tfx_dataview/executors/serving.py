@@ -93,7 +93,20 @@ def call_signature(model: Any, name: str, records: Sequence[bytes]) -> Served:
                 f"{len(index)} rows were expected. Export the model with dv.serving_signatures, "
                 "which tells what record each row came from."
             )
-    return Served(outputs, np.searchsorted(index, np.arange(len(records) + 1)))
+    # A view need not keep a record's rows together, as when it joins two repeated fields.
+    order = np.argsort(index, kind="stable")
+    bounds = np.searchsorted(index[order], np.arange(len(records) + 1))
+    return Served({key: values[order] for key, values in outputs.items()}, bounds)
+
+
+def view_index_name(model: Any) -> str | None:
+    """Return the name that a view which fits a loaded model would give to a record index."""
+    steps = getattr(model, "tfx_dataview_steps", None)
+    if steps is None:
+        return RECORD_INDEX
+    view = LoadedDecoder(steps.view)
+    usual = None if RECORD_INDEX in view.output_type_specs() else RECORD_INDEX
+    return view.record_index_tensor_name or usual
 
 
 def _find_view(fn_args: Any) -> str:
