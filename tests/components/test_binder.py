@@ -40,10 +40,20 @@ def largest(workspace, transform):
 def test_the_files_splits_span_and_version_are_the_inputs(workspace, numbers):
     nodes, _ = bound(numbers, span=7, version=2)
     output = workspace.run(*nodes).output("DataViewBinder", "output_examples")
-    assert (output.uri, output.span, output.version) == (str(numbers), 7, 2)
+    assert (output.uri, output.span, output.version) == (f"{numbers}/", 7, 2)
     assert json.loads(output.split_names) == ["eval", "train"]
     assert output.id != workspace.output("Records", "result").id
     assert not list((workspace.folder / "root").rglob("*.gz"))
+
+
+@pytest.mark.parametrize("ending", ["", "/"])
+def test_the_next_run_of_an_importer_does_not_take_up_the_bound_artifact(
+    workspace, numbers, ending
+):
+    for _ in range(2):
+        workspace.run(*bound(f"{numbers}{ending}")[0], cache=True)
+    assert not workspace.output("Records", "result").has_custom_property("data_view_uri")
+    assert workspace.states("DataViewBinder") == ["COMPLETE", "CACHED"]
 
 
 def test_stock_components_see_a_view_bound_to_tf_examples(workspace, numbers):

@@ -46,6 +46,11 @@ def _share_files(examples: Artifact, bound: Artifact, properties: dict[str, str]
         if bound.has_custom_property(name)
     }
     bound.copy_from(examples)
+    if examples.is_external and not examples.has_custom_property(artifacts.VIEW_URI):
+        # An Importer reuses the newest artifact with its uri, which from the second run on would
+        # be this one, view and all. So the same folder is spelled another way.
+        uri = examples.uri
+        bound.uri = uri.rstrip("/") if uri.endswith("/") else f"{uri}/"
     for name, value in (own | properties).items():
         bound.set_string_custom_property(name, value)
 
