@@ -168,6 +168,13 @@ def test_a_missing_module_fails_before_anything_runs(workspace, tmp_path):
         workspace.compile(dv.DataViewProvider(tmp_path / "absent.py"))
 
 
+@pytest.mark.parametrize("name", ["__init__.py", "decoder.v2.py", "decoder@2.py"])
+def test_a_file_name_that_tfx_cannot_package_is_refused(workspace, tmp_path, name):
+    (tmp_path / name).touch()
+    with pytest.raises(dv.DataViewError, match="Give it a plain module name"):
+        workspace.compile(dv.DataViewProvider(tmp_path / name))
+
+
 def test_a_missing_function_gets_a_hint(workspace):
     with pytest.raises(dv.DataViewError, match="did you mean times_ten"):
         workspace.run(dv.DataViewProvider(create_decoder_func="pipeline_modules.time_ten"))

@@ -127,3 +127,18 @@ def test_a_wrong_split_name_gets_a_hint(workspace, numbers):
     statistics = dv.DataViewStatisticsGen(records.outputs["result"], exclude_splits=["evl"])
     with pytest.raises(dv.DataViewError, match="did you mean eval"):
         workspace.run(records, statistics)
+
+
+@pytest.mark.parametrize(("text", "cure"), [("eval", "be JSON"), ('"eval"', "be a list")])
+def test_exclude_splits_as_a_runtime_parameter_is_a_json_list(workspace, numbers, text, cure):
+    records = imported(numbers)
+    excluded = tfx.dsl.experimental.RuntimeParameter("excluded", ptype=str)
+    statistics = dv.DataViewStatisticsGen(records.outputs["result"], exclude_splits=excluded)
+    with pytest.raises(dv.DataViewError, match=f"`exclude_splits` must {cure}"):
+        workspace.run_compiled(workspace.compile(records, statistics), excluded=text)
+
+
+def test_protos_with_no_view_point_to_the_binder(workspace, orders):
+    records = imported(orders[1])
+    with pytest.raises(dv.DataViewError, match=r"have no view.*DataViewBinder"):
+        workspace.run(records, dv.DataViewStatisticsGen(records.outputs["result"]))

@@ -26,6 +26,12 @@ def stage_module(component_id: str, module_file: str, pipeline_root: str) -> str
             f"The module file {module_file} is not a .py file that exists. For a module that only "
             "the workers have, pass a dotted path as `create_decoder_func`, and no `module_file`."
         )
+    name = os.path.basename(module_file).removesuffix(".py")
+    if name == "__init__" or "." in name or "@" in name:
+        raise DecoderError(
+            f"TFX cannot package the module file {module_file} under that name. Give it a plain "
+            "module name, such as decoder.py."
+        )
     return udf_utils.package_user_module_file(component_id, module_file, pipeline_root)[1]
 
 

@@ -1,6 +1,9 @@
-"""The DataView artifact type, and how executors get at their artifacts."""
+"""The DataView artifact type, and how executors get at their artifacts and arguments."""
 
 from __future__ import annotations
+
+import json
+from typing import Any
 
 from tfx.types import Artifact
 
@@ -22,3 +25,13 @@ def single(artifacts: Artifacts, key: str, cure: str = "") -> Artifact:
     if len(found) != 1:
         raise ArgumentError(f"`{key}` must be one artifact, but is {len(found)}. {cure}".strip())
     return found[0]
+
+
+def json_argument(properties: dict[str, Any], name: str) -> Any:
+    """Return the value of an execution property that travels as JSON, or None."""
+    try:
+        return json.loads(properties.get(name) or "null")
+    except json.JSONDecodeError as error:
+        raise ArgumentError(
+            f"As a runtime parameter, `{name}` must be JSON, but is {properties[name]!r}: {error}"
+        ) from error

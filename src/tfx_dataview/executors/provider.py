@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import os
 import tempfile
 import zipfile
@@ -13,8 +12,7 @@ from tfx.components.util import udf_utils
 from tfx.dsl.components.base import base_executor
 from tfx.types import Artifact
 
-from tfx_dataview.errors import ArgumentError
-from tfx_dataview.executors.artifact import Artifacts, single
+from tfx_dataview.executors.artifact import Artifacts, json_argument, single
 from tfx_dataview.readers.artifacts import split_files, split_names
 from tfx_dataview.records.files import open_file
 from tfx_dataview.records.reader import RawBatch, Shard, read_raw
@@ -43,11 +41,11 @@ def _save_described(properties: dict[str, Any], folder: str, sample: list[RawBat
     decoder = ProtoDecoder.from_descriptor_set(
         properties["descriptor_set"],
         properties["message_type"],
-        _json(properties, "fields"),
-        defaults=_json(properties, "defaults"),
+        json_argument(properties, "fields"),
+        defaults=json_argument(properties, "defaults"),
         rows=properties.get("rows") or None,
-        enum_names=_json(properties, "enum_names") or False,
-        max_depth=_json(properties, "max_depth"),
+        enum_names=json_argument(properties, "enum_names") or False,
+        max_depth=json_argument(properties, "max_depth"),
     )
     save_view(decoder, folder, sample)
 
@@ -64,7 +62,9 @@ def _save_from_module(properties: dict[str, Any], folder: str, sample: list[RawB
             with open_file(wheels[0]) as wheel, zipfile.ZipFile(wheel) as archive:
                 archive.extractall(unpacked)
             module_file = os.path.join(unpacked, f"{module}.py")
-        save_view_from(module_file, function, _json(properties, "custom_config"), folder, sample)
+        save_view_from(
+            module_file, function, json_argument(properties, "custom_config"), folder, sample
+        )
 
 
 def _sample(examples: list[Artifact]) -> list[RawBatch]:
@@ -79,12 +79,3 @@ def _sample(examples: list[Artifact]) -> list[RawBatch]:
             )
             batches += itertools.islice(firsts, _SAMPLE_FILES)
     return batches
-
-
-def _json(properties: dict[str, Any], name: str) -> Any:
-    try:
-        return json.loads(properties.get(name) or "null")
-    except json.JSONDecodeError as error:
-        raise ArgumentError(
-            f"As a runtime parameter, `{name}` must be JSON, but is {properties[name]!r}: {error}"
-        ) from error

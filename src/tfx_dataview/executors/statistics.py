@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from typing import Any
 
@@ -13,7 +12,7 @@ from tfx.types import Artifact, artifact_utils
 from tfx.utils import io_utils
 
 from tfx_dataview.errors import ArgumentError, did_you_mean
-from tfx_dataview.executors.artifact import Artifacts, single
+from tfx_dataview.executors.artifact import Artifacts, json_argument, single
 from tfx_dataview.executors.statistics_beam import ComputeStatistics
 from tfx_dataview.readers.artifacts import examples_source, split_names
 from tfx_dataview.records.files import write_atomically
@@ -29,7 +28,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
         examples = input_dict["examples"]
-        splits = _chosen_splits(examples, json.loads(exec_properties.get("exclude_splits") or "[]"))
+        splits = _chosen_splits(examples, json_argument(exec_properties, "exclude_splits") or [])
         options = _options(input_dict, exec_properties)
         output = single(output_dict, "statistics")
         output.split_names = artifact_utils.encode_split_names(splits)
@@ -51,6 +50,8 @@ class Executor(base_beam_executor.BaseBeamExecutor):
 
 
 def _chosen_splits(examples: list[Artifact], excluded: list[str]) -> list[str]:
+    if not isinstance(excluded, list):
+        raise ArgumentError(f'`exclude_splits` must be a list, as in ["eval"], not {excluded!r}.')
     names = split_names(examples)
     for name in excluded:
         if name not in names:

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tfx_dataview.errors import ArgumentError, DataViewWarning, did_you_mean
+from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, did_you_mean
 from tfx_dataview.records.examples import detect_record_type, example_decoder
 from tfx_dataview.records.files import find_files
 from tfx_dataview.records.source import Source
@@ -87,8 +87,14 @@ def examples_source(examples: Sequence[Artifact], split: str) -> Source:
 def _record_type(paths: Sequence[str], formats: set[str]) -> str:
     if formats == {"FORMAT_TF_SEQUENCE_EXAMPLE"}:
         return "sequence"
+    found = detect_record_type(paths)
+    if found is None:
+        raise DecoderError(
+            f"The records of {paths[0]} are not Examples, SequenceExamples or ranking lists, and "
+            "have no view. Pass the `output_examples` of dv.DataViewBinder."
+        )
     # ExampleGen declares Examples unless it is told otherwise, whatever the records are.
-    if formats == {"FORMAT_TF_EXAMPLE"} and detect_record_type(paths) == "sequence":
+    if formats == {"FORMAT_TF_EXAMPLE"} and found == "sequence":
         warnings.warn(
             f"The records of {paths[0]} are declared as Examples, but are SequenceExamples. They "
             "are read whole here, but TFX's own components will leave out their feature lists. "
