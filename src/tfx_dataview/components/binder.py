@@ -16,7 +16,7 @@ from tfx_dataview.executors.artifact import DataView
 
 
 class DataViewBinderSpec(types.ComponentSpec):
-    PARAMETERS: ClassVar = {}
+    PARAMETERS: ClassVar[dict[str, object]] = {}
     INPUTS: ClassVar = {
         "input_examples": ChannelParameter(type=standard_artifacts.Examples),
         # TFX compares channel types by class name, so the stock provider's DataView fits too.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from tfx import types
 from tfx.components.util import udf_utils
@@ -19,7 +19,7 @@ from tfx_dataview.errors import ArgumentError
 from tfx_dataview.executors import provider
 from tfx_dataview.executors.artifact import DataView
 
-_Path = str | os.PathLike[str] | RuntimeParameter
+_Path: TypeAlias = str | os.PathLike[str] | RuntimeParameter
 
 
 class DataViewProviderSpec(types.ComponentSpec):
