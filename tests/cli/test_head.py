@@ -164,6 +164,26 @@ def test_maps_enums_and_extensions(cli, tmp_path):
     assert result.lines == [{"e": "B", "m": {"5": True}, "(p.x)": 9}]
 
 
+def test_a_message_set_is_shown_as_its_items(cli, tmp_path):
+    files = text_format.Parse(
+        """file { name: "s.proto" message_type { name: "Bag"
+          options { message_set_wire_format: true } extension_range { start: 4 end: 999 } }
+          message_type { name: "Inner"
+            field { name: "a" number: 1 label: LABEL_OPTIONAL type: TYPE_INT32 } }
+          extension { name: "inner" number: 77 label: LABEL_OPTIONAL type: TYPE_MESSAGE
+                      type_name: ".Inner" extendee: ".Bag" } }""",
+        FileDescriptorSet(),
+    )
+    (tmp_path / "s.desc").write_bytes(files.SerializeToString())
+    known, unknown = b"\x0b\x10\x4d\x1a\x02\x08\x01\x0c", b"\x0b\x10\x05\x1a\x02hi\x0c"
+    path = write_records(tmp_path / "data", [known + unknown, b""])
+    options = ["--descriptor-set", tmp_path / "s.desc", "--message", "Bag"]
+    assert cli("head", path, "--json", *options).lines == [
+        {"item": [{"type_id": 77, "message": "\x08\x01"}, {"type_id": 5, "message": "hi"}]},
+        {"item": []},
+    ]
+
+
 def test_known_proto_names_a_record_that_does_not_parse(cli, days):
     write_records(days.path, [days.messages[1], b"\x32\x7f", days.messages[2]])
     failed = cli("head", days.path, "--json", *days.options)

@@ -6,13 +6,14 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from google.protobuf import message_factory
 from google.protobuf.message import DecodeError, Message
 
 from tfx_dataview.cli.record_text import as_float32
 from tfx_dataview.decoders.descriptors import find_message, load_descriptor_set
 from tfx_dataview.decoders.proto_check import check_sample
 from tfx_dataview.decoders.proto_schema import Field, Schema
+from tfx_dataview.records import wire
+from tfx_dataview.records.message_classes import message_class
 
 
 class KnownProto:
@@ -21,13 +22,7 @@ class KnownProto:
     def __init__(self, descriptor_set: str, name: str) -> None:
         files = load_descriptor_set(descriptor_set)
         self._schema = Schema(files, name)
-        descriptor = find_message(files, name)
-        if hasattr(message_factory, "GetMessageClass"):
-            self._class = message_factory.GetMessageClass(descriptor)
-        else:  # Protobuf 3, in which only this call also registers the extensions.
-            factory = message_factory.MessageFactory(descriptor.file.pool)
-            factory.GetMessages([file.name for file in files.file])
-            self._class = factory.GetPrototype(descriptor)
+        self._class = message_class(find_message(files, name), [file.name for file in files.file])
 
     def check_records(self, records: Sequence[bytes]) -> None:
         """Raise DecoderError if the records seem to be of another type."""
@@ -43,6 +38,8 @@ class KnownProto:
         return self._fields(message)
 
     def _fields(self, message: Message) -> dict[str, Any]:
+        if message.DESCRIPTOR.GetOptions().message_set_wire_format:
+            return {"item": _items(message)}
         present = {field.number: value for field, value in message.ListFields()}
         fields = {}
         for field in self._schema.fields(message.DESCRIPTOR.full_name):
@@ -67,3 +64,13 @@ class KnownProto:
         if field.enum:
             return field.enum.names.get(value, value)
         return as_float32(value) if field.kind == "float" else value
+
+
+def _items(message_set: Message) -> list[dict[str, Any]]:
+    """Return a MessageSet as ProtoDecoder has it. Its class has no field for the items."""
+    items = []
+    for item in wire.fields(message_set.SerializePartialToString()):
+        if (item.number, item.wire_type) == (1, wire.GROUP):
+            parts = {field.number: field.payload for field in wire.fields(item.payload)}
+            items.append({"type_id": wire.read_varint(parts[2])[0], "message": parts[3]})
+    return items

@@ -7,7 +7,7 @@ import struct
 from typing import Any
 
 from tfx_dataview.cli.record_text import as_float32
-from tfx_dataview.decoders import proto_wire as wire
+from tfx_dataview.records import wire
 
 _MAX_DEPTH = 32
 
@@ -16,15 +16,16 @@ def by_field_number(record: bytes) -> dict[str, Any]:
     """Return each field's values by its number. What is no protobuf message is `bytes`."""
     try:
         return _message(record, 0)
-    except wire.MalformedError:
+    except wire.WireError:
         return {"bytes": [record]}
 
 
 def _message(data: bytes, depth: int) -> dict[str, Any]:
     if depth > _MAX_DEPTH:
-        raise wire.MalformedError
+        raise wire.WireError
     fields: dict[str, list[Any]] = {}
-    for field in wire.split_fields(data):
+    # All are found first, so that no time goes into the parts of what is no message.
+    for field in list(wire.fields(data)):
         fields.setdefault(str(field.number), []).append(_value(field, depth))
     return fields
 
@@ -40,7 +41,7 @@ def _value(field: wire.WireField, depth: int) -> Any:
         return payload
     try:
         return _message(payload, depth + 1)
-    except wire.MalformedError:
+    except wire.WireError:
         return payload
 
 

@@ -12,10 +12,10 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from tfx_dataview.decoders import proto_wire as wire
 from tfx_dataview.decoders.proto_outputs import Steps, path_of
 from tfx_dataview.decoders.proto_schema import Field, Schema
 from tfx_dataview.errors import DataViewWarning, DecoderError
+from tfx_dataview.records import wire
 
 _MAX_FIELDS = 50_000  # Of the whole sample. This is a Python loop, and more adds no evidence.
 _MAX_DEPTH = 20
@@ -38,8 +38,8 @@ def check_sample(schema: Schema, paths: Sequence[Steps], records: Sequence[bytes
             break
         read += 1
         try:
-            evidence.add(wire.split_fields(bytes(record)), ())
-        except wire.MalformedError:
+            evidence.add(list(wire.fields(bytes(record))), ())
+        except wire.WireError:
             malformed += 1  # A few are damage, which the reader reports by file and index.
     if malformed > read / 2:
         raise _wrong_type(schema, f"{malformed} of {read} are not protobuf messages at all")
@@ -119,8 +119,8 @@ class _Evidence:
             return _FOUND[wire_type]
         if field.message and len(steps) < _MAX_DEPTH and self.budget > 0:
             try:
-                self.add(wire.split_fields(payload), steps)
-            except wire.MalformedError:
+                self.add(list(wire.fields(payload)), steps)
+            except wire.WireError:
                 return "bytes that are no message"
         if field.kind == "string" and _is_message_not_text(payload):
             return "a message"
@@ -132,7 +132,7 @@ def _is_message_not_text(payload: bytes) -> bool:
     if not _CONTROL.search(payload):
         return False
     try:
-        wire.split_fields(payload)
-    except wire.MalformedError:
+        list(wire.fields(payload))
+    except wire.WireError:
         return False
     return True

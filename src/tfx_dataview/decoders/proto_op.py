@@ -12,8 +12,8 @@ import tensorflow as tf
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Proto
 
-from tfx_dataview.decoders import proto_wire as wire
 from tfx_dataview.decoders.proto_schema import Field
+from tfx_dataview.records import wire
 
 # Every other kind comes as int64. Asked for as int64, a packed negative int32 loses its sign,
 # and the unsigned kinds are refused.

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfx_dataview.decoders import proto_op
-from tfx_dataview.decoders import proto_wire as wire
 from tfx_dataview.decoders.proto_schema import Field
+from tfx_dataview.records import wire
 
 # Arbitrary, and too long to occur by chance. Data that does hold a marker fails to decode,
 # because the markers are counted. The bytes are a valid message, as a group's must be.
@@ -118,4 +118,4 @@ def _encode_marker(field: Field) -> bytes:
         integer = "I" if field.wire_type == wire.FIXED32 else "Q"
         code = {"float": "f", "double": "d"}.get(field.kind, integer)
         payload = struct.pack(f"<2{code}", *_numeric_marker(field))
-    return wire.tag(field.number, wire.DELIMITED) + wire.varint(len(payload)) + payload
+    return wire.bytes_field(field.number, payload)

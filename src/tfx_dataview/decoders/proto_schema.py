@@ -15,8 +15,8 @@ from google.protobuf import text_encoding
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Proto
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-from tfx_dataview.decoders import proto_wire as wire
 from tfx_dataview.errors import DecoderError
+from tfx_dataview.records import wire
 
 Value = int | float | bytes
 
@@ -103,9 +103,9 @@ class _Features:
             element.options.DESCRIPTOR.name
         ]
         features = self
-        for option in wire.split_fields(element.options.SerializePartialToString()):
+        for option in wire.fields(element.options.SerializePartialToString()):
             if (option.number, option.wire_type) == (number, wire.DELIMITED):
-                for feature, _, value in wire.split_fields(option.payload):
+                for feature, _, value in wire.fields(option.payload):
                     if feature == 1:
                         features = replace(features, has_presence=value != b"\2")  # IMPLICIT
                     elif feature == 2:

@@ -56,7 +56,9 @@ def _with_values(column: pa.Array, values: list[int]) -> pa.Array:
 
 @functools.cache
 def _record_class() -> Any:
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+    from google.protobuf import descriptor_pb2, descriptor_pool
+
+    from tfx_dataview.records.message_classes import message_class
 
     file = descriptor_pb2.FileDescriptorProto(name="long_ints.proto", syntax="proto3")
     for name, fields in _MESSAGES.items():
@@ -75,7 +77,4 @@ def _record_class() -> Any:
                 field.oneof_index = 0
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    descriptor = pool.FindMessageTypeByName("Record")
-    if hasattr(message_factory, "GetMessageClass"):  # From protobuf 4 on.
-        return message_factory.GetMessageClass(descriptor)
-    return message_factory.MessageFactory(pool).GetPrototype(descriptor)
+    return message_class(pool.FindMessageTypeByName("Record"))

@@ -41,9 +41,9 @@ def decode_lists(records: list[bytes]) -> tuple[Columns, Columns]:
     for record in records:
         context = b""
         for number, wire_type, value in wire.fields(record):
-            if (number, wire_type) == (1, wire.BYTES):
+            if (number, wire_type) == (1, wire.DELIMITED):
                 items.append(value)
-            elif (number, wire_type) == (2, wire.BYTES):
+            elif (number, wire_type) == (2, wire.DELIMITED):
                 context += value  # Protobuf merges a message that occurs twice.
         contexts.append(context)
         ends.append(len(items))

@@ -1,61 +1,102 @@
-"""Recognise a message by its wire format.
+"""Protobuf's wire format in plain Python, and the recognition of a message by it.
 
-Protobuf's own parsers cannot do this: they accept nearly any message as any type, and keep what
-they do not know as unknown fields.
+Protobuf's own parsers cannot recognise one: they accept nearly any message as any type, and keep
+what they do not know as unknown fields.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
+VARINT, FIXED64, DELIMITED, GROUP, END_GROUP, FIXED32 = range(6)
+_MAX_NESTING = 100  # Protobuf's own limit.
 
 _Check = Callable[[bytes], bool]
 
 
 class WireError(ValueError):
-    """The bytes are not a protobuf message."""
+    """The bytes are no message of any type."""
+
+    def __str__(self) -> str:
+        return "it is not a valid protobuf message"
 
 
-def fields(message: bytes) -> Iterator[tuple[int, int, bytes]]:
-    """Yield the number, wire type and bytes of each field."""
+class WireField(NamedTuple):
+    """One field as it was written. `payload` has no tag, length or end of group."""
+
+    number: int
+    wire_type: int
+    payload: bytes
+
+
+def varint(number: int) -> bytes:
+    """Encode a number that is not negative."""
+    encoded = bytearray()
+    while number > 127:
+        encoded.append(number & 127 | 128)
+        number >>= 7
+    return bytes([*encoded, number])
+
+
+def tag(number: int, wire_type: int) -> bytes:
+    """Encode the start of a field."""
+    return varint(number << 3 | wire_type)
+
+
+def bytes_field(number: int, payload: bytes) -> bytes:
+    """Encode a string, a message or a packed list."""
+    return tag(number, DELIMITED) + varint(len(payload)) + payload
+
+
+def read_varint(data: bytes, position: int = 0) -> tuple[int, int]:
+    """Return the number at `position`, and the position after it."""
+    number = shift = 0
+    while position < len(data) and shift < 70:
+        byte = data[position]
+        position += 1
+        number |= (byte & 127) << shift
+        if byte < 128:
+            return number, position
+        shift += 7
+    raise WireError
+
+
+def fields(message: bytes) -> Iterator[WireField]:
+    """Yield the fields in the order they were written. WireError comes when a fault is reached."""
     position = 0
     while position < len(message):
-        tag, start = _varint(message, position)
-        wire_type = tag & 7
-        if wire_type == BYTES:
-            length, start = _varint(message, start)
-            position = start + length
-        elif wire_type == VARINT:
-            _, position = _varint(message, start)
-        elif wire_type in (FIXED32, FIXED64):
-            position = start + (4 if wire_type == FIXED32 else 8)
-        else:
-            raise WireError("it is not a valid protobuf message")
-        if position > len(message) or tag < 8:
-            raise WireError("it is not a valid protobuf message")
-        yield tag >> 3, wire_type, message[start:position]
+        number, wire_type, start, stop, position = _locate(message, position, 0)
+        if wire_type == END_GROUP:
+            raise WireError
+        yield WireField(number, wire_type, message[start:stop])
 
 
-def bytes_field(number: int, value: bytes) -> bytes:
-    """Encode a field of bytes that has a number below 16."""
-    head, size = [number << 3 | BYTES], len(value)
-    while size > 127:
-        head.append(size & 127 | 128)
-        size >>= 7
-    return bytes([*head, size]) + value
-
-
-def _varint(message: bytes, position: int) -> tuple[int, int]:
-    value = shift = 0
-    while position < len(message) and shift < 70:
-        byte = message[position]
-        position += 1
-        value |= (byte & 127) << shift
-        if byte < 128:
-            return value, position
-        shift += 7
-    raise WireError("it is not a valid protobuf message")
+def _locate(data: bytes, position: int, depth: int) -> tuple[int, int, int, int, int]:
+    """Return a field's number, its wire type, the bounds of its payload, and where it ends."""
+    key, start = read_varint(data, position)
+    number, wire_type = key >> 3, key & 7
+    if wire_type == DELIMITED:
+        length, start = read_varint(data, start)
+        stop = end = start + length
+    elif wire_type == VARINT:
+        stop = end = read_varint(data, start)[1]
+    elif wire_type in (FIXED32, FIXED64):
+        stop = end = start + (4 if wire_type == FIXED32 else 8)
+    elif wire_type == END_GROUP:
+        stop = end = start
+    elif wire_type == GROUP and depth < _MAX_NESTING:
+        inner_type, end = GROUP, start
+        while inner_type != END_GROUP:
+            stop = end
+            inner_number, inner_type, _, _, end = _locate(data, stop, depth + 1)
+        if inner_number != number:
+            raise WireError
+    else:
+        raise WireError
+    if end > len(data) or not 0 < number < 2**29:
+        raise WireError
+    return number, wire_type, start, stop, end
 
 
 def _message(checks: dict[tuple[int, int], _Check]) -> _Check:
@@ -88,43 +129,45 @@ def _is_name(value: bytes) -> bool:
 
 
 def _entry(is_value: _Check) -> _Check:
-    return _message({(1, BYTES): _is_name, (2, BYTES): is_value})
+    return _message({(1, DELIMITED): _is_name, (2, DELIMITED): is_value})
 
 
 _is_feature = _message(
     {
-        (1, BYTES): _message({(1, BYTES): _anything}),
-        (2, BYTES): _message({(1, BYTES): lambda v: len(v) % 4 == 0, (1, FIXED32): _anything}),
-        (3, BYTES): _message({(1, BYTES): _anything, (1, VARINT): _anything}),
+        (1, DELIMITED): _message({(1, DELIMITED): _anything}),
+        (2, DELIMITED): _message(
+            {(1, DELIMITED): lambda v: len(v) % 4 == 0, (1, FIXED32): _anything}
+        ),
+        (3, DELIMITED): _message({(1, DELIMITED): _anything, (1, VARINT): _anything}),
     }
 )
-_is_feature_entry = _message({(1, BYTES): _anything, (2, BYTES): _is_feature})
-_is_features = _message({(1, BYTES): _entry(_is_feature)})
-_is_feature_lists = _message({(1, BYTES): _entry(_message({(1, BYTES): _is_feature}))})
+_is_feature_entry = _message({(1, DELIMITED): _anything, (2, DELIMITED): _is_feature})
+_is_features = _message({(1, DELIMITED): _entry(_is_feature)})
+_is_feature_lists = _message({(1, DELIMITED): _entry(_message({(1, DELIMITED): _is_feature}))})
 
-is_example = _message({(1, BYTES): _is_features})
-is_sequence_example = _message({(1, BYTES): _is_features, (2, BYTES): _is_feature_lists})
-is_example_list = _message({(1, BYTES): is_example, (2, BYTES): is_example})
+is_example = _message({(1, DELIMITED): _is_features})
+is_sequence_example = _message({(1, DELIMITED): _is_features, (2, DELIMITED): _is_feature_lists})
+is_example_list = _message({(1, DELIMITED): is_example, (2, DELIMITED): is_example})
 
 _is_data_set = _message(
-    {(1, BYTES): _anything, (2, VARINT): _anything, (3, BYTES): _anything}
-    | {(4, FIXED64): _anything, (5, BYTES): _anything}
+    {(1, DELIMITED): _anything, (2, VARINT): _anything, (3, DELIMITED): _anything}
+    | {(4, FIXED64): _anything, (5, DELIMITED): _anything}
 )
 
 
 def is_statistics(message: bytes) -> bool:
     """Tell whether a message is a DatasetFeatureStatisticsList, and not an Example or the like."""
     is_data = is_sequence_example(message) or is_example_list(message)
-    return not is_data and _message({(1, BYTES): _is_data_set})(message)
+    return not is_data and _message({(1, DELIMITED): _is_data_set})(message)
 
 
 def has_two_messages_at_most(record: bytes) -> bool:
     """Tell whether a record has only fields 1 and 2, as bytes: the outline of all three types."""
     position, size = 0, len(record)
     while position < size:
-        tag, position = _varint(record, position)
-        if tag not in (1 << 3 | BYTES, 2 << 3 | BYTES):
+        key, position = read_varint(record, position)
+        if key not in (1 << 3 | DELIMITED, 2 << 3 | DELIMITED):
             return False
-        length, position = _varint(record, position)
+        length, position = read_varint(record, position)
         position += length
     return True
