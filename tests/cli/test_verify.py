@@ -51,3 +51,11 @@ def test_decodes_with_a_descriptor(cli, days):
     result = cli("verify", days.path, *days.options)
     assert result.status == 1
     assert result.out.startswith(f"{days.path}, record 3: the record does not decode")
+
+
+def test_a_malformed_proto_is_reported_in_plain_words(cli, days):
+    write_records(days.path, [*days.messages, b"\xff", b"\x32\x02\x0a\x7f", b"\x7a\x7f"])
+    problems = cli("verify", days.path, *days.options).out.splitlines()[:-1]
+    assert [line.partition("does not decode: ")[2] for line in problems] == [
+        "it is cut short, or not a message."
+    ] * 3

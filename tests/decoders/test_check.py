@@ -68,6 +68,7 @@ def test_a_bad_output_is_refused_without_a_sample(tmp_path, output, message):
     [
         (None, "is None, not a TFGraphRecordDecoder"),
         (Decoder, r"the class Decoder, not an instance"),
+        (tf.train.Example, r"the message class Example.*dv.ProtoDecoder\(Example\)"),
         (Decoder(lambda r: r), "Return a dict"),
         (Decoder(lambda r: {}), "no outputs"),
         (Decoder(lambda r: {1: r}), "named an output 1"),

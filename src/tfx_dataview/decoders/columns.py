@@ -25,6 +25,8 @@ from tfx_dataview.errors import DecoderError
 
 _Parts = Iterator[Any]
 _PACKED_SPEC = [tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.int64)]
+# What the DecodeProtoV2 op says of bytes that are no message, depending on where it stops.
+_MALFORMED = r"Failed skipping unrequested field|\b(CountFields|ReadValue): Failed [a-z ]*[a-z]"
 
 
 class UndecodableError(ValueError):
@@ -145,7 +147,7 @@ def _reason(error: tf.errors.OpError) -> str:
     if text.startswith("Graph execution error"):
         text = text.rpartition("\n\n")[2].rpartition("<stack traces unavailable>")[2]
     text = " ".join(re.sub(r"\{\{.*?\}\}", "", text).split())
-    text = text.replace("Failed skipping unrequested field", "it is cut short, or not a message")
+    text = re.sub(_MALFORMED, "it is cut short, or not a message", text)
     text = text.replace(f"StringToNumberOp could not correctly convert string: {FAULT}", "")
     printable = "".join(char if char.isprintable() else "?" for char in text[:300])
     return printable + "..." * (len(text) > 300)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
+from google.protobuf.message import Message
 from tfx_bsl.coders.tf_graph_record_decoder import LoadedDecoder, TFGraphRecordDecoder
 
 from tfx_dataview.decoders.blame import describe
@@ -35,6 +36,11 @@ def require_decoder(value: object, subject: str = "The decoder is") -> None:
     if isinstance(value, type) and issubclass(value, TFGraphRecordDecoder):
         raise DecoderError(
             f"{subject} the class {value.__name__}, not an instance. Write {value.__name__}()."
+        )
+    if isinstance(value, type) and issubclass(value, Message):
+        name = value.__name__
+        raise DecoderError(
+            f"{subject} the message class {name}, not a decoder. Write dv.ProtoDecoder({name})."
         )
     found = "None" if value is None else f"a {type(value).__name__}"
     raise DecoderError(
