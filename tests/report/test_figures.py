@@ -58,3 +58,15 @@ def test_printable_text_has_no_control_characters(text):
 def test_a_report_needs_statistics():
     with pytest.raises(dv.DataViewError, match=r"dv\.load_statistics"):
         dv.render_report("stats.pb")
+
+
+@pytest.mark.parametrize(
+    "values, text",
+    [
+        ([1.0, math.nan, 1.0], "1 or NaN"),
+        ([2**53 + 1, 2**53 + 3], "9.00719925474099e15 to 9.007199254741e15"),
+    ],
+)
+def test_one_line_claims_only_what_is_true(values, text, statistics_of):
+    (summary,) = overview(statistics_of(train={"x": values})).splits[0].features.values()
+    assert figures.one_line(summary, width=50) == text

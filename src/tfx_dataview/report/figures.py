@@ -82,7 +82,7 @@ def one_line(summary: Summary, width: int = 200) -> str:
         if numbers.min is None or numbers.max is None:
             return "all NaN" if numbers.nans >= summary.values else "has NaN"
         if figures["min"] == figures["max"] and not numbers.std_dev:
-            return f"always {figures['min']}"
+            return f"{figures['min']} or NaN" if numbers.nans else f"always {figures['min']}"
         mean = "" if numbers.mean is None else f", mean {figures['mean']}"
         span = f"{figures['min']} to {figures['max']}"
         return span + mean if len(span + mean) <= width else span
@@ -141,8 +141,12 @@ def _centre_and_spread(
 ) -> dict[str, str]:
     low, high = numbers.min, numbers.max
     if low is not None and high is not None and low < high:
-        # Latitudes and timestamps differ only in their later digits.
-        while digits < 17 and write(low, digits - 1) == write(high, digits - 1):
+        # Latitudes and timestamps differ only in their later digits. But the last digits of a
+        # large integer were lost when it was stored as a double.
+        is_rounded = summary.type == "int" and max(-low, high) >= 2**53
+        while digits < (15 if is_rounded else 17) and write(low, digits - 1) == write(
+            high, digits - 1
+        ):
             digits += 1
     return {
         "mean": write(numbers.mean, digits),
