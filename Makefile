@@ -20,11 +20,11 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS := $(filter-out %/flights_data.py %/measure.py,$(wildcard benchmarks/*.py))
+BENCHMARKS := statistics_speed statistics_scaling statistics_component proto_decoding \
+	example_decoding reading startup
 
 bench: $(VENV)/.dev
-	$(BIN)/python benchmarks/flights_data.py
-	for script in $(BENCHMARKS); do $(BIN)/python $$script || exit; done
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
 $(VENV)/.demo: pyproject.toml uv.lock
 	scripts/setup-env $(VENV) --extra demo --no-default-groups $(SETUP_ARGS)
