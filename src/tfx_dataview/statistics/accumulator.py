@@ -119,7 +119,8 @@ class Accumulator:
     def warn_of_losses(self) -> None:
         if self._num_losses:
             more = self._num_losses - len(self._first_losses)
-            quoted = "; ".join(self._first_losses + [f"and {more:,} more"] * bool(more))
+            parts = self._first_losses + [f"And {more:,} more"] * bool(more)
+            quoted = " ".join(f"{part.rstrip('.')}." for part in parts)
             warnings.warn(f"The statistics leave out damaged data: {quoted}", DataViewWarning, 3)
 
     @property
