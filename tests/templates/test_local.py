@@ -15,7 +15,8 @@ def test_a_project_learns_a_string_label_from_records_as_they_are(tmp_path):
 
     output = project / "output" / "local"
     (scores,) = output.glob("artifacts/Trainer/model_run/*/scores.json")
-    assert json.loads(scores.read_text())["accuracy"] > 0.9
+    score = json.loads(scores.read_text())
+    assert score["accuracy"] > 0.9 > score["baseline_accuracy"] >= 1 / len(shop.CARRIERS)
     assert "On held-out records" in printed
     requests = [shop.order_class()(customer={"country": country}) for country in shop.CARRIERS]
     answers = shop.predict(output / "serving", requests)
