@@ -29,6 +29,8 @@ def train_and_export(model: keras.Model, fn_args: Any, loss: Any, batch_size: in
     options = tfxio.TensorFlowDatasetOptions(batch_size=batch_size, shuffle_seed=0)
     decoded = fn_args.data_accessor.tf_dataset_factory(fn_args.train_files, options, None)
     model.compile(keras.optimizers.Adam(0.005), loss, weighted_metrics=[])
+    # AutoGraph takes tf_keras for your code, and spends many seconds rewriting it.
+    model.train_step = tf.autograph.experimental.do_not_convert(model.train_step)
     model.fit(decoded.map(as_example).prefetch(2), steps_per_epoch=fn_args.train_steps, verbose=2)
 
     signatures = dv.serving_signatures(model, fn_args)
