@@ -58,7 +58,13 @@ def test_on_a_cluster():
     from dask.distributed import Client, LocalCluster
 
     with (
-        LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        # With no dashboard address, its HTTP servers listen on every interface.
+        LocalCluster(
+            n_workers=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+        ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         array = client.persist(da.arange(1000, chunks=300) * 2)
