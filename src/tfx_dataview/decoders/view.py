@@ -48,7 +48,7 @@ def save_view(
         check_sparse_shapes(specs)
         write_decoder(traced, staged)
         if hasattr(decoder, "check_records"):
-            _check_records(decoder, sample)
+            check_sample(decoder, sample)
         check_runs(Columns(read_decoder(scratch)), sample)
         manifest = Manifest(
             format_version=manifests.FORMAT_VERSION,
@@ -116,10 +116,11 @@ def _local_copy(folder: str) -> str:
     return copy
 
 
-def _check_records(decoder: TFGraphRecordDecoder, sample: Sequence[RawBatch]) -> None:
+def check_sample(decoder: TFGraphRecordDecoder, sample: Sequence[RawBatch]) -> None:
+    """Run the decoder's `check_records` on each batch, and name the file of one that fails."""
     for batch in sample:
         try:
-            decoder.check_records(batch.records.to_pylist())
+            decoder.check_records(batch.to_list())
         except DecoderError as error:
             raise DecoderError(f"{batch.path}: {error}") from error
 

@@ -57,7 +57,7 @@ def scores(evaluation: Path) -> list[Score]:
 
 def one_prediction(model: Path, records: Path) -> list[str]:
     """Give the pushed model the bytes of one record with several legs, and describe its answer."""
-    candidates = next(read_raw(Shard(str(records)), max_records=100)).records.to_pylist()
+    candidates = next(read_raw(Shard(str(records)), max_records=100)).to_list()
     record = max(candidates, key=len)
     loaded = tf.saved_model.load(str(model))
     chances = loaded.signatures["serving_default"](examples=tf.constant([record]))["outputs"]

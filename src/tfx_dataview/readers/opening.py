@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
-from tfx_dataview.errors import ArgumentError, ArgumentTypeError, DecoderError, did_you_mean
+from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
 from tfx_dataview.readers import artifacts
 from tfx_dataview.records.examples import FeatureDecoder, example_decoder
 from tfx_dataview.records.files import find_files
@@ -116,8 +116,7 @@ def _check_first_records(paths: list[str], decoder: Any) -> None:
         if not first:
             continue
         if hasattr(decoder, "check_records") and not isinstance(decoder, type):
-            try:
-                decoder.check_records(first.to_list())
-            except DecoderError as error:
-                raise DecoderError(f"{path}: {error}") from error
+            from tfx_dataview.decoders.view import check_sample
+
+            check_sample(decoder, [first])
         return
