@@ -1,6 +1,7 @@
 # Each target first installs what it needs into $(VENV). scripts/setup-env picks the TFX line.
 VENV ?= .venv
 BIN := $(VENV)/bin
+KERNEL := $(wildcard $(addprefix src/tfx_dataview/kernel/*.,pyx pxd h))
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
 
 .PHONY: demo test test-slow lint bench
@@ -26,10 +27,10 @@ BENCHMARKS := statistics_speed statistics_scaling statistics_component proto_dec
 bench: $(VENV)/.dev
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
-$(VENV)/.demo: pyproject.toml uv.lock
+$(VENV)/.demo: pyproject.toml uv.lock $(KERNEL)
 	scripts/setup-env $(VENV) --extra demo --no-default-groups $(SETUP_ARGS)
 	touch $@
 
-$(VENV)/.dev: pyproject.toml uv.lock
+$(VENV)/.dev: pyproject.toml uv.lock $(KERNEL)
 	scripts/setup-env $(VENV) --all-extras --all-groups $(SETUP_ARGS)
 	touch $@ $(VENV)/.demo

@@ -12,9 +12,9 @@ from tensorflow_serving.apis import input_pb2
 import tfx_dataview as dv
 from flights_data import folder
 from measure import measure, report
-from tfx_dataview.decoders import example_specs
-from tfx_dataview.decoders.arrow import ViewDecoder
-from tfx_dataview.records.reader import RawBatch
+from tfx_dataview.decoders.examples import feature_specs
+from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.views.decoder import ViewDecoder
 
 ROUNDS = 3
 
@@ -114,7 +114,7 @@ def main():
         ("sequences", "sequence", dv.SequenceExampleDecoder, parse_sequences, 1024),
         ("lists", "example-list", dv.ExampleListDecoder, parse_lists, 128),
     ]:
-        context, nested = map(with_long_splits, example_specs.infer(folder(name), record_type))
+        context, nested = map(with_long_splits, feature_specs.infer(folder(name), record_type))
         decoder = kind(context, nested) if nested else kind(context)
         if record_type == "sequence":  # TensorFlow requires every list unless told otherwise.
             nested = {

@@ -20,7 +20,6 @@ import tfx_dataview as dv
 from flights_data import folder
 from measure import measure, report
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
-from tfx_dataview.records.kernel.library import RECORDS
 
 AUTOTUNE = tf.data.AUTOTUNE
 FLIGHTS = 336_776
@@ -230,7 +229,6 @@ def arrays():
 
 
 if __name__ == "__main__":
-    RECORDS.load()
     parts = {part.__name__: part for part in (tables, protos, pipelines, arrays)}
     for wanted in sys.argv[1:] or parts:
         parts[wanted]()

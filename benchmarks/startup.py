@@ -16,7 +16,8 @@ import tfx_dataview as dv
 from flights_data import folder
 from measure import measure, report
 from tfx_dataview.demo.flights import flat_examples, write_records
-from tfx_dataview.records.reader import Shard, read_raw
+from tfx_dataview.records.batches import Shard
+from tfx_dataview.records.containers.tfrecord import read_raw
 from tfx_dataview.statistics.storage import join_statistics
 
 RECORDS = 1000

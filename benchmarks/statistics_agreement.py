@@ -2,7 +2,7 @@
 
 import math
 
-from tfx_dataview.statistics import marks
+from tfx_dataview.statistics import custom_stats
 
 _COUNTS = ("num_non_missing", "num_missing", "min_num_values", "max_num_values", "tot_num_values")
 
@@ -23,7 +23,13 @@ def check_agreement(ours, theirs, *, sketched: bool = False) -> None:
         if kind == "num_stats":
             _numbers(name, a, b)
         elif kind == "string_stats":
-            _strings(name, a, b, sketched, marks.read_mark(feature, marks.TOP_VALUES_COUNT_ERROR))
+            _strings(
+                name,
+                a,
+                b,
+                sketched,
+                custom_stats.read_mark(feature, custom_stats.TOP_VALUES_COUNT_ERROR),
+            )
 
 
 def _numbers(name: str, a, b) -> None:

@@ -12,7 +12,6 @@ import tfx_dataview as dv
 from measure import measure, report
 from statistics_agreement import check_agreement
 from statistics_data import copies
-from tfx_dataview.records.kernel.library import RECORDS
 
 COMPONENTS = ("StatisticsGen", "DataViewStatisticsGen")
 
@@ -48,7 +47,6 @@ def in_new_process(name: str, scratch: Path):
 
 
 def main(scratch: Path) -> None:
-    RECORDS.load()  # It is compiled once for each machine.
     copies("examples-gzip", 10, scratch / "examples" / "Split-train")
     stock, ours = (measure(lambda n=n: in_new_process(n, scratch), repeat=1) for n in COMPONENTS)
     check_agreement(ours.result, stock.result)

@@ -10,7 +10,6 @@ from pathlib import Path
 import tfx_dataview as dv
 from measure import measure, report
 from statistics_data import folder
-from tfx_dataview.records.kernel.library import RECORDS
 
 
 def statistics(files: Path, workers: int | None):
@@ -87,7 +86,6 @@ def first_call(title: str, files: Path) -> dict:
 
 
 def main(scratch: Path) -> None:
-    RECORDS.load()  # It is compiled once for each machine.
     (file,) = folder("examples").iterdir()
     flights, tenfold, hundred = file.read_bytes(), scratch / "tenfold", scratch / "hundred"
     with tenfold.open("wb") as output:

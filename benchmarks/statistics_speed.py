@@ -15,9 +15,8 @@ import tfx_dataview as dv
 from measure import measure, report
 from statistics_agreement import check_agreement
 from statistics_data import folder
-from tfx_dataview.decoders.view import save_view
 from tfx_dataview.module_files import flights_pb2
-from tfx_dataview.records.kernel.library import RECORDS
+from tfx_dataview.views.store import save_view
 
 # The title, and the goal for the ratio of CPU times.
 DATA_SETS = {
@@ -80,7 +79,6 @@ def compare(name: str, view: Path, scratch: Path) -> list[dict]:
 
 def main(names: list[str]) -> None:
     logging.disable(logging.WARNING)
-    RECORDS.load()  # It is compiled once for each machine.
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     with tempfile.TemporaryDirectory() as scratch:
         view = Path(scratch, "view")

@@ -9,6 +9,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tfx_dataview.compat.arrays.dataset import gen_tensorflow_dataset as gen_tensorflow_dataset
+    from tfx_dataview.compat.datasets import Datasets as Datasets
+    from tfx_dataview.compat.facets import proto_from_arrays as proto_from_arrays
+    from tfx_dataview.compat.facets import proto_from_data_frames as proto_from_data_frames
+    from tfx_dataview.compat.facets import (
+        proto_from_tfrecord_files as proto_from_tfrecord_files,
+    )
+    from tfx_dataview.compat.sequence_generator import (
+        SequenceExampleGenerator as SequenceExampleGenerator,
+    )
     from tfx_dataview.components.adapted import DataViewBulkInferrer as DataViewBulkInferrer
     from tfx_dataview.components.adapted import DataViewEvaluator as DataViewEvaluator
     from tfx_dataview.components.adapted import DataViewTransform as DataViewTransform
@@ -17,52 +27,46 @@ if TYPE_CHECKING:
     from tfx_dataview.components.statistics_gen import (
         DataViewStatisticsGen as DataViewStatisticsGen,
     )
-    from tfx_dataview.decoders.examples import ExampleDecoder as ExampleDecoder
-    from tfx_dataview.decoders.examples import ExampleListDecoder as ExampleListDecoder
-    from tfx_dataview.decoders.examples import SequenceExampleDecoder as SequenceExampleDecoder
-    from tfx_dataview.decoders.proto import ProtoDecoder as ProtoDecoder
+    from tfx_dataview.decoders.examples.decoder import ExampleDecoder as ExampleDecoder
+    from tfx_dataview.decoders.examples.decoder import ExampleListDecoder as ExampleListDecoder
+    from tfx_dataview.decoders.examples.decoder import (
+        SequenceExampleDecoder as SequenceExampleDecoder,
+    )
+    from tfx_dataview.decoders.proto.decoder import ProtoDecoder as ProtoDecoder
     from tfx_dataview.errors import DataViewError as DataViewError
     from tfx_dataview.errors import DataViewWarning as DataViewWarning
     from tfx_dataview.errors import RecordError as RecordError
     from tfx_dataview.executors.artifact import DataView as DataView
     from tfx_dataview.executors.serving import serving_signatures as serving_signatures
-    from tfx_dataview.readers.arrays import gen_tensorflow_dataset as gen_tensorflow_dataset
-    from tfx_dataview.readers.datasets import Datasets as Datasets
+    from tfx_dataview.orchestration.airflow_runner import airflow_dag as airflow_dag
+    from tfx_dataview.orchestration.kubeflow_runner import (
+        compile_for_kubeflow as compile_for_kubeflow,
+    )
     from tfx_dataview.readers.read import Records as Records
     from tfx_dataview.readers.read import read as read
-    from tfx_dataview.readers.sequence_generator import (
-        SequenceExampleGenerator as SequenceExampleGenerator,
-    )
     from tfx_dataview.report.html import render_report as render_report
-    from tfx_dataview.statistics.facets import proto_from_arrays as proto_from_arrays
-    from tfx_dataview.statistics.facets import proto_from_data_frames as proto_from_data_frames
-    from tfx_dataview.statistics.facets import (
-        proto_from_tfrecord_files as proto_from_tfrecord_files,
-    )
     from tfx_dataview.statistics.options import StatisticsOptions as StatisticsOptions
     from tfx_dataview.statistics.storage import load_statistics as load_statistics
-    from tfx_dataview.templates.airflow_runner import airflow_dag as airflow_dag
-    from tfx_dataview.templates.kubeflow_runner import compile_for_kubeflow as compile_for_kubeflow
 
 _HOMES = {
     "DataViewError": "errors",
     "DataViewWarning": "errors",
     "RecordError": "errors",
-    "ProtoDecoder": "decoders.proto",
-    "ExampleDecoder": "decoders.examples",
-    "SequenceExampleDecoder": "decoders.examples",
-    "ExampleListDecoder": "decoders.examples",
+    "ProtoDecoder": "decoders.proto.decoder",
+    "ExampleDecoder": "decoders.examples.decoder",
+    "SequenceExampleDecoder": "decoders.examples.decoder",
+    "ExampleListDecoder": "decoders.examples.decoder",
     "StatisticsOptions": "statistics.options",
     "load_statistics": "statistics.storage",
-    "proto_from_tfrecord_files": "statistics.facets",
-    "proto_from_data_frames": "statistics.facets",
-    "proto_from_arrays": "statistics.facets",
+    "proto_from_tfrecord_files": "compat.facets",
+    "proto_from_data_frames": "compat.facets",
+    "proto_from_arrays": "compat.facets",
     "render_report": "report.html",
     "read": "readers.read",
     "Records": "readers.read",
-    "Datasets": "readers.datasets",
-    "SequenceExampleGenerator": "readers.sequence_generator",
-    "gen_tensorflow_dataset": "readers.arrays",
+    "Datasets": "compat.datasets",
+    "SequenceExampleGenerator": "compat.sequence_generator",
+    "gen_tensorflow_dataset": "compat.arrays.dataset",
     "DataView": "executors.artifact",
     "DataViewProvider": "components.provider",
     "DataViewBinder": "components.binder",
@@ -71,8 +75,8 @@ _HOMES = {
     "DataViewEvaluator": "components.adapted",
     "DataViewBulkInferrer": "components.adapted",
     "serving_signatures": "executors.serving",
-    "airflow_dag": "templates.airflow_runner",
-    "compile_for_kubeflow": "templates.kubeflow_runner",
+    "airflow_dag": "orchestration.airflow_runner",
+    "compile_for_kubeflow": "orchestration.kubeflow_runner",
 }
 
 __all__ = sorted(_HOMES)

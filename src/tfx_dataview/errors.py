@@ -42,6 +42,10 @@ class RecordError(DataViewError):
         return f"{self.path}, record {self.index}: {self.reason}"
 
 
+class UndecodableError(DataViewError, ValueError):
+    """A decoder refuses a batch. It is tried again in halves, to find the record to blame."""
+
+
 class MissingExtraError(DataViewError, ImportError):
     """An optional dependency is not installed."""
 

@@ -33,7 +33,7 @@ def test_module_file(cli, days, module_file):
 
 
 def test_view(cli, days, module_file, tmp_path):
-    from tfx_dataview.decoders.user_module import save_view_from
+    from tfx_dataview.views.modules.loading import save_view_from
 
     save_view_from(module_file, "create_decoder_func", None, tmp_path / "view")
     assert_all_commands_decode(cli, days.path, ["--view", tmp_path / "view"], "m")

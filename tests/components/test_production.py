@@ -84,7 +84,10 @@ def contents(folder):
 def test_a_retry_after_a_killed_worker_leaves_whole_artifacts(tmp_path, numbers, node, output):
     source = contents(numbers)
     command = [sys.executable, "-c", DIE_BEFORE_RENAMING, __file__, tmp_path, numbers, output]
-    assert subprocess.run(command, cwd=Path(__file__).parents[1]).returncode == -signal.SIGKILL
+    assert (
+        subprocess.run(command, cwd=Path(__file__).parents[1] / "support").returncode
+        == -signal.SIGKILL
+    )
 
     workspace = run_statistics(tmp_path, numbers)
     assert workspace.states(node) == ["RUNNING", "COMPLETE"]

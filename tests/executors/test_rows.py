@@ -14,8 +14,8 @@ from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 import tfx_dataview as dv
 from pipelines import BEAM_ARGS, records_in
 from tfrecords import example, write_records
-from tfx_dataview.decoders.view import save_view
 from tfx_dataview.executors.bulk_inferrer import Executor as BulkInferrer
+from tfx_dataview.views.store import save_view
 
 TWO_ROWS = example({"a": 1.0, "b": 2.0})
 THREE_ROWS = example({"a": [3.0, 4.0], "b": 5.0})

@@ -10,11 +10,11 @@ from statistics_runs import differences, source_of
 from tfrecords import example, write_records
 from tfx_dataview import StatisticsOptions, load_statistics
 from tfx_dataview.executors.statistics_beam import ComputeStatistics
-from tfx_dataview.records.files import write_atomically
+from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.engine import compute_statistics
 
-CLUSTERS = Path(__file__).with_name("statistics_clusters.py")
+CLUSTERS = Path(__file__).parents[1] / "support" / "statistics_clusters.py"
 OPTIONS = StatisticsOptions(slice_by=["kind"], weight_feature="id", sample_rate=0.9, workers=1)
 
 

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 
 import tfx_dataview as dv
 from tfrecords import example, example_list, sequence_example, write_records
-from tfx_dataview.decoders.view import save_view
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
+from tfx_dataview.views.store import save_view
 
 BIG = 2**62 + 1
 DAYS = [

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tfx_dataview.records.examples import detect_record_type, example_decoder
-from tfx_dataview.records.files import find_files
+from tfx_dataview.files.finding import find_files
+from tfx_dataview.records.examples.decoder import detect_record_type, example_decoder
 from tfx_dataview.records.source import Source
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfx_dataview.errors.DataViewWarning")
@@ -53,7 +53,7 @@ def present(row):
         ("ranking", "", "example-list", 46),
     ],
 )
-def test_every_value(shared_data, both_paths, name, compression, record_type, count):
+def test_every_value(shared_data, name, compression, record_type, count):
     import tensorflow as tf
 
     paths = find_files(shared_data / name)

@@ -5,9 +5,8 @@ import pytest
 from file_cases import flipped
 from tfrecords import frame, write_records
 from tfx_dataview.records import sharding
-from tfx_dataview.records.reader import Shard, read_raw
-
-pytestmark = pytest.mark.usefixtures("both_paths")
+from tfx_dataview.records.batches import Shard
+from tfx_dataview.records.containers.tfrecord import read_raw
 
 
 @pytest.fixture(autouse=True)

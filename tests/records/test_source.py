@@ -5,8 +5,8 @@ import pytest
 from file_cases import records
 from tfrecords import example, frame, write_records
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError
-from tfx_dataview.records.examples import FeatureDecoder
-from tfx_dataview.records.reader import BATCH_BYTES
+from tfx_dataview.records.batches import BATCH_BYTES
+from tfx_dataview.records.examples.decoder import FeatureDecoder
 from tfx_dataview.records.source import Source
 
 BAD = b"\x0a\x7f"
@@ -16,7 +16,7 @@ def ids(batches):
     return [n for batch in batches for (n,) in batch.columns.column("id").to_pylist()]
 
 
-def test_skip_keeps_rows_and_records_in_step(both_paths, tmp_path):
+def test_skip_keeps_rows_and_records_in_step(tmp_path):
     data = [BAD if n % 7 == 3 else record for n, record in enumerate(records(range(50)))]
     source = Source(write_records(tmp_path / "data", data), FeatureDecoder(), "skip")
     losses = []
@@ -36,7 +36,7 @@ def test_without_a_list_losses_are_warned_of_and_then_counted(tmp_path):
     assert "15 more places" in str(caught[-1].message)
 
 
-def test_records_that_are_not_kept_are_not_decoded(both_paths, tmp_path):
+def test_records_that_are_not_kept_are_not_decoded(tmp_path):
     source = Source(write_records(tmp_path / "f", [BAD, *records([1, 2])]), FeatureDecoder())
     assert ids(source.batches(keep=lambda raw: raw.indices == 2)) == [2]
 
@@ -52,7 +52,7 @@ def test_a_fault_of_the_decoder_is_never_skipped(tmp_path):
         dataclasses.replace(source, on_damage="ignore")
 
 
-def test_batches_of_long_strings_are_limited_by_bytes(both_paths, tmp_path):
+def test_batches_of_long_strings_are_limited_by_bytes(tmp_path):
     (tmp_path / "data").write_bytes(frame(example({"text": bytes(32_000)})) * 1200)
     batches = Source(tmp_path / "data", FeatureDecoder()).batches()
     counts = [batch.columns.num_rows for batch in batches]

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from statistics_runs import buckets_of, common_of, differences, features_of, top_of
-from tfx_dataview.statistics import marks
+from tfx_dataview.statistics import custom_stats
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.options import StatisticsOptions
 
@@ -201,7 +201,10 @@ def test_estimated_quantiles_are_within_their_stated_error(shape, parts):
     for accumulator in accumulators:
         accumulator.flush()
     feature = features_of(functools.reduce(Accumulator.merge, accumulators).to_proto())["x"]
-    stats, error = feature.num_stats, marks.read_mark(feature, marks.QUANTILES_RANK_ERROR)
+    stats, error = (
+        feature.num_stats,
+        custom_stats.read_mark(feature, custom_stats.QUANTILES_RANK_ERROR),
+    )
     assert 0 < error < 0.001
     assert (stats.min, stats.max) == (values.min(), values.max())
     assert (stats.mean, stats.std_dev) == pytest.approx((values.mean(), values.std()), rel=1e-12)
@@ -221,7 +224,7 @@ def test_estimated_top_values_are_within_their_stated_error(parts):
     for accumulator in accumulators:
         accumulator.flush()
     feature = features_of(functools.reduce(Accumulator.merge, accumulators).to_proto())["x"]
-    error = marks.read_mark(feature, marks.TOP_VALUES_COUNT_ERROR)
+    error = custom_stats.read_mark(feature, custom_stats.TOP_VALUES_COUNT_ERROR)
     assert 0 < error <= len(values) / 1001
     listed = {b.label: b.sample_count for b in feature.string_stats.rank_histogram.buckets}
     assert all(count - error <= listed.get(value, 0) <= count for value, count in truth.items())

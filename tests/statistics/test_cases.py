@@ -10,7 +10,7 @@ import pytest
 from statistics_runs import buckets_of, common_of, differences, features_of, statistics_of, top_of
 from tfrecords import example, example_list, frame, sequence_example, write_records
 from tfx_dataview.errors import DataViewError
-from tfx_dataview.statistics import marks
+from tfx_dataview.statistics import custom_stats
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.options import StatisticsOptions
 
@@ -69,7 +69,7 @@ def test_five_million_ids_take_bounded_memory():
     stats = features["id"].string_stats
     assert top_of(stats)[0] == ("-1", 1000)
     assert stats.unique == pytest.approx(5_000_001, rel=0.03)
-    assert marks.is_estimate(features["id"]) and marks.is_estimate(features["number"])
+    assert custom_stats.is_estimate(features["id"]) and custom_stats.is_estimate(features["number"])
 
 
 def test_a_long_string_is_not_copied_into_the_statistics(x_of):
@@ -124,7 +124,7 @@ def test_nan_infinity_and_missing_are_each_counted(tmp_path):
     stats = feature.num_stats
     assert (stats.mean, stats.std_dev, stats.min, stats.max) == (2, 1, 1, math.inf)
     assert (stats.histograms[0].num_nan, stats.common_stats.num_missing) == (1, 1)
-    assert marks.num_infinities(feature) == 1
+    assert custom_stats.num_infinities(feature) == 1
     assert buckets_of(stats.histograms[0])[-1] == (math.inf, math.inf, 1)
 
 
@@ -165,15 +165,15 @@ def test_categorical_integers(x_of):
 
 
 def test_distinct_numbers_are_counted_until_there_are_too_many(x_of):
-    assert marks.num_distinct(x_of([7, 7, 9])) == 2
-    assert marks.num_distinct(x_of(range(16), max_distinct=16)) == 16
-    assert marks.num_distinct(x_of(range(17), max_distinct=16)) is None
+    assert custom_stats.num_distinct(x_of([7, 7, 9])) == 2
+    assert custom_stats.num_distinct(x_of(range(16), max_distinct=16)) == 16
+    assert custom_stats.num_distinct(x_of(range(17), max_distinct=16)) is None
 
 
 def test_slices(tmp_path):
     path = write_records(tmp_path / "data", [example({"k": k}) for k in "aab"])
     datasets = statistics_of(path, slice_by=["k"]).datasets
-    found = [(d.name, d.num_examples, marks.is_slice(d)) for d in datasets]
+    found = [(d.name, d.num_examples, custom_stats.is_slice(d)) for d in datasets]
     assert found == [("All Examples", 3, False), ("k_a", 2, True), ("k_b", 1, True)]
 
 

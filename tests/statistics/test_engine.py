@@ -14,7 +14,7 @@ from statistics_runs import common_of, differences, features_of, source_of, stat
 from tfrecords import example, sequence_example, write_records
 from tfx_dataview.errors import ArgumentError, DataViewWarning, FileError, RecordError
 from tfx_dataview.records.source import Source
-from tfx_dataview.statistics import marks
+from tfx_dataview.statistics import custom_stats
 from tfx_dataview.statistics.engine import compute_statistics
 from tfx_dataview.statistics.options import StatisticsOptions
 
@@ -72,7 +72,7 @@ def test_the_batches_of_one_gzip_file_are_shared_out(large, tmp_path):
 
 def test_estimates_repeat_from_run_to_run(large):
     first, second = (statistics_of(large, workers=4, max_distinct=100) for _ in range(2))
-    assert marks.is_estimate(features_of(first)["x"]) and first == second
+    assert custom_stats.is_estimate(features_of(first)["x"]) and first == second
 
 
 def test_an_interrupt_stops_the_other_workers(write):
@@ -106,7 +106,7 @@ def test_damaged_files(case, tmp_path):
         result = compute_statistics(source_of(files, "skip"), listing_ids(workers=2))
     assert all(word in str(error.value) and word in str(caught[-1].message) for word in case.error)
     assert ids_in(result) == case.ids
-    assert marks.num_losses(result.datasets[0]) == 1
+    assert custom_stats.num_losses(result.datasets[0]) == 1
 
 
 @pytest.mark.parametrize("case", file_cases.REFUSED, ids=str)
@@ -164,7 +164,7 @@ def test_a_limit_of_zero_reads_nothing(large):
 def test_damage_past_the_limit_does_not_count(tmp_path, on_damage):
     (tmp_path / "data").write_bytes(file_cases.framed(range(4))[:-1])
     result = compute_statistics(source_of(tmp_path, on_damage), listing_ids(max_records=3))
-    assert (ids_in(result), marks.num_losses(result.datasets[0])) == ([0, 1, 2], 0)
+    assert (ids_in(result), custom_stats.num_losses(result.datasets[0])) == ([0, 1, 2], 0)
 
 
 def test_a_sample_is_fair_and_follows_its_seed(large):
@@ -177,7 +177,7 @@ def test_a_sample_is_fair_and_follows_its_seed(large):
     assert len(first) == pytest.approx(COUNT / 4, abs=135)
     assert len(first & second) == pytest.approx(COUNT / 16, abs=75)
     assert sum(first) / len(first) == pytest.approx(COUNT / 2, abs=160)
-    assert marks.sample_rate(sample(1).datasets[0]) == 0.25
+    assert custom_stats.sample_rate(sample(1).datasets[0]) == 0.25
 
 
 def test_each_file_gets_a_sample_of_its_own(write):
@@ -272,9 +272,9 @@ def test_bytes_features_are_described_by_size_alone(write):
 
 
 def test_a_view_with_many_rows_for_each_record(tmp_path):
-    from tfx_dataview.decoders.arrow import ViewDecoder
-    from tfx_dataview.decoders.proto import ProtoDecoder
+    from tfx_dataview.decoders.proto.decoder import ProtoDecoder
     from tfx_dataview.module_files.flights_pb2 import AircraftDay
+    from tfx_dataview.views.decoder import ViewDecoder
 
     first = AircraftDay(legs=[{"carrier": "AA", "dep_delay": 4}, {"carrier": "AA"}])
     path = write_records(tmp_path / "data", [first, AircraftDay(legs=[{"carrier": "UA"}])])
@@ -282,7 +282,11 @@ def test_a_view_with_many_rows_for_each_record(tmp_path):
     source = Source([path], ViewDecoder(decoder))
 
     datasets = compute_statistics(source, StatisticsOptions(slice_by=["legs.carrier"])).datasets
-    assert [(d.num_examples, marks.num_records(d)) for d in datasets] == [(3, 2), (2, 1), (1, 1)]
+    assert [(d.num_examples, custom_stats.num_records(d)) for d in datasets] == [
+        (3, 2),
+        (2, 1),
+        (1, 1),
+    ]
     assert list(features_of(datasets[0])) == ["legs.carrier", "legs.dep_delay"]
     assert common_of(features_of(datasets[0])["legs.dep_delay"]).num_missing == 2
 

@@ -8,8 +8,8 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatistics
 from statistics_runs import features_of, statistics_of
 from tfrecords import example, write_records
 from tfx_dataview.errors import DataViewError, FileError
-from tfx_dataview.records.files import write_atomically
-from tfx_dataview.statistics import marks
+from tfx_dataview.files.filesystem import write_atomically
+from tfx_dataview.statistics import custom_stats
 from tfx_dataview.statistics.storage import is_stored_statistics, load_statistics
 
 WRITERS = {
@@ -57,13 +57,17 @@ def test_the_statistics_of_no_records_load(tmp_path):
 def test_an_artifact_of_the_first_release_keeps_its_marks():
     whole, part = load_statistics(Path(__file__).parents[1] / "stored/statistics-v1").datasets
     ids, x = features_of(whole)["id"], features_of(whole)["x"]
-    assert (marks.is_slice(whole), marks.is_slice(part), marks.sample_rate(whole)) == (
+    assert (
+        custom_stats.is_slice(whole),
+        custom_stats.is_slice(part),
+        custom_stats.sample_rate(whole),
+    ) == (
         False,
         True,
         1,
     )
-    assert (marks.is_estimate(ids), marks.is_estimate(x)) == (True, False)
-    assert (marks.num_distinct(x), marks.num_infinities(x)) == (1, 40)
+    assert (custom_stats.is_estimate(ids), custom_stats.is_estimate(x)) == (True, False)
+    assert (custom_stats.num_distinct(x), custom_stats.num_infinities(x)) == (1, 40)
 
 
 def test_files_that_others_wrote(shared_data):

@@ -66,7 +66,7 @@ def flag(option: str) -> str:
 
 def is_unknown_type(args: argparse.Namespace, files: Sequence[str]) -> bool:
     """Tell whether neither the options nor the records say what their type is."""
-    from tfx_dataview.records.examples import detect_record_type
+    from tfx_dataview.records.examples.decoder import detect_record_type
 
     return not chosen_decoders(args) and detect_record_type(files) is None
 
@@ -74,18 +74,18 @@ def is_unknown_type(args: argparse.Namespace, files: Sequence[str]) -> bool:
 def decoder_of(args: argparse.Namespace) -> Any:
     """Return what `read` takes as its decoder. Making one imports TensorFlow."""
     if args.descriptor_set is not None:
-        from tfx_dataview.decoders.descriptors import load_descriptor_set
-        from tfx_dataview.decoders.proto_schema import Schema
+        from tfx_dataview.protos.descriptors import load_descriptor_set
+        from tfx_dataview.protos.message_types import MessageTypes
 
         # A slip in either is reported before the long import.
-        schema = Schema(load_descriptor_set(args.descriptor_set), args.message)
+        schema = MessageTypes(load_descriptor_set(args.descriptor_set), args.message)
         _start_tensorflow()
-        from tfx_dataview.decoders.proto import ProtoDecoder
+        from tfx_dataview.decoders.proto.decoder import ProtoDecoder
 
         return ProtoDecoder(schema, rows=args.rows)
     if args.module_file is not None:
         _start_tensorflow()
-        from tfx_dataview.decoders.user_module import load_decoder_from
+        from tfx_dataview.views.modules.loading import load_decoder_from
 
         return load_decoder_from(args.module_file, args.function or _FUNCTION)
     if args.view is not None:
@@ -115,7 +115,7 @@ def _start_tensorflow() -> None:
 
 
 def _message_hint(descriptor_set: str) -> str:
-    from tfx_dataview.decoders.descriptors import load_descriptor_set
+    from tfx_dataview.protos.descriptors import load_descriptor_set
 
     file = load_descriptor_set(descriptor_set).file[-1]
     names = [f"{file.package}.{message.name}".lstrip(".") for message in file.message_type]

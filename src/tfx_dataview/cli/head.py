@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tfx_dataview.cli.record_text import json_line
     from tfx_dataview.cli.rows import read_records
-    from tfx_dataview.cli.splits import files_of
+    from tfx_dataview.files.splits import files_of
 
     decoding.check(args)
     records = read_records(args, files_of(args.paths), max(1, min(args.n, _LARGEST_BATCH)))

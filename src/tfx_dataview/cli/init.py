@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _for_own_records(folder: Path, args: argparse.Namespace) -> tuple[FirstModel, dict[str, bytes]]:
-    from tfx_dataview.decoders.descriptors import load_descriptor_set
+    from tfx_dataview.protos.descriptors import load_descriptor_set
     from tfx_dataview.templates.first_model import plan_first_model
     from tfx_dataview.templates.inputs import find_inputs
     from tfx_dataview.templates.project import render_project
@@ -72,9 +72,9 @@ def _for_own_records(folder: Path, args: argparse.Namespace) -> tuple[FirstModel
 
 
 def _for_sample(folder: Path, args: argparse.Namespace) -> tuple[FirstModel, dict[str, bytes]]:
-    from tfx_dataview.decoders.descriptors import descriptor_set_of
     from tfx_dataview.demo import flights, made_up
     from tfx_dataview.module_files.flights_pb2 import AircraftDay
+    from tfx_dataview.protos.descriptors import descriptor_set_of
     from tfx_dataview.templates.first_model import plan_first_model
     from tfx_dataview.templates.inputs import find_inputs
     from tfx_dataview.templates.project import render_project

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
+from tfx_dataview import wire
 from tfx_dataview.cli.record_text import as_float32
-from tfx_dataview.decoders.descriptors import find_message, load_descriptor_set
-from tfx_dataview.decoders.proto_check import check_sample
-from tfx_dataview.decoders.proto_schema import Field, Schema
-from tfx_dataview.records import wire
-from tfx_dataview.records.message_classes import message_class
+from tfx_dataview.errors import UndecodableError
+from tfx_dataview.protos.descriptors import find_message, load_descriptor_set
+from tfx_dataview.protos.message_types import Field, MessageTypes
+from tfx_dataview.protos.type_check import check_sample
+from tfx_dataview.records.message_classes import message_class, parse_whole
 
 
 class KnownProto:
@@ -21,7 +21,7 @@ class KnownProto:
 
     def __init__(self, descriptor_set: str, name: str) -> None:
         files = load_descriptor_set(descriptor_set)
-        self._schema = Schema(files, name)
+        self._schema = MessageTypes(files, name)
         self._class = message_class(find_message(files, name), [file.name for file in files.file])
 
     def check_records(self, records: Sequence[bytes]) -> None:
@@ -31,10 +31,8 @@ class KnownProto:
 
     def __call__(self, record: bytes) -> dict[str, Any]:
         message = self._class()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Protobuf 3 only warns when it stops half way.
-            if message.MergeFromString(record) != len(record):
-                raise DecodeError(f"it is not a whole {self._schema.root} message")
+        if not parse_whole(record, message):
+            raise UndecodableError(f"it is not a whole {self._schema.root} message")
         return self._fields(message)
 
     def _fields(self, message: Message) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tfx_dataview.records.reader import RawBatch
+    from tfx_dataview.records.batches import RawBatch
 
 
 @contextlib.contextmanager
@@ -21,7 +21,7 @@ def progress_bar(verb: str, paths: Sequence[str]) -> Iterator[Callable[[RawBatch
     from rich import progress
     from rich.console import Console
 
-    from tfx_dataview.records.filesystem import file_size
+    from tfx_dataview.files.filesystem import file_size
 
     console = Console(stderr=True, soft_wrap=True)
     bar = progress.Progress(

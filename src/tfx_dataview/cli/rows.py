@@ -13,8 +13,8 @@ from tfx_dataview.cli.messages import notify
 from tfx_dataview.cli.record_text import as_float32
 from tfx_dataview.cli.unknown_proto import by_field_number
 from tfx_dataview.errors import DecoderError
-from tfx_dataview.records.layout import assemble
-from tfx_dataview.records.reader import RawBatch
+from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.columns import assemble
 from tfx_dataview.records.source import Source
 
 Row = dict[str, Any]

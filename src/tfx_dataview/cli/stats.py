@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _check_outputs(args: argparse.Namespace, inputs: Sequence[Input]) -> None:
     """Refuse now what would lose data, or would fail only after all the work."""
-    from tfx_dataview.records.filesystem import is_url
+    from tfx_dataview.files.filesystem import is_url
 
     if args.title is not None and args.html is None:
         raise ArgumentError("--title needs --html.")
@@ -83,7 +83,7 @@ def _check_folder_of(path: str) -> None:
 
 
 def _write(statistics: DatasetFeatureStatisticsList, args: argparse.Namespace) -> None:
-    from tfx_dataview.records.files import write_atomically
+    from tfx_dataview.files.filesystem import write_atomically
 
     if args.output is not None:
         write_atomically(args.output, statistics.SerializeToString())

@@ -13,9 +13,9 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatistics
 
 from tfx_dataview.cli import decoding, stats_options
 from tfx_dataview.cli.progress import progress_bar
-from tfx_dataview.cli.splits import files_of, splits_in
 from tfx_dataview.errors import ArgumentError, DataViewError
-from tfx_dataview.records.files import find_files
+from tfx_dataview.files.finding import find_files
+from tfx_dataview.files.splits import files_of, splits_in
 from tfx_dataview.statistics.engine import compute_statistics
 from tfx_dataview.statistics.storage import is_stored_statistics, join_statistics, load_statistics
 

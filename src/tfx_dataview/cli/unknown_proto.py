@@ -6,8 +6,8 @@ import math
 import struct
 from typing import Any
 
+from tfx_dataview import wire
 from tfx_dataview.cli.record_text import as_float32
-from tfx_dataview.records import wire
 
 _MAX_DEPTH = 32
 

@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tfx_dataview.cli.splits import files_of
     from tfx_dataview.cli.verification import verify
+    from tfx_dataview.files.splits import files_of
 
     decoding.check(args)
     return 0 if verify(args, files_of(args.paths)) else 1

@@ -14,9 +14,9 @@ from pathlib import Path
 from tfx.components.util import udf_utils
 from tfx.dsl.io import fileio
 
-from tfx_dataview.decoders.descriptors import load_descriptor_set
 from tfx_dataview.errors import DecoderError
-from tfx_dataview.records.files import write_atomically
+from tfx_dataview.files.filesystem import write_atomically
+from tfx_dataview.protos.descriptors import load_descriptor_set
 
 
 def stage_module(component_id: str, module_file: str, pipeline_root: str) -> str:

@@ -1,1 +1,1 @@
-"""Decoders from records to tensors: build, check, save and load them."""
+"""The decoders that users build: TensorFlow graphs from records to tensors."""

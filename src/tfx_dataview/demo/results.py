@@ -11,7 +11,8 @@ import tensorflow_model_analysis as tfma
 
 from tfx_dataview.errors import DataViewError
 from tfx_dataview.module_files import flights_pb2
-from tfx_dataview.records.reader import Shard, read_raw
+from tfx_dataview.records.batches import Shard
+from tfx_dataview.records.containers.tfrecord import read_raw
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any
 from tfx.dsl.components.base import base_executor
 from tfx.types import Artifact
 
-from tfx_dataview.decoders.manifest import read_manifest, view_fingerprint
 from tfx_dataview.executors.artifact import Artifacts, single
 from tfx_dataview.executors.stock_readers import check_stock_can_read
 from tfx_dataview.readers import artifacts
+from tfx_dataview.views.manifest import read_manifest, view_fingerprint
 
 # The orchestrator's record of where an artifact came from, which stays the output's own.
 _LINEAGE = ("name", "pipeline_name", "producer_component", "state")

@@ -14,7 +14,8 @@ from tfx.types import Artifact
 
 from tfx_dataview.executors.serving import Served, call_signature
 from tfx_dataview.readers.artifacts import split_files, split_names
-from tfx_dataview.records.reader import RawBatch, Shard, read_raw
+from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.containers.tfrecord import read_raw
 
 _BATCH_RECORDS = 1000
 

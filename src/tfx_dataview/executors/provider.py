@@ -13,9 +13,10 @@ from tfx.dsl.components.base import base_executor
 from tfx.types import Artifact
 
 from tfx_dataview.executors.artifact import Artifacts, json_argument, single
+from tfx_dataview.files.filesystem import open_file
 from tfx_dataview.readers.artifacts import split_files, split_names
-from tfx_dataview.records.files import open_file
-from tfx_dataview.records.reader import RawBatch, Shard, read_raw
+from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.containers.tfrecord import read_raw
 
 DEFAULT_FUNCTION = "create_decoder_func"
 _SAMPLE_FILES = 4
@@ -35,8 +36,8 @@ class Executor(base_executor.BaseExecutor):
 
 
 def _save_described(properties: dict[str, Any], folder: str, sample: list[RawBatch]) -> None:
-    from tfx_dataview.decoders.proto import ProtoDecoder
-    from tfx_dataview.decoders.view import save_view
+    from tfx_dataview.decoders.proto.decoder import ProtoDecoder
+    from tfx_dataview.views.store import save_view
 
     decoder = ProtoDecoder.from_descriptor_set(
         properties["descriptor_set"],
@@ -51,7 +52,7 @@ def _save_described(properties: dict[str, Any], folder: str, sample: list[RawBat
 
 
 def _save_from_module(properties: dict[str, Any], folder: str, sample: list[RawBatch]) -> None:
-    from tfx_dataview.decoders.user_module import save_view_from
+    from tfx_dataview.views.modules.loading import save_view_from
 
     function = properties.get("create_decoder_func") or DEFAULT_FUNCTION
     module_file = properties.get("module_file") or None

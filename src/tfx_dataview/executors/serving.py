@@ -12,8 +12,8 @@ import tensorflow as tf
 import tensorflow_transform as tft
 from tfx_bsl.coders.tf_graph_record_decoder import LoadedDecoder
 
-from tfx_dataview.decoders.manifest import require_view
 from tfx_dataview.errors import ArgumentError
+from tfx_dataview.views.manifest import require_view
 
 VIEW_IN_TRANSFORM_GRAPH = "data_view"
 RECORD_INDEX = "record_index"

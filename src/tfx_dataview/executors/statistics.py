@@ -14,8 +14,8 @@ from tfx.utils import io_utils
 from tfx_dataview.errors import ArgumentError, did_you_mean
 from tfx_dataview.executors.artifact import Artifacts, json_argument, single
 from tfx_dataview.executors.statistics_beam import ComputeStatistics
+from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.readers.artifacts import examples_source, split_names
-from tfx_dataview.records.files import write_atomically
 from tfx_dataview.report.html import render_html
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.storage import load_statistics

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 import apache_beam as beam
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
-from tfx_dataview.records.filesystem import file_size
-from tfx_dataview.records.reader import Shard
+from tfx_dataview.files.filesystem import file_size
+from tfx_dataview.records.batches import Shard
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.engine import accumulate, describe

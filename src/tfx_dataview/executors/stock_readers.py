@@ -13,8 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from tfx.dsl.io import fileio
 
 from tfx_dataview.errors import DataViewWarning, FileError
-from tfx_dataview.records.compression import detect_compression
-from tfx_dataview.records.files import find_files
+from tfx_dataview.files.contents import detect_compression
+from tfx_dataview.files.finding import find_files
 
 # Beam decompresses these by suffix, and tf.data does not.
 _BEAM_SUFFIXES = (".bz2", ".deflate", ".zst", ".zstd", ".xz", ".lzma")

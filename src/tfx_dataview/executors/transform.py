@@ -11,10 +11,10 @@ from tfx.dsl.io import fileio
 from tfx.types import Artifact
 from tfx.utils import io_utils
 
-from tfx_dataview.decoders.manifest import view_fingerprint
 from tfx_dataview.executors.artifact import Artifacts, single
 from tfx_dataview.executors.serving import VIEW_IN_TRANSFORM_GRAPH
 from tfx_dataview.readers.artifacts import PAYLOAD_FORMAT, bound_view
+from tfx_dataview.views.manifest import view_fingerprint
 
 
 class Executor(executor.Executor):

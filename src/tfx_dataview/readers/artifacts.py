@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, did_you_mean
-from tfx_dataview.records.examples import detect_record_type, example_decoder
-from tfx_dataview.records.files import find_files
+from tfx_dataview.files.finding import find_files
+from tfx_dataview.records.examples.decoder import detect_record_type, example_decoder
 from tfx_dataview.records.source import Source
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def examples_source(examples: Sequence[Artifact], split: str) -> Source:
             DataViewWarning,
             stacklevel=2,
         )
-    from tfx_dataview.decoders.arrow import ViewDecoder
+    from tfx_dataview.views.decoder import ViewDecoder
 
     return Source(tuple(paths), ViewDecoder(view))
 

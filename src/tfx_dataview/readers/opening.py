@@ -9,11 +9,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
+from tfx_dataview.files.finding import find_files
 from tfx_dataview.readers import artifacts
-from tfx_dataview.records.examples import FeatureDecoder, example_decoder
-from tfx_dataview.records.files import find_files
-from tfx_dataview.records.layout import leaves
-from tfx_dataview.records.reader import Shard, read_raw
+from tfx_dataview.records.batches import Shard
+from tfx_dataview.records.columns import leaves
+from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.examples.decoder import FeatureDecoder, example_decoder
 from tfx_dataview.records.source import Source
 
 
@@ -45,7 +46,7 @@ def open_source(
     if record_type != "auto":
         raise ArgumentError("Pass a decoder or a record_type, not both: a decoder knows its type.")
     _check_first_records(paths, decoder)
-    from tfx_dataview.decoders.arrow import ViewDecoder
+    from tfx_dataview.views.decoder import ViewDecoder
 
     return Source(paths, ViewDecoder(decoder, names), on_damage)
 
@@ -116,7 +117,7 @@ def _check_first_records(paths: list[str], decoder: Any) -> None:
         if not first:
             continue
         if hasattr(decoder, "check_records") and not isinstance(decoder, type):
-            from tfx_dataview.decoders.view import check_sample
+            from tfx_dataview.views.store import check_sample
 
             check_sample(decoder, [first])
         return

@@ -16,12 +16,12 @@ from tfx_dataview.errors import (
     FileError,
     RecordError,
 )
-from tfx_dataview.readers import frames
-from tfx_dataview.readers.c_stream import export_stream
-from tfx_dataview.readers.dataset_options import DatasetOptions, check_count
-from tfx_dataview.readers.layout import Layout
 from tfx_dataview.readers.opening import column_names, open_source, require_columns
-from tfx_dataview.records.reader import BATCH_RECORDS
+from tfx_dataview.readers.tables import frames
+from tfx_dataview.readers.tables.c_stream import export_stream
+from tfx_dataview.readers.tables.uniform import Layout
+from tfx_dataview.readers.tfdata.options import DatasetOptions, check_count
+from tfx_dataview.records.batches import BATCH_RECORDS
 from tfx_dataview.records.source import Source
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     import tensorflow as tf
     from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
-    from tfx_dataview.readers.tfxio import ViewTFXIO
+    from tfx_dataview.readers.tfdata.tfxio import ViewTFXIO
     from tfx_dataview.statistics.options import StatisticsOptions
 
 
@@ -126,13 +126,13 @@ class Records:
         named = {"batch_size": batch_size, "label_key": label_key, "shuffle": shuffle}
         checked = DatasetOptions.of(named | options)
         source = self._view_source()
-        from tfx_dataview.readers.tf_data import record_dataset
+        from tfx_dataview.readers.tfdata.pipeline import record_dataset
 
         return record_dataset(source, checked, source.decoder.decode_record)  # type: ignore[attr-defined]
 
     def tfxio(self, raw_record_column_name: str | None = None) -> ViewTFXIO:
         """Return a tfx-bsl TFXIO, which may also give each record's bytes in a column."""
-        from tfx_dataview.readers.tfxio import ViewTFXIO
+        from tfx_dataview.readers.tfdata.tfxio import ViewTFXIO
 
         return ViewTFXIO(self._view_source(), raw_record_column_name)
 
@@ -206,7 +206,7 @@ class Records:
         if self._source.decoder.from_tensors:
             return self._source
         if self._inferred is None:
-            from tfx_dataview.readers.inferred import inferred_view
+            from tfx_dataview.readers.tfdata.inferred import inferred_view
 
             require_columns(self._source, self._columns)
             self._inferred = dataclasses.replace(self._source, decoder=inferred_view(self._source))

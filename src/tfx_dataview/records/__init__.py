@@ -1,1 +1,1 @@
-"""Find files, detect compression, frame and check records, and turn Examples into Arrow."""
+"""From files to batches of records, and from those to Arrow."""

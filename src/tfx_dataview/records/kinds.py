@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from tfx_dataview.records.layout import leaves
-from tfx_dataview.records.reader import RawBatch
+from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.columns import leaves
 
 _NAMES = {pa.large_binary(): "bytes", pa.float32(): "float"}
 

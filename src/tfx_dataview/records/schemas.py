@@ -9,7 +9,7 @@ from google.protobuf import message, text_format
 from tensorflow_metadata.proto.v0.schema_pb2 import Schema
 
 from tfx_dataview.errors import ArgumentTypeError, FileError
-from tfx_dataview.records.filesystem import open_file
+from tfx_dataview.files.filesystem import open_file
 
 
 def load_schema(schema: Schema | str | os.PathLike[str]) -> Schema:

@@ -8,10 +8,10 @@ from typing import IO
 
 import numpy as np
 
-from tfx_dataview.records import framing
-from tfx_dataview.records.compression import inspect
-from tfx_dataview.records.filesystem import explained, file_size, open_file
-from tfx_dataview.records.reader import Shard
+from tfx_dataview.files.contents import inspect
+from tfx_dataview.files.filesystem import explained, file_size, open_file
+from tfx_dataview.kernel import framing
+from tfx_dataview.records.batches import Shard
 
 MIN_SHARD_BYTES = 1 << 20
 

@@ -10,9 +10,15 @@ from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from tfx_dataview.errors import ArgumentError, DataViewError, DataViewWarning, RecordError
+from tfx_dataview.errors import (
+    ArgumentError,
+    DataViewWarning,
+    RecordError,
+    UndecodableError,
+)
+from tfx_dataview.records.batches import BATCH_BYTES, BATCH_RECORDS, RawBatch, Shard
+from tfx_dataview.records.containers.tfrecord import read_raw
 from tfx_dataview.records.kinds import Kinds
-from tfx_dataview.records.reader import BATCH_BYTES, BATCH_RECORDS, RawBatch, Shard, read_raw
 from tfx_dataview.records.sharding import plan_shards
 
 _OnDamage = Callable[[RecordError], object] | None
@@ -23,8 +29,8 @@ _WARNINGS_PER_PASS = 10
 class ArrowDecoder(Protocol):
     """Turns bytes into Arrow. It must pickle.
 
-    A RecordError, or any exception that is not a DataViewError, means that some record of the
-    batch does not decode. Other DataViewErrors are about the decoder, and are never skipped.
+    A RecordError or an UndecodableError means that some record of the batch does not decode. Any
+    other exception is a fault of the decoder, and is never skipped.
     """
 
     @property
@@ -120,9 +126,7 @@ class Source:
             return
         try:
             columns = self.decoder(raw)
-        except Exception as error:
-            if not _blames_a_record(error):
-                raise
+        except (RecordError, UndecodableError) as error:
             if len(raw) == 1:
                 advice = "" if on_damage else " Check the record type, or set on_damage to 'skip'."
                 loss = (
@@ -139,11 +143,6 @@ class Source:
             return
         yield from self._decode(raw.slice(0, len(raw) // 2), on_damage)
         yield from self._decode(raw.slice(len(raw) // 2, len(raw)), on_damage)
-
-
-def _blames_a_record(error: Exception) -> bool:
-    others = (DataViewError, MemoryError, ImportError, OSError, Warning)
-    return isinstance(error, RecordError) or not isinstance(error, others)
 
 
 def _reason(error: Exception) -> str:

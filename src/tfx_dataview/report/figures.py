@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from tfx_dataview.report.escaping import printable
 from tfx_dataview.report.summary import Categories, DataSet, Level, Numbers, Summary
-from tfx_dataview.statistics.marks import NOT_UTF8
+from tfx_dataview.statistics.custom_stats import NOT_UTF8
 
 _LONGEST_LABEL = 120
 

@@ -14,7 +14,7 @@ import jinja2
 import markupsafe
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
-from tfx_dataview.records.files import write_atomically
+from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.report import figures
 from tfx_dataview.report.escaping import printable
 from tfx_dataview.report.findings import KINDS, SHIFT_THRESHOLD, Finding, findings

@@ -12,7 +12,7 @@ from tfx_dataview.report.findings import KINDS, Finding, is_mostly_missing
 from tfx_dataview.report.histograms import Bars, common_histograms
 from tfx_dataview.report.overview import Feature, Overview, tree_steps
 from tfx_dataview.report.summary import Bucket, Path, Summary
-from tfx_dataview.statistics.marks import NOT_UTF8
+from tfx_dataview.statistics.custom_stats import NOT_UTF8
 
 _TOP_VALUES = 20
 

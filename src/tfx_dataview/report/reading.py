@@ -11,20 +11,20 @@ from typing import Any
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
 from tfx_dataview.report.summary import Bucket, Categories, DataSet, Level, Numbers, Summary
-from tfx_dataview.statistics import marks
+from tfx_dataview.statistics import custom_stats
 
 _TYPES = {0: "int", 1: "float", 2: "string", 3: "bytes", 4: "struct"}
 _INNER_LENGTHS = re.compile(r"level_(\d+)_value_list_length_quantiles")
 _MARK_TITLES = {  # None: it is shown in another way.
-    marks.QUANTILES_RANK_ERROR: "rank error, at most",
-    marks.TOP_VALUES_COUNT_ERROR: "count error, at most",
-    marks.NUM_POSITIVE_INFINITIES: None,
-    marks.NUM_NEGATIVE_INFINITIES: None,
-    marks.NUM_DISTINCT: None,
-    marks.IS_SLICE: None,
-    marks.NUM_RECORDS: None,
-    marks.NUM_LOSSES: None,
-    marks.SAMPLE_RATE: None,
+    custom_stats.QUANTILES_RANK_ERROR: "rank error, at most",
+    custom_stats.TOP_VALUES_COUNT_ERROR: "count error, at most",
+    custom_stats.NUM_POSITIVE_INFINITIES: None,
+    custom_stats.NUM_NEGATIVE_INFINITIES: None,
+    custom_stats.NUM_DISTINCT: None,
+    custom_stats.IS_SLICE: None,
+    custom_stats.NUM_RECORDS: None,
+    custom_stats.NUM_LOSSES: None,
+    custom_stats.SAMPLE_RATE: None,
 }
 
 
@@ -35,10 +35,10 @@ def read_datasets(statistics: statistics_pb2.DatasetFeatureStatisticsList) -> li
         DataSet(
             name=dataset.name or (f"data set {number}" if len(statistics.datasets) > 1 else "data"),
             examples=dataset.num_examples,
-            records=marks.num_records(dataset),
-            losses=marks.num_losses(dataset),
-            sample_rate=marks.sample_rate(dataset),
-            is_slice=marks.is_slice(dataset) or _is_slice(dataset.name, names),
+            records=custom_stats.num_records(dataset),
+            losses=custom_stats.num_losses(dataset),
+            sample_rate=custom_stats.sample_rate(dataset),
+            is_slice=custom_stats.is_slice(dataset) or _is_slice(dataset.name, names),
             features={
                 tuple(feature.path.step) or (feature.name,): _summary(feature)
                 for feature in dataset.features
@@ -50,8 +50,8 @@ def read_datasets(statistics: statistics_pb2.DatasetFeatureStatisticsList) -> li
 
 def _is_slice(name: str, names: set[str]) -> bool:
     """TFDV's follow "All Examples", or are named "train: carrier_AA" after their data set."""
-    if marks.ALL_EXAMPLES in names:
-        return name != marks.ALL_EXAMPLES
+    if custom_stats.ALL_EXAMPLES in names:
+        return name != custom_stats.ALL_EXAMPLES
     return any(name[: colon.start()] in names for colon in re.finditer(": ", name))
 
 
@@ -67,7 +67,7 @@ def _summary(feature: Any) -> Summary:
         categories=_categories(feature, kind),
         lengths=_lengths(feature, common),
         extras=_extras(feature, common),
-        estimated=marks.is_estimate(feature) or _counts_fractions(numbers),
+        estimated=custom_stats.is_estimate(feature) or _counts_fractions(numbers),
     )
 
 
@@ -100,7 +100,7 @@ def _numbers(feature: Any, values: int) -> Numbers:
         zeros=stats.num_zeros,
         nans=nans,
         infinities=infinities,
-        distinct=marks.num_distinct(feature),
+        distinct=custom_stats.num_distinct(feature),
         histogram=_finite_histogram(standard),
         quantiles=_buckets(by_type.get(statistics_pb2.Histogram.QUANTILES)),
         fine=_fine_histogram(feature),
@@ -108,7 +108,7 @@ def _numbers(feature: Any, values: int) -> Numbers:
 
 
 def _fine_histogram(feature: Any) -> list[Bucket]:
-    stored = (c.histogram for c in feature.custom_stats if c.name == marks.FINE_HISTOGRAM)
+    stored = (c.histogram for c in feature.custom_stats if c.name == custom_stats.FINE_HISTOGRAM)
     buckets = _buckets(next(stored, None))
     is_sound = len(buckets) > 2 and all(math.isfinite(b.high - b.low) for b in buckets)
     return buckets if is_sound and buckets[1].low < buckets[1].high else []

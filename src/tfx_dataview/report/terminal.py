@@ -18,7 +18,7 @@ from tfx_dataview.report.findings import KINDS, Finding, findings, is_mostly_mis
 from tfx_dataview.report.histograms import Axis, Bars, common_histograms
 from tfx_dataview.report.overview import Feature, Overview
 from tfx_dataview.report.summary import Summary
-from tfx_dataview.statistics.marks import NOT_UTF8
+from tfx_dataview.statistics.custom_stats import NOT_UTF8
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _ASCII = str.maketrans(_BLOCKS + "≈·…", "_.-=+*%#" + "~|>")

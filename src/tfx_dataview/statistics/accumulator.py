@@ -11,13 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
+from tfx_dataview.buffers import from_numpy, to_numpy
 from tfx_dataview.errors import ArgumentError, DataViewWarning, RecordError, did_you_mean
-from tfx_dataview.statistics import marks
-from tfx_dataview.statistics.buffers import from_numpy, to_numpy
-from tfx_dataview.statistics.columns import Column, Path, is_named, names_of, split_batch
-from tfx_dataview.statistics.datasets import DatasetSummary
+from tfx_dataview.statistics import custom_stats
+from tfx_dataview.statistics.export.tfdv_format import write_dataset
+from tfx_dataview.statistics.nesting import Column, Path, is_named, names_of, split_batch
 from tfx_dataview.statistics.options import StatisticsOptions
-from tfx_dataview.statistics.protos import write_dataset
 from tfx_dataview.statistics.slices import (
     MAX_SLICES,
     SliceKey,
@@ -25,6 +24,7 @@ from tfx_dataview.statistics.slices import (
     slice_name,
     too_many_slices,
 )
+from tfx_dataview.statistics.summaries.datasets import DatasetSummary
 
 # Values wait until there are enough of them for each feature to be worth a sort or a hash table.
 _WAITING_BYTES = 8 << 20
@@ -104,16 +104,21 @@ class Accumulator:
 
     def to_proto(self, name: str = "") -> statistics_pb2.DatasetFeatureStatisticsList:
         """Return the data set `name` and then its slices."""
-        notes = {marks.NUM_LOSSES: self._num_losses, marks.SAMPLE_RATE: self.options.sample_rate}
+        notes = {
+            custom_stats.NUM_LOSSES: self._num_losses,
+            custom_stats.SAMPLE_RATE: self.options.sample_rate,
+        }
         result = statistics_pb2.DatasetFeatureStatisticsList()
-        whole_name = name or (marks.ALL_EXAMPLES if self.options.slice_by else "")
+        whole_name = name or (custom_stats.ALL_EXAMPLES if self.options.slice_by else "")
         write_dataset(self.whole, notes, result.datasets.add(name=whole_name))
         for key, summary in sorted(self._slices.items()):
             # Else the features that a slice lists would depend on where batches were cut.
             for path, feature in self.whole.features.items():
                 summary.feature(path).adopt_type(feature)
             label = f"{name}: {slice_name(key)}" if name else slice_name(key)
-            write_dataset(summary, notes | {marks.IS_SLICE: 1}, result.datasets.add(name=label))
+            write_dataset(
+                summary, notes | {custom_stats.IS_SLICE: 1}, result.datasets.add(name=label)
+            )
         return result
 
     def warn_of_losses(self) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
 from tfx_dataview.errors import DataViewError, RecordError
-from tfx_dataview.records.layout import leaves
-from tfx_dataview.records.reader import Shard
+from tfx_dataview.records.batches import Shard
+from tfx_dataview.records.columns import leaves
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.options import StatisticsOptions

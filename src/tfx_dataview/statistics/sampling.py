@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tfx_dataview.records.reader import RawBatch
+from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.statistics.options import StatisticsOptions
 
 

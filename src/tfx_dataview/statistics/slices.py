@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfx_dataview.buffers import to_numpy, validity_of
 from tfx_dataview.errors import ArgumentError
-from tfx_dataview.statistics.buffers import to_numpy, validity_of
-from tfx_dataview.statistics.columns import Column, is_named
-from tfx_dataview.statistics.text import as_binary, shorten
+from tfx_dataview.statistics.nesting import Column, is_named
+from tfx_dataview.statistics.summaries.text import as_binary, shorten
 
 MAX_SLICES = 1000
 

@@ -9,12 +9,13 @@ from collections.abc import Mapping
 from google.protobuf import message, text_format
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
+from tfx_dataview import wire
 from tfx_dataview.errors import ArgumentTypeError, DataViewError, FileError
-from tfx_dataview.records import wire
-from tfx_dataview.records.compression import inspect_file
-from tfx_dataview.records.filesystem import AnyPath, explained, list_folder, look_up, open_file
-from tfx_dataview.records.reader import Shard, read_raw
-from tfx_dataview.statistics import marks
+from tfx_dataview.files.contents import inspect_file
+from tfx_dataview.files.filesystem import AnyPath, explained, list_folder, look_up, open_file
+from tfx_dataview.records.batches import Shard
+from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.statistics import custom_stats
 
 # In a split's folder: today's name, and that of early TFX.
 _FILE_NAMES = ("FeatureStats.pb", "stats_tfrecord")
@@ -70,11 +71,16 @@ def join_statistics(
     joined = DatasetFeatureStatisticsList()
     for name, statistics in named.items():
         # TFDV writes slices in no order.
-        for dataset in sorted(statistics.datasets, key=lambda d: d.name != marks.ALL_EXAMPLES):
+        for dataset in sorted(
+            statistics.datasets, key=lambda d: d.name != custom_stats.ALL_EXAMPLES
+        ):
             copy = joined.datasets.add()
             copy.CopyFrom(dataset)
             if name:
-                is_whole = len(statistics.datasets) == 1 or dataset.name in ("", marks.ALL_EXAMPLES)
+                is_whole = len(statistics.datasets) == 1 or dataset.name in (
+                    "",
+                    custom_stats.ALL_EXAMPLES,
+                )
                 copy.name = name if is_whole else f"{name}: {dataset.name}"
     return joined
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tfx_dataview.buffers import offsets_of, validity_of
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError
-from tfx_dataview.records.layout import assemble
-from tfx_dataview.statistics.buffers import offsets_of, validity_of
-from tfx_dataview.statistics.features import kind_of
+from tfx_dataview.records.columns import assemble
+from tfx_dataview.statistics.summaries.features import kind_of
 
 
 def columns_of(table: Any, origin: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
 from tfx_dataview.errors import DataViewError, RecordError
-from tfx_dataview.records.reader import RawBatch, Shard
+from tfx_dataview.records.batches import RawBatch, Shard
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.options import StatisticsOptions

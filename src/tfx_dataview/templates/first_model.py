@@ -11,10 +11,11 @@ from typing import Any, Literal
 import numpy as np
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-from tfx_dataview.decoders.proto_outputs import Output, Steps, path_of, resolve, select
-from tfx_dataview.decoders.proto_schema import Schema
 from tfx_dataview.errors import ArgumentError, DataViewWarning
-from tfx_dataview.records.reader import RawBatch, Shard, read_raw
+from tfx_dataview.protos.message_types import MessageTypes
+from tfx_dataview.protos.outputs import Output, Steps, path_of, resolve, select
+from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.containers.tfrecord import read_raw
 
 MAX_CLASSES = 1000
 
@@ -43,7 +44,7 @@ def plan_first_model(
     descriptors: FileDescriptorSet, message: str, label: str, files: Sequence[str]
 ) -> FirstModel:
     """Check that the label can be learnt from the files, and sort the other fields by kind."""
-    schema = Schema(descriptors, message)
+    schema = MessageTypes(descriptors, message)
     target = _label_output(schema, label)
     rows = path_of(_innermost_list(target.steps)) or None
     others = {o.name: o for o in select(schema, None, _MAX_DEPTH) if o.steps != target.steps}
@@ -76,7 +77,7 @@ def plan_first_model(
     return FirstModel(schema.root, target.name, task, rows, numbers, categories, left_out, steps)
 
 
-def _label_output(schema: Schema, label: str) -> Output:
+def _label_output(schema: MessageTypes, label: str) -> Output:
     steps = resolve(schema, label)
     leaves = select(schema, [label], _MAX_DEPTH)
     if leaves[0].name != label:
@@ -125,12 +126,12 @@ def _sample(files: Sequence[str]) -> list[RawBatch]:
 
 
 def _decode(
-    schema: Schema, outputs: list[Output], rows: str | None, sample: list[RawBatch]
+    schema: MessageTypes, outputs: list[Output], rows: str | None, sample: list[RawBatch]
 ) -> dict[str, np.ndarray]:
     """Return the values that are set in each field."""
     import tensorflow as tf
 
-    from tfx_dataview.decoders.proto import ProtoDecoder
+    from tfx_dataview.decoders.proto.decoder import ProtoDecoder
 
     names = [output.name for output in outputs]
     unfilled = {output.name: None for output in outputs if output.declared is not None}

@@ -9,9 +9,9 @@ import re
 from typing import NamedTuple
 
 from tfx_dataview.errors import FileError
-from tfx_dataview.records.compression import detect_compression
-from tfx_dataview.records.files import find_files
-from tfx_dataview.records.filesystem import file_size, is_url, list_folder, look_up
+from tfx_dataview.files.contents import detect_compression
+from tfx_dataview.files.filesystem import file_size, is_url, list_folder, look_up
+from tfx_dataview.files.finding import find_files
 
 _SPLITS = ("train", "eval")
 # ImportExampleGen reads with Beam, which tells compression by the suffix.

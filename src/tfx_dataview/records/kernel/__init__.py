@@ -1,1 +1,1 @@
-"""Framing, checksums and decoding as machine code, compiled by Numba with bounds checks."""
+"""Kept for the Dockerfiles that earlier releases of `init` wrote. See tfx_dataview.kernel."""

@@ -1,0 +1,1 @@
+"""`gen_tensorflow_dataset`, from Mars."""

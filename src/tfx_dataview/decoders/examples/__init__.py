@@ -1,0 +1,1 @@
+"""The decoders of Examples, SequenceExamples and ranking lists, and their graphs."""

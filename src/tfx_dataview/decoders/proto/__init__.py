@@ -1,0 +1,1 @@
+"""ProtoDecoder and its graph."""

@@ -1,0 +1,123 @@
+"""Tell what a file is from its first bytes, never from its name."""
+
+from __future__ import annotations
+
+import codecs
+import re
+import zlib
+from typing import IO, Literal, NamedTuple
+
+from tfx_dataview.errors import FileError
+from tfx_dataview.files.filesystem import AnyPath, explained, open_file
+from tfx_dataview.kernel.framing import checked_length
+
+Compression = Literal["none", "gzip", "zlib"]
+
+GZIP_MAGIC = b"\x1f\x8b\x08"
+WINDOW_BITS = {"gzip": 31, "zlib": 15}
+
+_HEAD = 4096
+_MAGIC = {
+    b"PAR1": "a Parquet file",
+    b"ARROW1": "an Arrow file",
+    b"Obj\x01": "an Avro file",
+    b"ORC\n": "an ORC file",
+    b"\x93NUMPY": "a NumPy file",
+    b"\x89HDF": "an HDF5 file",
+    b"\x89PNG": "a PNG image",
+    b"SQLite format": "an SQLite database",
+    b"PK\x03\x04": "a zip archive",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"\xfd7zXZ": "compressed with xz",
+    b"BZh91AY": "compressed with bzip2",
+    b"\x04\x22\x4d\x18": "compressed with LZ4",
+    b"\xff\x06\x00\x00sNaPpY": "compressed with Snappy",
+}
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+
+
+class Contents(NamedTuple):
+    """What a file holds. With neither `has_records` nor `foreign`, it is empty or damaged."""
+
+    compression: Compression
+    has_records: bool
+    foreign: str | None  # Completes "The file is ...".
+
+    def require_records(self, path: AnyPath) -> None:
+        """Refuse a file that is recognisably of another format."""
+        if self.foreign:
+            raise FileError(
+                f"{path} is {self.foreign}. Only TFRecord files can be read: plain, gzip or "
+                "zlib. Convert it, or leave it out with a narrower pattern."
+            )
+
+
+def detect_compression(path: AnyPath) -> Compression:
+    """Return the compression of a TFRecord file. A file of another format is a FileError."""
+    contents = inspect_file(path)
+    contents.require_records(path)
+    return contents.compression
+
+
+def inspect_file(path: AnyPath) -> Contents:
+    """Look at the start of the file at `path`."""
+    with open_file(path) as file, explained("read", path):
+        return inspect(file)
+
+
+def inspect(file: IO[bytes]) -> Contents:
+    """Look at the start of a file that was just opened."""
+    head = file.read(_HEAD)
+    # First, because the length of a plain file's first record can spell any magic number.
+    if checked_length(head) is not None:
+        return Contents("none", True, None)
+    if foreign := _foreign_format(head):
+        return Contents("none", False, foreign)
+    compression: Compression = "gzip" if head.startswith(GZIP_MAGIC) else "zlib"
+    inner, failed = _inflate_start(head, compression)
+    if compression == "zlib" and not inner and (failed or len(head) < 2):
+        return Contents("none", False, None)
+    if checked_length(inner) is not None:
+        return Contents(compression, True, None)
+    if inner.startswith(GZIP_MAGIC):
+        return Contents(compression, False, "compressed twice")
+    # A damaged stream inflates to noise, which must not pass for text.
+    foreign = None if failed else _foreign_format(inner)
+    return Contents(compression, False, foreign and f"{foreign}, inside {compression}")
+
+
+def _inflate_start(head: bytes, compression: Compression) -> tuple[bytes, bool]:
+    """Return what `head` inflates to, up to a few kilobytes, and whether damage ended that."""
+    inflater = zlib.decompressobj(WINDOW_BITS[compression])
+    inner = b""
+    for start in range(0, len(head), 32):
+        try:
+            inner += inflater.decompress(head[start : start + 32])
+        except zlib.error:
+            return inner, True
+        if len(inner) >= _HEAD or inflater.eof:
+            break
+    return inner, False
+
+
+def _foreign_format(head: bytes) -> str | None:
+    for magic, name in _MAGIC.items():
+        if head.startswith(magic):
+            return name
+    if head[257:262] == b"ustar":
+        return "a tar archive"
+    # Any five bytes that start a TFRecord file hold a zero, so a cut one is never text.
+    if (len(head) < 5 and head.strip() not in (b"{}", b"[]")) or _CONTROL.search(head):
+        return None
+    text = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    if text.startswith((b"{", b"[")):
+        return "a JSON file"
+    if text.startswith(b"version https://git-lfs"):
+        return "a Git LFS pointer (`git lfs pull` fetches the data)"
+    if text.startswith(b"<"):
+        return "an HTML or XML file"
+    if re.match(rb"[^\n]*[,;\t]", text):
+        return "a CSV file"
+    if len(head) < 64 and not head.isascii():
+        return None  # So few compressed bytes can be free of control characters by chance.
+    return "a text file"

@@ -1,0 +1,66 @@
+/* What Cython has no words for: byte order, bit counts, and the processor's CRC-32C. */
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "tfx-dataview needs a little-endian processor, as TensorFlow's wheels do."
+#endif
+
+#define dv_rarely(condition) __builtin_expect(!!(condition), 0)
+#define dv_low_zeros(word) __builtin_ctzll(word)
+
+static uint32_t dv_crc_table[256];
+static int dv_has_crc_instruction;
+
+#if defined(__x86_64__)
+#include <nmmintrin.h>
+#define DV_CRC_TARGET __attribute__((target("sse4.2")))
+#define dv_crc_word(crc, word) ((uint32_t)_mm_crc32_u64(crc, word))
+#define dv_crc_byte(crc, byte) _mm_crc32_u8(crc, byte)
+#define dv_detect_crc() __builtin_cpu_supports("sse4.2")
+#elif defined(__aarch64__) && defined(__linux__) && !defined(__clang__)
+#include <arm_acle.h>
+#include <sys/auxv.h>
+#define DV_CRC_TARGET __attribute__((target("+crc")))
+#define dv_crc_word(crc, word) __crc32cd(crc, word)
+#define dv_crc_byte(crc, byte) __crc32cb(crc, byte)
+#define dv_detect_crc() ((getauxval(AT_HWCAP) & HWCAP_CRC32) != 0)
+#else
+#define dv_detect_crc() 0
+#endif
+
+static inline void dv_prepare_crc(void) {
+  for (uint32_t byte = 0; byte < 256; byte++) {
+    uint32_t crc = byte;
+    for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0x82F63B78u : 0);
+    dv_crc_table[byte] = crc;
+  }
+  dv_has_crc_instruction = dv_detect_crc();
+}
+
+static inline uint32_t dv_crc_by_table(uint32_t crc, const uint8_t *at, size_t size) {
+  for (crc = ~crc; size; size--) crc = crc >> 8 ^ dv_crc_table[(crc ^ *at++) & 255];
+  return ~crc;
+}
+
+#ifdef DV_CRC_TARGET
+DV_CRC_TARGET static inline uint32_t dv_crc_by_instruction(uint32_t crc, const uint8_t *at,
+                                                           size_t size) {
+  uint64_t word;
+  for (crc = ~crc; size >= 8; at += 8, size -= 8) {
+    memcpy(&word, at, 8);
+    crc = dv_crc_word(crc, word);
+  }
+  for (; size; size--) crc = dv_crc_byte(crc, *at++);
+  return ~crc;
+}
+#else
+#define dv_crc_by_instruction dv_crc_by_table
+#endif
+
+static inline uint32_t dv_crc(uint32_t crc, const uint8_t *at, size_t size) {
+  return dv_has_crc_instruction ? dv_crc_by_instruction(crc, at, size)
+                                : dv_crc_by_table(crc, at, size);
+}

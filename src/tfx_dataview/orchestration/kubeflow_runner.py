@@ -1,0 +1,59 @@
+"""Compiles a pipeline for Kubeflow Pipelines v2."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from typing import Any
+
+from tfx_dataview.errors import DataViewWarning, import_extra
+from tfx_dataview.files.filesystem import write_atomically
+
+_COMMAND = ["python", "-m", "tfx_dataview.executors.kubeflow_task"]
+
+
+def compile_for_kubeflow(
+    pipeline: Any, image: str, output: str | os.PathLike[str] = "pipeline.yaml"
+) -> None:
+    """Write a TFX pipeline as a Kubeflow Pipelines v2 spec, and stage its modules in its root.
+
+    It replaces TFX's `KubeflowV2DagRunner`, whose tasks fail on open-source Kubeflow.
+
+    Args:
+        pipeline: A `tfx.dsl.Pipeline`. Every pod must be able to reach its `pipeline_root`.
+        image: The container image of the tasks. It must have this package, with the extra
+            `kubeflow`, and needs none of your module files.
+        output: The YAML file to write.
+    """
+    import_extra("kfp", "kubeflow")
+    import yaml
+    from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as stock
+
+    config = stock.KubeflowV2DagRunnerConfig(
+        default_image=image,
+        default_commands=_COMMAND,
+        use_pipeline_spec_2_1=True,  # Kubeflow refuses the older one, which is TFX's default.
+    )
+    spec = stock.KubeflowV2DagRunner(config).run(pipeline, write_out=False)["pipelineSpec"]
+    spec["defaultPipelineRoot"] = pipeline.pipeline_info.pipeline_root
+    _add_parameter_defaults(spec, pipeline)
+    executors = spec["deploymentSpec"]["executors"].values()
+    if pipeline.enable_cache and any("lifecycle" in e.get("container", {}) for e in executors):
+        warnings.warn(
+            "Open-source Kubeflow keys its cache on ExampleGen's arguments and not on its files, "
+            "so a later run would miss new data. Set enable_cache=False, unless on Vertex AI.",
+            DataViewWarning,
+            stacklevel=2,
+        )
+    write_atomically(output, yaml.safe_dump(spec).encode())
+
+
+def _add_parameter_defaults(spec: dict[str, Any], pipeline: Any) -> None:
+    """TFX leaves the default of a runtime parameter out of the spec, so a run has to give it."""
+    from tfx.orchestration.data_types import RuntimeParameter
+
+    declared = spec["root"].get("inputDefinitions", {}).get("parameters", {})
+    for node in pipeline.components:
+        for value in node.exec_properties.values():
+            if isinstance(value, RuntimeParameter) and value.default is not None:
+                declared[value.name].update(defaultValue=value.default, isOptional=True)

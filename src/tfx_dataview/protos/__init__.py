@@ -1,0 +1,1 @@
+"""Message types, and what to decode of them. Nothing here needs TensorFlow."""

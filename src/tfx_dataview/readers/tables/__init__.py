@@ -1,0 +1,1 @@
+"""Batches as one Arrow table, a data frame or NumPy arrays."""

@@ -1,0 +1,1 @@
+"""Records as tf.data and as a TFXIO."""

@@ -1,0 +1,165 @@
+"""The one way from checked files to tf.data.
+
+TensorFlow's own reader takes a cut file for a whole one, and its errors name no file. So our reader
+hands it records by the thousand, and the graph cuts these into batches and decodes them.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from tfx_dataview.decoders.contract import RECORDS_SPEC
+from tfx_dataview.errors import (
+    ArgumentError,
+    DecoderError,
+    RecordError,
+    UndecodableError,
+    did_you_mean,
+)
+from tfx_dataview.readers.tfdata.epochs import Epochs
+from tfx_dataview.readers.tfdata.feed import FedDataset, Feed
+from tfx_dataview.readers.tfdata.options import DatasetOptions
+from tfx_dataview.records.batches import BATCH_RECORDS, RawBatch, Shard
+from tfx_dataview.records.columns import assemble
+from tfx_dataview.records.examples.decoder import FeatureDecoder
+from tfx_dataview.records.source import Source
+from tfx_dataview.views.arrow_graph import as_tensor, decoding
+
+__all__ = ["DatasetOptions", "record_dataset"]
+
+Decode = Callable[[tf.Tensor], Any]
+
+_CHUNK_BYTES = 8 << 20
+_TRIAL_RECORDS = 1024  # A decoder may pad to the longest record, so not a whole chunk.
+_CHUNK_SPEC = (RECORDS_SPEC, tf.TensorSpec([None], tf.int64))
+
+
+def record_dataset(
+    source: Source, options: DatasetOptions, decode: Decode | None = None
+) -> tf.data.Dataset:
+    """Return batches of the serialized records of `source`, or what `decode` makes of each.
+
+    `decode` takes the place of the source's own decoder. A record that it rejects is damage: the
+    error names its file and index, and "skip" leaves it out.
+    """
+    # AutoGraph has nothing to convert here, and would take a good part of a second to see that.
+    return tf.autograph.experimental.do_not_convert(_Pipeline(source, options, decode).dataset)()
+
+
+class _Pipeline:
+    def __init__(self, source: Source, options: DatasetOptions, decode: Decode | None) -> None:
+        self._source = source
+        self._options = options
+        self._decode = decode
+        # What each record must pass before it joins a batch.
+        self._gates: list[Callable[[RawBatch], object]] = []
+        if decode:
+            self._trial = tf.function(decode, input_signature=[RECORDS_SPEC], autograph=False)
+            if isinstance(source.decoder, FeatureDecoder):
+                # TensorFlow's parsers take some cut records, and other messages, for empty ones.
+                self._gates.append(source.decoder.project([]))
+            if source.on_damage == "skip":
+                # Only a trial finds what to leave out while the batches can still be filled up.
+                self._gates.append(self._try)
+        self._epochs = Epochs(source.paths, self._read_file, options)
+        self._feed = Feed(lambda: ((c.records, c.origins) for c in self._epochs), _CHUNK_SPEC)
+
+    def dataset(self) -> tf.data.Dataset:
+        batches = self._feed.dataset.prefetch(1).flat_map(self._batches)
+        ahead = self._options.prefetch_buffer_size
+        return FedDataset(
+            batches.prefetch(tf.data.AUTOTUNE if ahead is None else ahead), self._feed
+        )
+
+    def _read_file(self, path: str) -> Iterator[RawBatch]:
+        if not self._gates:
+            return self._source.raw_batches(Shard(path), max_bytes=_CHUNK_BYTES)
+        gated = dataclasses.replace(self._source, decoder=_Gated(self._gates))
+        most = _TRIAL_RECORDS if gated.on_damage == "skip" else BATCH_RECORDS
+        return (b.raw for b in gated.batches(Shard(path), max_records=most, max_bytes=_CHUNK_BYTES))
+
+    def _try(self, batch: RawBatch) -> None:
+        with decoding():
+            self._trial(as_tensor(batch.records))
+
+    def _batches(self, records: tf.Tensor, origins: tf.Tensor) -> tf.data.Dataset:
+        size = int(self._options.batch_size)
+        count = (tf.size(records, tf.int64) + size - 1) // size
+        numbers = tf.data.Dataset.range(count)
+        are_full = self._options.drop_final_batch or self._options.num_epochs is None
+
+        def batch(number: tf.Tensor) -> tf.Tensor:
+            rows = records[number * size : (number + 1) * size]
+            return tf.ensure_shape(rows, [size]) if are_full else rows
+
+        if not self._decode:
+            return numbers.map(batch)
+        threads = self._options.parser_num_threads or tf.data.AUTOTUNE
+        decoded = numbers.map(lambda n: (n, self._outputs(batch(n))), threads, deterministic=True)
+        # A graph cannot catch an error. So the batches stop at the first that is absent, and
+        # then, being too few, run on into a step that finds the record and raises.
+        sound = (
+            decoded.ignore_errors()
+            .enumerate()
+            .take_while(lambda position, numbered: tf.equal(position, numbered[0]))
+            .map(lambda position, numbered: numbered[1])
+        )
+
+        def fail(number: tf.Tensor) -> Any:
+            with tf.control_dependencies([tf.numpy_function(self._blame, [records, origins], [])]):
+                return self._outputs(batch(number))
+
+        return sound.concatenate(tf.data.Dataset.range(1).map(fail)).take(count)
+
+    def _outputs(self, records: tf.Tensor) -> Any:
+        assert self._decode
+        outputs, key = self._decode(records), self._options.label_key
+        if key is None:
+            return outputs
+        if key not in outputs:
+            hint = did_you_mean(key, outputs) or f", which are {', '.join(outputs)}."
+            raise ArgumentError(f"The label_key {key!r} is not among the outputs{hint}")
+        return {name: value for name, value in outputs.items() if name != key}, outputs[key]
+
+    def _blame(self, records: np.ndarray, origins: np.ndarray) -> None:
+        """Raise the error for a chunk in which some batch did not decode."""
+        size = self._options.batch_size
+        with self._feed.remembering():
+            for start in range(0, len(records), size):
+                self._narrow(records[start : start + size], origins[start : start + size])
+            raise DecoderError("The decoder failed on a batch, and not when given it again.")
+
+    def _narrow(self, records: np.ndarray, origins: np.ndarray) -> None:
+        try:
+            self._try(RawBatch.of(records.tolist()))
+        except UndecodableError as error:
+            path, index = self._epochs.locate(origins[0])
+            if len(records) == 1:
+                raise RecordError(path, index, f"the record does not decode: {error}") from None
+            half = len(records) // 2
+            self._narrow(records[:half], origins[:half])
+            self._narrow(records[half:], origins[half:])
+            raise DecoderError(
+                f"The {len(records)} records from {path}, record {index}, on decode apart, but "
+                f"not in one batch: {error}"
+            ) from None
+
+
+@dataclasses.dataclass(frozen=True)
+class _Gated:
+    """An ArrowDecoder that gives no columns, and only refuses what some gate refuses."""
+
+    gates: Sequence[Callable[[RawBatch], object]]
+    record_index_column = None
+    from_tensors = True
+
+    def __call__(self, batch: RawBatch) -> pa.RecordBatch:
+        for gate in self.gates:
+            gate(batch)
+        return assemble(len(batch), {}, "", {})

@@ -1,0 +1,195 @@
+"""A tfx-bsl TFXIO over our reader of files and a view."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any, cast
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+from tfx_bsl.tfxio.dataset_options import RecordBatchesOptions, TensorFlowDatasetOptions
+from tfx_bsl.tfxio.record_based_tfxio import RecordBasedTFXIO
+
+from tfx_dataview.errors import ArgumentError, ArgumentTypeError, RecordError
+from tfx_dataview.readers.tfdata.epochs import Epochs
+from tfx_dataview.readers.tfdata.options import DatasetOptions, check_count
+from tfx_dataview.readers.tfdata.pipeline import record_dataset
+from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.source import Decoded, Source
+from tfx_dataview.views.decoder import ViewDecoder
+
+_BEAM_BATCH_RECORDS = 4096
+_BEAM_SHARDS = 8
+
+
+class ViewTFXIO(RecordBasedTFXIO):
+    """Records through a view, as Beam, Arrow or tf.data. `Records.tfxio()` returns one.
+
+    A batch size counts records. Where one record gives many rows, a batch has as many rows as
+    its records give, and the record index counts from the start of each batch.
+    """
+
+    def __init__(self, source: Source, raw_record_column_name: str | None = None) -> None:
+        if not isinstance(raw_record_column_name, str | None):
+            raise ArgumentTypeError(
+                f"raw_record_column_name must be a name, not {raw_record_column_name!r}."
+            )
+        super().__init__(["tfx_dataview"], "tensor", "tfrecords", raw_record_column_name)
+        self._source = source
+        self._names = list(self._view.columns.specs)
+        if raw_record_column_name in self._ArrowSchemaNoRawRecordColumn().names:
+            raise ArgumentError(
+                f"The raw record column name {raw_record_column_name!r} collided with an existing "
+                "column of the view. Choose another name."
+            )
+
+    def SupportAttachingRawRecords(self) -> bool:
+        return True
+
+    def TensorRepresentations(self) -> dict[str, Any]:
+        representations = self._view.columns.converter.tensor_representations()
+        return {name: representations[name] for name in self._names}
+
+    def DecodeFunction(self) -> Callable[[tf.Tensor], dict[str, Any]]:
+        """Return the function from a vector of serialized records to a dict of tensors."""
+        view, names = self._view, self._names
+
+        def decode(records: tf.Tensor) -> dict[str, Any]:
+            tensors = view.decode_record(tf.convert_to_tensor(records, tf.string))
+            return {name: tensors[name] for name in names}
+
+        return decode
+
+    def BeamSource(self, batch_size: int | None = None) -> beam.PTransform:
+        """Return a transform that reads RecordBatches of at most `batch_size` records."""
+        # Not by way of single records, as in the base class: they forget their file and index.
+        arguments = self._source, _beam_batch_size(batch_size), self.raw_record_column_name
+        read = beam.FlatMap(_read_batches, *arguments).with_output_types(pa.RecordBatch)
+        return _OverShards(self._source, read)
+
+    def RecordBatches(self, options: RecordBatchesOptions) -> Iterator[pa.RecordBatch]:
+        """Return Arrow batches, without Beam. As in tfx-bsl, by default shuffled and endless."""
+        return self._record_batches(_dataset_options(options))
+
+    def TensorFlowDataset(self, options: TensorFlowDatasetOptions) -> tf.data.Dataset:
+        """Return batches of tensors. As in tfx-bsl, by default shuffled and endless."""
+        return record_dataset(self._source, _dataset_options(options), self.DecodeFunction())
+
+    def RawRecordTensorFlowDataset(self, options: TensorFlowDatasetOptions) -> tf.data.Dataset:
+        """Return a dataset that holds one dataset: every serialized record, once and in order."""
+        records = record_dataset(self._source, DatasetOptions(batch_size=1024)).unbatch()
+        return tf.data.Dataset.range(1).map(lambda _: records)
+
+    @property
+    def _view(self) -> ViewDecoder:
+        return cast(ViewDecoder, self._source.decoder)
+
+    def _ArrowSchemaNoRawRecordColumn(self) -> pa.Schema:
+        return self._view.columns.converter.arrow_schema()
+
+    def _ProjectImpl(self, tensor_names: list[str]) -> ViewTFXIO:
+        projected = copy.copy(self)
+        projected._names = list(dict.fromkeys(tensor_names))
+        # Transform asks for no tensors when it has nothing to analyze. One still counts the rows.
+        view = self._view.project(projected._names or list(self._view.columns.specs)[:1])
+        projected._source = dataclasses.replace(self._source, decoder=view)
+        return projected
+
+    def _RawRecordBeamSourceInternal(self) -> beam.PTransform:
+        read = beam.FlatMap(_read_records, self._source).with_output_types(bytes)
+        return _OverShards(self._source, read)
+
+    def _RawRecordToRecordBatchInternal(self, batch_size: int | None = None) -> beam.PTransform:
+        size = _beam_batch_size(batch_size)
+        decode = beam.FlatMap(_decode_records, self._source, self.raw_record_column_name)
+        return beam.BatchElements(size, size) | decode.with_output_types(pa.RecordBatch)
+
+    def _record_batches(self, options: DatasetOptions) -> Iterator[pa.RecordBatch]:
+        source = self._source
+
+        def read_file(path: str) -> Iterator[RawBatch]:
+            if source.on_damage == "fail":
+                return source.raw_batches(Shard(path))
+            # Only a trial finds the records to leave out while the batches can still be filled.
+            return (decoded.raw for decoded in source.batches(Shard(path)))
+
+        epochs = Epochs(source.paths, read_file, options)
+        for chunk in epochs:
+            for start in range(0, len(chunk), options.batch_size):
+                batch = chunk[start : start + options.batch_size]
+                path, _ = epochs.locate(batch.origins[0])
+                raw = RawBatch(pa.array(batch.records, pa.large_binary()), path, batch.origins)
+                try:
+                    parts = list(source.decode(raw))
+                except RecordError as error:
+                    raise RecordError(*epochs.locate(error.index), error.reason) from None
+                for decoded in parts:
+                    yield _finish(decoded, source, self.raw_record_column_name)
+
+
+class _OverShards(beam.PTransform):
+    def __init__(self, source: Source, read: beam.PTransform) -> None:
+        super().__init__("ReadView")
+        self._source = source
+        self._read = read
+
+    def expand(self, begin: Any) -> beam.PCollection:
+        shards = begin.pipeline | "Plan" >> beam.Create(self._source.shards(_BEAM_SHARDS))
+        return shards | "Read" >> self._read
+
+
+def _read_records(shard: Shard, source: Source) -> Iterator[bytes]:
+    for raw in source.raw_batches(shard):
+        yield from raw.to_list()
+
+
+def _read_batches(
+    shard: Shard, source: Source, size: int, raw_name: str | None
+) -> Iterator[pa.RecordBatch]:
+    for decoded in source.batches(shard, max_records=size):
+        yield _finish(decoded, source, raw_name)
+
+
+def _decode_records(
+    records: list[bytes], source: Source, raw_name: str | None
+) -> Iterator[pa.RecordBatch]:
+    for decoded in source.decode(RawBatch.of(records, "<a batch of raw records>")):
+        yield _finish(decoded, source, raw_name)
+
+
+def _finish(decoded: Decoded, source: Source, raw_name: str | None) -> pa.RecordBatch:
+    """Give the record index the decoder's own type, and add the raw record column if asked."""
+    batch, records = decoded.columns, decoded.raw.records
+    view = cast(ViewDecoder, source.decoder)
+    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    if name := view.record_index_column:
+        index = columns[name]
+        dtype = pa.from_numpy_dtype(view.columns.specs[name].dtype.as_numpy_dtype)
+        columns[name] = index.cast(pa.large_list(dtype))
+    if raw_name is not None:
+        rows = records.take(index.values) if name else records
+        columns[raw_name] = pa.LargeListArray.from_arrays(pa.array(np.arange(len(rows) + 1)), rows)
+    return pa.RecordBatch.from_pydict(columns)
+
+
+def _beam_batch_size(batch_size: int | None) -> int:
+    if batch_size is None:
+        return _BEAM_BATCH_RECORDS
+    check_count("batch_size", batch_size)
+    return batch_size
+
+
+def _dataset_options(options: RecordBatchesOptions | TensorFlowDatasetOptions) -> DatasetOptions:
+    if not isinstance(options, RecordBatchesOptions | TensorFlowDatasetOptions):
+        raise ArgumentTypeError(
+            "options must be tfx-bsl's RecordBatchesOptions or TensorFlowDatasetOptions, "
+            f"not {options!r}."
+        )
+    checked = DatasetOptions(**options._asdict())
+    # As in tfx-bsl: an endless stream has no short batch, and so its tensors get a fixed size.
+    endless = checked.num_epochs is None
+    return dataclasses.replace(checked, drop_final_batch=checked.drop_final_batch or endless)

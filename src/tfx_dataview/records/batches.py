@@ -1,0 +1,82 @@
+"""A part of a file to read, and a batch of the serialized records in it."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+import pyarrow as pa
+
+from tfx_dataview.buffers import from_bytes
+from tfx_dataview.errors import RecordError
+
+BATCH_RECORDS = 65_536
+BATCH_BYTES = 16 << 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    """A file, or the bytes of a plain one between two record boundaries.
+
+    `first_index` is the index in the file of the record at `start`.
+    """
+
+    path: str
+    start: int = 0
+    stop: int | None = None
+    first_index: int = 0
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class RawBatch:
+    """Serialized records of one file. `indices` holds the index of each in that file.
+
+    `file_bytes` is how much more of the file on disk was read for it, to show progress with.
+    """
+
+    records: pa.LargeBinaryArray
+    path: str
+    indices: np.ndarray
+    file_bytes: int = 0
+
+    @classmethod
+    def of(cls, records: list[bytes], path: str = "<memory>") -> RawBatch:
+        """Make a batch of records that are already in memory."""
+        return cls(from_bytes(records), path, np.arange(len(records)))
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def error(self, position: int, reason: str) -> RecordError:
+        """Return the error for the record at `position` in this batch."""
+        return RecordError(self.path, int(self.indices[position]), reason)
+
+    def slice(self, start: int, stop: int) -> RawBatch:
+        """Return the records from `start` to `stop`, without a copy."""
+        file_bytes = 0 if start else self.file_bytes
+        return RawBatch(self.records[start:stop], self.path, self.indices[start:stop], file_bytes)
+
+    def filter(self, mask: np.ndarray | pa.BooleanArray) -> RawBatch:
+        """Return the records for which `mask` is true."""
+        # On pyarrow 10 the method of that name imports pandas.
+        from pyarrow.compute import filter as filter_
+
+        mask = np.asarray(mask, bool)
+        bits = pa.py_buffer(np.packbits(mask, bitorder="little"))  # pa.array would import pandas.
+        kept = filter_(self.records, pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits]))
+        return RawBatch(kept, self.path, self.indices[mask], self.file_bytes)
+
+    def buffers(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return bytes and offsets, with no copy: record i is data[offsets[i]:offsets[i + 1]]."""
+        _, offsets, data = self.records.buffers()
+        return (
+            np.frombuffer(data or b"", np.uint8),
+            np.frombuffer(offsets, np.int64, len(self) + 1, 8 * self.records.offset),
+        )
+
+    def to_list(self) -> list[bytes]:
+        """Return the records as bytes. Unlike `records.to_numpy`, this does not import pandas."""
+        data, offsets = self.buffers()
+        block = data[offsets[0] : offsets[-1]].tobytes()
+        edges = (offsets - offsets[0]).tolist()
+        return [block[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]  # noqa: RUF007

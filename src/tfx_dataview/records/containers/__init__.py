@@ -1,0 +1,1 @@
+"""The file formats that hold records. None knows what a record means."""

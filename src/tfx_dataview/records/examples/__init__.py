@@ -1,0 +1,1 @@
+"""Examples, SequenceExamples and ranking lists to Arrow, with no schema."""

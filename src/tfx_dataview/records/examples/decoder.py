@@ -1,0 +1,200 @@
+"""Recognise Examples, SequenceExamples and ranking lists, and decode them with no schema."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import ClassVar
+
+import pyarrow as pa
+
+from tfx_dataview import wire
+from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, did_you_mean
+from tfx_dataview.kernel.examples import UnusualEncoding
+from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.columns import (
+    EXAMPLES_COLUMN,
+    SEQUENCE_COLUMN,
+    assemble,
+)
+from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.examples.arrays import Features, decode_features
+from tfx_dataview.records.examples.rewriting import rewritten
+from tfx_dataview.records.source import ArrowDecoder
+
+RECORD_TYPES = ("auto", "example", "sequence", "example-list")
+
+_PLURALS = {
+    "example": "Examples",
+    "sequence": "SequenceExamples",
+    "example-list": "ranking lists (ExampleListWithContext)",
+    None: "messages of another type",
+}
+_SAMPLED_FILES = 4
+_SAMPLED_RECORDS = 8
+
+
+def detect_record_type(paths: Sequence[str]) -> str | None:
+    """Return "example", "sequence" or "example-list", or None for any other message.
+
+    It goes by the first records of a few files. No records at all count as Examples.
+    """
+    return record_type_of(_sample(paths))
+
+
+def example_decoder(
+    paths: Sequence[str], record_type: str = "auto", columns: Iterable[str] | None = None
+) -> ArrowDecoder:
+    """Return the decoder for the files at `paths`.
+
+    `columns` names the features to keep: those of the context, feature lists and the features
+    of ranked items alike. "##SEQUENCE##" or "##EXAMPLES##" keeps all that are nested.
+    """
+    if record_type not in RECORD_TYPES:
+        raise ArgumentError(
+            f"record_type must be one of {', '.join(RECORD_TYPES)}, not {record_type!r}"
+            f"{did_you_mean(str(record_type), RECORD_TYPES) or '.'}"
+        )
+    found = detect_record_type(paths)
+    where = paths[0] + (" and the other files" if len(paths) > 1 else "") if paths else ""
+    if record_type == "auto" and found is None:
+        raise DecoderError(
+            f"The records of {where} are not Examples, SequenceExamples or ranking lists. Pass a "
+            "decoder: dv.read(files, dv.ProtoDecoder(YourMessage)), or on the command line "
+            "--descriptor-set FILE --message NAME, --module-file FILE or --view FOLDER."
+        )
+    # A SequenceExample need not have feature lists, and an empty record fits every type.
+    fits = found == record_type or (found, record_type) == ("example", "sequence")
+    if record_type != "auto" and not fits and any(_sample(paths)):
+        lost = " Their feature lists are left out." if found == "sequence" else ""
+        warnings.warn(
+            f"The records of {where} are read as {_PLURALS[record_type]}, but look like "
+            f"{_PLURALS[found]}.{lost} Set the record type to 'auto', or pass a decoder.",
+            DataViewWarning,
+            stacklevel=2,
+        )
+    if isinstance(columns, str):
+        columns = [columns]
+    return FeatureDecoder(
+        is_ranking=(found if record_type == "auto" else record_type) == "example-list",
+        projections=() if columns is None else (frozenset(columns),),
+        drops_lists=record_type == "example",
+        expects_lists=found == "sequence",
+        is_strict=record_type == "auto" or found is not None,
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class FeatureDecoder:
+    """The ArrowDecoder of records made of tf.train.Feature.
+
+    Examples are decoded as SequenceExamples, whose context has the same encoding, so that
+    feature lists are noticed however late they first appear.
+    """
+
+    is_ranking: bool = False
+    projections: tuple[frozenset[str], ...] = ()  # A feature must be named in each.
+    drops_lists: bool = False
+    expects_lists: bool = False
+    is_strict: bool = True  # Refuses a record of another type, which would decode as empty.
+
+    record_index_column: ClassVar[None] = None
+    from_tensors: ClassVar[bool] = False
+
+    def __call__(self, batch: RawBatch) -> pa.RecordBatch:
+        nested_name = EXAMPLES_COLUMN if self.is_ranking else SEQUENCE_COLUMN
+        context, nested, _ = self._decode(batch)
+        if nested and self.drops_lists:
+            if not self.expects_lists:
+                warnings.warn(
+                    f"{batch.path} is read as Examples, but holds SequenceExamples too. Their "
+                    "feature lists are left out. Set the record type to 'auto' to keep them.",
+                    DataViewWarning,
+                    stacklevel=2,
+                )
+            nested = {}
+        return assemble(len(batch), context, nested_name, nested)
+
+    def project(self, names: Iterable[str]) -> FeatureDecoder:
+        """Return a decoder of those of its features that `names` has. Others are ignored."""
+        return dataclasses.replace(self, projections=(*self.projections, frozenset(names)))
+
+    @functools.cached_property
+    def _wanted(self) -> tuple[list[tuple[bytes, bool]], tuple[bool, bool]]:
+        """The names to keep, and whether to keep the other features: the context's, the nested."""
+        parent = EXAMPLES_COLUMN if self.is_ranking else SEQUENCE_COLUMN
+
+        def in_each(*spellings: str) -> bool:
+            return not any(names.isdisjoint(spellings) for names in self.projections)
+
+        given = set().union(*self.projections)
+        nested = {name.removeprefix(f"{parent}.") for name in given} | given
+        wanted = [(name, False) for name in given if in_each(name)]
+        wanted += [(name, True) for name in nested if in_each(name, parent, f"{parent}.{name}")]
+        encoded = [(name.encode(errors="surrogatepass"), is_nested) for name, is_nested in wanted]
+        return encoded, (in_each(), in_each(parent))
+
+    def _decode(self, batch: RawBatch) -> Features:
+        try:
+            features = decode_features(batch, self.is_ranking, *self._wanted)
+        except UnusualEncoding as unusual:
+            first, records = unusual.args[0], batch.to_list()
+            records[first:] = (rewritten(record, self.is_ranking) for record in records[first:])
+            features = decode_features(RawBatch.of(records), self.is_ranking, *self._wanted)
+            self._refuse_unless(wire.has_two_messages_at_most, batch)
+        # Examples and ranking lists can parse as each other, and then give names like these.
+        if any(not name or name[0] == "\n" for name in features.names):
+            fits = wire.is_example_list if self.is_ranking else wire.is_sequence_example
+            self._refuse_unless(fits, batch)
+        return features
+
+    def _refuse_unless(self, fits: Callable[[bytes], bool], batch: RawBatch) -> None:
+        for position, record in enumerate(batch.to_list() if self.is_strict else ()):
+            if not fits(record):
+                expected = "ranking lists" if self.is_ranking else "Examples or SequenceExamples"
+                raise batch.error(
+                    position,
+                    f"the record is of another type, among {expected}. "
+                    "Read each type of record on its own.",
+                )
+
+
+def _sample(paths: Sequence[str]) -> Iterator[bytes]:
+    """Yield the first records of a few files, from all over the list."""
+    stride = max(1, len(paths) // _SAMPLED_FILES)
+    spread = sorted(range(len(paths)), key=lambda index: index % stride)
+    sampled = 0
+    for index in spread:
+        # Damage is for the pass that reads the data to report.
+        batches = read_raw(Shard(paths[index]), lambda loss: None, max_bytes=32 << 10)
+        with contextlib.closing(batches):  # type: ignore[type-var]
+            first = next(batches, None)
+        if first:
+            yield from first.slice(0, _SAMPLED_RECORDS).to_list()
+            sampled += 1
+        if sampled == _SAMPLED_FILES:
+            return
+
+
+def record_type_of(records: Iterable[bytes]) -> str | None:
+    """Go by the majority, so that one bad record is reported as such, and can be skipped."""
+    votes: collections.Counter[str | None] = collections.Counter()
+    for record in records:
+        if not any(byte not in b"\n\x12\x00\x02" for byte in record[:16]):
+            continue  # It holds no feature, so it fits every type.
+        if wire.is_example(record):
+            votes["example"] += 1
+        elif wire.is_sequence_example(record):
+            votes["sequence"] += 1
+        else:
+            votes["example-list" if wire.is_example_list(record) else None] += 1
+    features, lists = votes["example"] + votes["sequence"], votes["example-list"]
+    if votes[None] > max(features, lists):
+        return None
+    if lists > features:
+        return "example-list"
+    return "sequence" if votes["sequence"] else "example"

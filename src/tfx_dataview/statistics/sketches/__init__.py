@@ -1,0 +1,1 @@
+"""Counts, moments and quantiles of numbers, in bounded memory."""

@@ -1,0 +1,1 @@
+"""What is kept of a data set and of each feature. Summaries merge."""

@@ -1,0 +1,1 @@
+"""Get a decoder from a user's Python module."""
