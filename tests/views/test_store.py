@@ -12,7 +12,7 @@ from tfx_bsl.coders.tf_graph_record_decoder import load_decoder
 
 from graph_decoders import Decoder, every_kind, row_per_word
 from tfx_dataview.errors import DecoderError, FileError
-from tfx_dataview.views import publish
+from tfx_dataview.files import filesystem
 from tfx_dataview.views.manifest import OutputSpec, read_manifest, view_fingerprint
 from tfx_dataview.views.store import load_view, save_view
 from tfx_dataview.views.tracing import state_of
@@ -169,14 +169,14 @@ def test_another_view_is_never_overwritten(tmp_path):
 
 @pytest.mark.parametrize("exists", [True, False])
 def test_a_failed_copy_leaves_the_folder_as_it_was(tmp_path, monkeypatch, exists):
-    write = publish.write_atomically
+    write = filesystem.write_atomically
 
     def fill_the_disk(path, data):
         if path.endswith("saved_model.pb"):
             raise FileError("No space left on device")
         write(path, data)
 
-    monkeypatch.setattr(publish, "write_atomically", fill_the_disk)
+    monkeypatch.setattr(filesystem, "write_atomically", fill_the_disk)
     with pytest.raises(FileError, match="No space"):
         save_view(scaled(1), tmp_path if exists else tmp_path / "view")
     assert list(tmp_path.iterdir()) == []

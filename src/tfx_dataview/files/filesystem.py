@@ -1,10 +1,11 @@
-"""Local paths and URLs behind one set of functions. Only a URL imports fsspec."""
+"""The one door to file systems, for local paths and URLs. Only a URL imports fsspec."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
+import shutil
 import stat
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
@@ -79,6 +80,13 @@ def open_file(path: AnyPath, mode: str = "rb") -> IO[Any]:
         return filesystem.open(inner, mode)
 
 
+def copy_file(source: AnyPath, target: AnyPath) -> None:
+    """Copy a file that fits in memory, whole or not at all."""
+    with open_file(source) as file, explained("read", source):
+        data = file.read()
+    write_atomically(target, data)
+
+
 def write_atomically(path: AnyPath, data: bytes) -> None:
     """Write a file whole or not at all, and make its folder if need be."""
     with explained("write", path):
@@ -107,6 +115,18 @@ def _replace(path: str, data: bytes) -> None:
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(partial)
+
+
+def remove(path: AnyPath) -> None:
+    """Remove a file, or a folder with all that it holds. It need not exist."""
+    with explained("remove", path), contextlib.suppress(FileNotFoundError):
+        if is_url(path):
+            filesystem, inner = filesystem_of(path)
+            filesystem.rm(inner, recursive=True)
+        elif os.path.isdir(path):
+            shutil.rmtree(path)
+        else:
+            os.unlink(path)
 
 
 def look_up(path: AnyPath) -> Entry | None:
@@ -152,6 +172,17 @@ def list_folder(folder: AnyPath) -> list[Entry]:
             _remote_entry(os.path.join(folder, name.rpartition("/")[2]), item)
             for name, item in listed.items()
         )
+
+
+def list_files(folder: AnyPath) -> list[str]:
+    """Return the sorted names, relative to `folder`, of all files under it. It need not exist."""
+    names = []
+    for entry in list_folder(folder) if look_up(folder) else []:
+        if entry.is_folder:
+            names += [f"{entry.name}/{name}" for name in list_files(entry.path)]
+        else:
+            names.append(entry.name)
+    return sorted(names)
 
 
 def _local_entry(folder: str, item: os.DirEntry[str]) -> Entry:

@@ -17,10 +17,11 @@ from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 
 from tfx_dataview.decoders.contract import require_outputs
 from tfx_dataview.errors import ArgumentError, DecoderError
+from tfx_dataview.files.filesystem import list_files
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.views import store
 from tfx_dataview.views.arrow_graph import ArrowGraph
-from tfx_dataview.views.manifest import Folder, list_files, view_fingerprint
+from tfx_dataview.views.manifest import Folder, view_fingerprint
 from tfx_dataview.views.tracing import TracedDecoder, eagerly, require_decoder
 
 # What this process has built, by view and columns: a worker unpickles a decoder for every task.

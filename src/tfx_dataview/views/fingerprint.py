@@ -13,7 +13,8 @@ from typing import Any
 
 from tensorflow.core.protobuf import saved_model_pb2
 
-from tfx_dataview.views.manifest import GRAPH_FILE, hash_files, list_files
+from tfx_dataview.files.filesystem import list_files
+from tfx_dataview.views.manifest import GRAPH_FILE, hash_files
 
 
 def fingerprint(folder: Path) -> str:

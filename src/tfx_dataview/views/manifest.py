@@ -9,10 +9,8 @@ import os
 from collections.abc import Mapping
 from typing import Literal
 
-import fsspec
-
 from tfx_dataview.errors import DecoderError
-from tfx_dataview.files.filesystem import open_file
+from tfx_dataview.files.filesystem import list_files, look_up, open_file
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "dataview.json"
@@ -48,7 +46,7 @@ def read_manifest(folder: Folder) -> Manifest | None:
     """Return the manifest of a view, or None for a view that a stock provider saved."""
     require_view(folder)
     path = view_file(folder, MANIFEST_FILE)
-    if not _exists(path):
+    if not look_up(path):
         return None
     with open_file(path) as file:
         text = file.read()
@@ -81,8 +79,8 @@ def view_fingerprint(folder: Folder) -> str:
 
 def require_view(folder: Folder) -> None:
     """Raise unless `folder` holds a saved decoder."""
-    if not _exists(view_file(folder, GRAPH_FILE)):
-        found = f"has no {GRAPH_FILE}" if _exists(os.fspath(folder)) else "does not exist"
+    if not look_up(view_file(folder, GRAPH_FILE)):
+        found = f"has no {GRAPH_FILE}" if look_up(folder) else "does not exist"
         raise DecoderError(
             f"{folder} is not a saved view: it {found}. "
             "Give the folder of a DataViewProvider's output."
@@ -92,12 +90,6 @@ def require_view(folder: Folder) -> None:
 def view_file(folder: Folder, name: str) -> str:
     """Return the path or URL of the file `name` in a view."""
     return f"{os.fspath(folder).rstrip('/')}/{name}"
-
-
-def list_files(folder: Folder) -> list[str]:
-    """Return the sorted names, relative to `folder`, of all files under it."""
-    system, root = fsspec.core.url_to_fs(os.fspath(folder))
-    return sorted(path[len(root) :].lstrip("/") for path in system.find(root))
 
 
 def hash_files(folder: Folder, names: list[str]) -> str:
@@ -110,8 +102,3 @@ def hash_files(folder: Folder, names: list[str]) -> str:
                 digest.update(chunk)
         digests[name] = digest.hexdigest()
     return hashlib.sha256(json.dumps(digests).encode()).hexdigest()
-
-
-def _exists(url: str) -> bool:
-    system, path = fsspec.core.url_to_fs(url)
-    return system.exists(path)

@@ -3,21 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from pathlib import Path
 
-import fsspec
-
 from tfx_dataview.errors import FileError
-from tfx_dataview.files.filesystem import open_file, write_atomically
-from tfx_dataview.views.manifest import (
-    GRAPH_FILE,
-    Folder,
-    Manifest,
-    list_files,
-    read_manifest,
-    view_file,
-)
+from tfx_dataview.files.filesystem import copy_file, list_files, list_folder, look_up, remove
+from tfx_dataview.views.manifest import GRAPH_FILE, Folder, Manifest, read_manifest, view_file
 
 
 def publish(staged: Path, folder: Folder) -> Manifest:
@@ -32,17 +22,15 @@ def publish(staged: Path, folder: Folder) -> Manifest:
         raise FileError(
             f"{folder} is not empty. Save the view to a new folder, or remove this one."
         )
-    system, root = fsspec.core.url_to_fs(os.fspath(folder))
-    existed = system.exists(root)
+    existed = look_up(folder)
     try:
         copy_view(staged, folder)
     except BaseException:
-        with contextlib.suppress(OSError):
-            for name in {name.partition("/")[0] for name in list_files(staged)}:
-                if system.exists(f"{root}/{name}"):
-                    system.rm(f"{root}/{name}", recursive=True)
+        with contextlib.suppress(FileError):
+            for entry in list_folder(staged):
+                remove(view_file(folder, entry.name))
             if not existed:
-                system.rmdir(root)
+                remove(folder)
         raise
     return manifest
 
@@ -50,5 +38,4 @@ def publish(staged: Path, folder: Folder) -> Manifest:
 def copy_view(source: Folder, target: Folder) -> None:
     """Copy a view. The graph goes last, because no loader accepts a folder without it."""
     for name in sorted(list_files(source), key=lambda name: name == GRAPH_FILE):
-        with open_file(view_file(source, name)) as file:
-            write_atomically(view_file(target, name), file.read())
+        copy_file(view_file(source, name), view_file(target, name))

@@ -16,11 +16,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import fsspec
 from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 
-from tfx_dataview.errors import DataViewError, DecoderError, did_you_mean
-from tfx_dataview.files.filesystem import open_file, write_atomically
+from tfx_dataview.errors import DataViewError, DecoderError, FileError, did_you_mean
+from tfx_dataview.files.filesystem import copy_file, is_url, list_folder, look_up
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.views.manifest import Folder, Manifest
 from tfx_dataview.views.modules.blame import describe
@@ -152,33 +151,29 @@ def _local_file(module_file: Folder | None) -> Path | None:
     if module_file is None:
         return None
     url = os.fspath(module_file)
-    system, path = fsspec.core.url_to_fs(url)
-    if not system.isfile(path):
-        fault = "is a folder" if system.isdir(path) else "does not exist"
+    path = url.removeprefix("file://")
+    entry = look_up(os.path.expanduser(path))
+    if entry is None or entry.is_folder:
+        fault = "is a folder" if entry else "does not exist"
         raise DecoderError(f"The module file {url} {fault}. Give the path of a Python file.")
-    if "://" not in url or url.startswith("file://"):
-        return Path(path).parent.resolve() / Path(path).name
-    parent, _, name = url.rpartition("/")
+    if not is_url(path):
+        return Path(entry.path).parent.resolve() / entry.name
     copy = scratch_folder()
-    _download(url, copy / name)
-    with contextlib.suppress(OSError):  # Not every server lists a folder.
-        _download_siblings(parent, copy)
-    return copy / name
+    copy_file(url, copy / entry.name)
+    _download_siblings(url.rpartition("/")[0], copy)
+    return copy / entry.name
 
 
 def _download_siblings(url: str, target: Path) -> None:
-    system, path = fsspec.core.url_to_fs(url)
-    for entry in system.ls(path, detail=True):
-        name = entry["name"].rstrip("/").rpartition("/")[2]
-        if entry["type"] == "file" and name.endswith(_SIBLING_SUFFIXES):
-            _download(f"{url}/{name}", target / name)
-        elif entry["type"] == "directory" and system.exists(f"{path}/{name}/__init__.py"):
-            _download_siblings(f"{url}/{name}", target / name)
-
-
-def _download(url: str, target: Path) -> None:
-    with open_file(url) as file:
-        write_atomically(str(target), file.read())
+    try:
+        entries = list_folder(url)
+    except FileError:
+        return  # Not every server lists a folder.
+    for entry in entries:
+        if not entry.is_folder and entry.name.endswith(_SIBLING_SUFFIXES):
+            copy_file(entry.path, target / entry.name)
+        elif entry.is_folder and look_up(f"{entry.path}/__init__.py"):
+            _download_siblings(entry.path, target / entry.name)
 
 
 def _save_in_subprocess(job: Path, *arguments: Any) -> None:
