@@ -16,8 +16,7 @@ import tfx_dataview as dv
 from flights_data import folder
 from measure import measure, report
 from tfx_dataview.demo.flights import flat_examples, write_records
-from tfx_dataview.records.batches import Shard
-from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.storage import join_statistics
 
 RECORDS = 1000
@@ -56,7 +55,7 @@ def row(command, timing, peer_name=None, peer=None):
 
 
 def start_up(scratch):
-    batches = read_raw(Shard(str(folder("examples") / "part-0.tfrecord")))
+    batches = Source(folder("examples") / "part-0.tfrecord").raw_batches()
     small = scratch / "small.tfrecord"
     write_records(small, next(batches).to_list()[:RECORDS])
 

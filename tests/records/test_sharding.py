@@ -6,18 +6,23 @@ from file_cases import flipped
 from tfrecords import frame, write_records
 from tfx_dataview.records import sharding
 from tfx_dataview.records.batches import Shard
-from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.containers import tfrecord
+from tfx_dataview.records.source import Source
 
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
     monkeypatch.setattr(sharding, "MIN_SHARD_BYTES", 50)
-    monkeypatch.setattr(sharding, "_BLOCK", 512)
+    monkeypatch.setattr(tfrecord, "_BLOCK", 512)
 
 
 def read(shards):
     losses = []
-    batches = [batch for shard in shards for batch in read_raw(shard, losses.append)]
+    batches = [
+        batch
+        for shard in shards
+        for batch in Source([], on_damage="skip").raw_batches(shard, losses)
+    ]
     pairs = [pair for b in batches for pair in zip(b.indices.tolist(), b.to_list(), strict=True)]
     return pairs, [str(loss) for loss in losses]
 
@@ -34,9 +39,7 @@ def test_shards_hold_each_record_once_with_its_index(tmp_path):
     for seed in range(60):
         rng = random.Random(seed)
         records = records_that_hold_frames(rng)
-        shards = sharding.plan_shards(
-            [write_records(tmp_path / str(seed), records)], rng.randint(2, 30)
-        )
+        shards = Source(write_records(tmp_path / str(seed), records)).shards(rng.randint(2, 30))
         assert read(shards) == (list(enumerate(records)), []), seed
 
 
@@ -47,18 +50,18 @@ def test_damage_gives_the_same_records_and_report_however_the_file_is_split(tmp_
         at = rng.randrange(len(data))
         path = tmp_path / str(seed)
         path.write_bytes(flipped(data, at) if seed % 4 else data[:at])
-        assert read(sharding.plan_shards([str(path)], 7)) == read([Shard(str(path))]), seed
+        assert read(Source(path).shards(7)) == read([Shard(str(path))]), seed
 
 
 def test_a_plain_file_splits_evenly_and_a_compressed_one_stays_whole(tmp_path):
     records = [bytes(84)] * 1000
     plain = write_records(tmp_path / "plain", records)
     packed = write_records(tmp_path / "packed", records, "gzip")
-    assert sharding.plan_shards([plain], 4) == [
+    assert Source(plain).shards(4) == [
         Shard(plain, 0, 25_000, 0),
         Shard(plain, 25_000, 50_000, 250),
         Shard(plain, 50_000, 75_000, 500),
         Shard(plain, 75_000, None, 750),
     ]
-    assert sharding.plan_shards([packed], 4) == [Shard(packed)]
-    assert sharding.plan_shards([plain] * 4, 4) == [Shard(plain)] * 4
+    assert Source(packed).shards(4) == [Shard(packed)]
+    assert Source([plain] * 4).shards(4) == [Shard(plain)] * 4

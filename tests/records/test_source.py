@@ -2,8 +2,10 @@ import dataclasses
 
 import pytest
 
+import tfx_dataview as dv
 from file_cases import records
 from tfrecords import example, frame, write_records
+from tfx_dataview import cli
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError
 from tfx_dataview.records.batches import BATCH_BYTES
 from tfx_dataview.records.examples.decoder import FeatureDecoder
@@ -38,7 +40,35 @@ def test_without_a_list_losses_are_warned_of_and_then_counted(tmp_path):
 
 def test_records_that_are_not_kept_are_not_decoded(tmp_path):
     source = Source(write_records(tmp_path / "f", [BAD, *records([1, 2])]), FeatureDecoder())
-    assert ids(source.batches(keep=lambda raw: raw.indices == 2)) == [2]
+    (raw,) = source.raw_batches()
+    assert ids(source.decode(raw.filter(raw.indices == 2))) == [2]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda path: dv.read(path, on_damage="skip").to_arrow(),
+        lambda path: dv.read(path, on_damage="skip").statistics(),
+        lambda path: cli.main(["verify", path]),
+    ],
+    ids=["table", "statistics", "verify"],
+)
+def test_a_bug_in_a_decoder_is_not_damage(tmp_path, monkeypatch, use):
+    monkeypatch.setattr(FeatureDecoder, "__call__", lambda self, batch: batch.no_such_name)
+    with pytest.raises(AttributeError, match="no_such_name"):
+        use(write_records(tmp_path / "data", records([1, 2])))
+
+
+def test_a_bug_in_a_decoder_ends_a_tf_dataset(tmp_path, monkeypatch):
+    import tensorflow as tf
+
+    monkeypatch.setattr(FeatureDecoder, "__call__", lambda self, batch: batch.no_such_name)
+    path = write_records(tmp_path / "data", records([1, 2]))
+    spec = {"id": tf.io.FixedLenFeature([], tf.int64)}
+    with pytest.raises(AttributeError, match="no_such_name"):
+        list(dv.Datasets.examples_via_feature_spec(path, spec, on_damage="skip"))
+    with pytest.raises(AttributeError, match="no_such_name"):
+        dv.read(path, dv.ExampleDecoder(spec), on_damage="skip")  # In the check of a sample.
 
 
 def test_a_fault_of_the_decoder_is_never_skipped(tmp_path):

@@ -4,8 +4,7 @@ import tensorflow as tf
 from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 
 from tfrecords import write_records
-from tfx_dataview.records.batches import Shard
-from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.source import Source
 
 
 class Decoder(TFGraphRecordDecoder):
@@ -50,4 +49,4 @@ def text_and_number(records):
 
 
 def raw_batches(path, records, **limits):
-    return list(read_raw(Shard(write_records(path, records)), **limits))
+    return list(Source(write_records(path, records)).raw_batches(**limits))

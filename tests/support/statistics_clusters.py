@@ -24,7 +24,7 @@ def watched(source, output):
     decoder = source.decoder
 
     class Watched:
-        from_tensors, record_index_column = False, None
+        empty_is_missing, record_index_column = False, None
 
         def __call__(self, raw):
             (output / f"worker.{os.getpid()}").touch()

@@ -14,12 +14,10 @@ from tfx_dataview.cli.record_text import as_float32
 from tfx_dataview.cli.unknown_proto import by_field_number
 from tfx_dataview.errors import DecoderError
 from tfx_dataview.records.batches import RawBatch
-from tfx_dataview.records.columns import assemble
 from tfx_dataview.records.source import Source
 
 Row = dict[str, Any]
 
-_SAMPLE = 100
 _BATCH_BYTES = 1 << 20
 
 
@@ -34,8 +32,7 @@ def read_records(args: argparse.Namespace, files: Sequence[str], batch: int) -> 
     parse = _parser(args, files)
     if parse is None:
         return _decoded(decoding.source_of(args, files, decoding.decoder_of(args)), batch)
-    parsing = _Parsing(parse)
-    return _parsed(Source(files, parsing, args.on_damage), parsing, batch)
+    return _parsed(Source(files, on_damage=args.on_damage), parse, batch)
 
 
 def _parser(args: argparse.Namespace, files: Sequence[str]) -> Callable[[bytes], Row] | None:
@@ -54,33 +51,19 @@ def _parser(args: argparse.Namespace, files: Sequence[str]) -> Callable[[bytes],
     try:
         proto = KnownProto(args.descriptor_set, args.message)
     except DecoderError:
-        return (
-            None  # The decoder reads editions that protobuf 3 cannot, or else says what is wrong.
-        )
-    sample = Source(files, _Parsing(proto), "skip").raw_batches(losses=[], max_records=_SAMPLE)
-    if first := next(sample, None):
-        proto.check_records(first.to_list())
+        # The decoder reads editions that protobuf 3 cannot, or else says what is wrong.
+        return None
+    for batch in Source(files).sample()[:1]:
+        proto.check_records(batch.to_list())
     return proto
 
 
-class _Parsing:
-    """A decoder with no columns. It lets Source find, report and skip what does not parse."""
+def _parsed(source: Source, parse: Callable[[bytes], Row], batch: int) -> Iterator[Record]:
+    def parse_all(raw: RawBatch) -> list[Row]:
+        return list(map(parse, raw.to_list()))
 
-    record_index_column = None
-    from_tensors = False
-
-    def __init__(self, parse: Callable[[bytes], Row]) -> None:
-        self._parse = parse
-        self.rows: list[Row] = []
-
-    def __call__(self, batch: RawBatch) -> pa.RecordBatch:
-        self.rows = list(map(self._parse, batch.to_list()))
-        return assemble(len(batch), {}, "", {})
-
-
-def _parsed(source: Source, parsing: _Parsing, batch: int) -> Iterator[Record]:
-    for _, raw in source.batches(max_records=batch, max_bytes=_BATCH_BYTES):
-        for index, row in zip(raw.indices.tolist(), parsing.rows, strict=True):
+    for rows, raw in source.map(parse_all, max_records=batch, max_bytes=_BATCH_BYTES):
+        for index, row in zip(raw.indices.tolist(), rows, strict=True):
             yield Record(raw.path, index, [row])
 
 

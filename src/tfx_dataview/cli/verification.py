@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import functools
 from collections.abc import Callable, Iterator, Sequence
-
-import pyarrow as pa
 
 from tfx_dataview.cli import decoding
 from tfx_dataview.cli.messages import notify
 from tfx_dataview.cli.progress import progress_bar
 from tfx_dataview.errors import FileError, RecordError
 from tfx_dataview.files.contents import detect_compression
+from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
 from tfx_dataview.records.batches import RawBatch, Shard
-from tfx_dataview.records.columns import assemble
 from tfx_dataview.records.kinds import Kinds
-from tfx_dataview.records.source import ArrowDecoder, Source
+from tfx_dataview.records.source import Source
 from tfx_dataview.report.escaping import printable
 from tfx_dataview.report.figures import counted
 
@@ -24,16 +23,13 @@ class _StopError(Exception):
     """The first problem was found, and no more are wanted."""
 
 
-class _Tally(list[RecordError]):
-    """What has been found. As the list of a Source's losses, it prints each and keeps none."""
+class _Tally:
+    """What has been found. It prints each problem, and keeps none."""
 
     def __init__(self, stops: bool) -> None:
         self._stops = stops
         self.records = self.problems = 0
         self.damaged: set[str] = set()
-
-    def append(self, loss: RecordError) -> None:
-        self.problem(loss.path, loss)
 
     def problem(self, path: str, error: Exception) -> None:
         print(printable(str(error)), flush=True)
@@ -43,38 +39,16 @@ class _Tally(list[RecordError]):
             raise _StopError
 
 
-class _Checking:
-    """Decodes and keeps nothing. A feature that changes type is noted, so that reading goes on."""
-
-    record_index_column = None
-    from_tensors = False
-
-    def __init__(self, decoder: ArrowDecoder | None) -> None:
-        self._decoder = decoder
-        self._kinds = Kinds()
-        self.clash: RecordError | None = None
-
-    def __call__(self, batch: RawBatch) -> pa.RecordBatch:
-        if self._decoder:
-            columns = self._decoder(batch)
-            try:
-                self._kinds.check(columns, batch)
-            except RecordError as error:
-                self.clash = self.clash or error
-        return assemble(len(batch), {}, "", {})
-
-
 def verify(args: argparse.Namespace, files: Sequence[str]) -> bool:
     """Print a line for each problem, and then the totals. Tell whether all is well."""
-    tally = _Tally(stops=args.on_damage == "fail")
+    tally, kinds = _Tally(stops=args.on_damage == "fail"), Kinds()
     try:
         readable = list(_record_files(files, tally))
         decoder = _decoder(args, readable)
-        checking = _Checking(decoder)
-        source = Source(readable, checking, "skip")
+        source = Source(readable, decoder or Undecoded(), "skip")
         with progress_bar("Verifying", readable) as advance:
             for path in readable:
-                _check_file(source, path, checking, tally, advance)
+                _check_file(source, path, kinds, tally, advance)
     except _StopError:
         return False
     records, of_files = counted(tally.records, "record"), counted(len(files), "file")
@@ -113,15 +87,21 @@ def _decoder(args: argparse.Namespace, files: Sequence[str]) -> ArrowDecoder | N
 def _check_file(
     source: Source,
     path: str,
-    checking: _Checking,
+    kinds: Kinds,
     tally: _Tally,
     advance: Callable[[RawBatch], None],
 ) -> None:
-    checking.clash = None
+    report = functools.partial(tally.problem, path)
+    clash = None  # The first feature that changes its type. Reading goes on after it.
     try:
-        for _, raw in source.batches(Shard(path), tally, keep=advance):
+        for columns, raw in source.map(source.decoder, Shard(path), report):
+            advance(raw)
             tally.records += len(raw)
+            try:
+                kinds.check(columns, raw)
+            except RecordError as error:
+                clash = clash or error
     except FileError as error:
-        tally.problem(path, error)
-    if checking.clash:
-        tally.append(checking.clash)
+        report(error)
+    if clash:
+        report(clash)

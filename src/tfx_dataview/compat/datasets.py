@@ -19,6 +19,7 @@ from tfx_dataview.readers.opening import open_source
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.readers.tfdata.pipeline import record_dataset
 from tfx_dataview.records.schemas import load_schema
+from tfx_dataview.records.source import OnDamage
 
 FeatureSpec = Mapping[str, Any]
 
@@ -41,7 +42,7 @@ _ARRAY_OPTIONS = {"default_value": 0, "batch_size": 128} | _OPTIONS | {"shuffle_
 
 
 def _dataset(
-    file_pattern: Any, spec: FeatureSpec, compression_type: Any, on_damage: str, **options: Any
+    file_pattern: Any, spec: FeatureSpec, compression_type: Any, on_damage: OnDamage, **options: Any
 ) -> tf.data.Dataset:
     if compression_type not in (None, "", "GZIP", "ZLIB"):
         raise ArgumentError(

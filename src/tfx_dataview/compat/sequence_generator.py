@@ -13,6 +13,7 @@ from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
 from tfx_dataview.readers.opening import open_source
 from tfx_dataview.readers.tfdata.options import DatasetOptions, check_count
 from tfx_dataview.readers.tfdata.pipeline import record_dataset
+from tfx_dataview.records.source import OnDamage
 
 _TYPES = {"byte": tf.string, "float": tf.float32, "int": tf.int64}
 
@@ -61,7 +62,7 @@ class SequenceExampleGenerator:
     one_hot: bool = False
     nbr_of_classes: int = 0
     lengths: bool = False
-    on_damage: str = "fail"
+    on_damage: OnDamage = "fail"
 
     def __post_init__(self) -> None:
         _check_features("feature", self.feature_names, self.feature_types)

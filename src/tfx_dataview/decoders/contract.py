@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Protocol, runtime_checkable
 
 import tensorflow as tf
 
@@ -10,6 +11,14 @@ from tfx_dataview.errors import DecoderError, did_you_mean
 
 RECORDS_SPEC = tf.TensorSpec([None], tf.string)
 FAULT = "Fault: "  # Starts a message that our own graphs pass through one of TensorFlow's.
+
+
+@runtime_checkable
+class ChecksRecords(Protocol):
+    """A decoder that can tell records of another type."""
+
+    def check_records(self, records: Sequence[bytes]) -> None:
+        """Raise DecoderError if a sample is not of the decoder's type."""
 
 
 def require_outputs(names: Iterable[str], outputs: Iterable[str], what: str) -> None:

@@ -11,8 +11,7 @@ import tensorflow_model_analysis as tfma
 
 from tfx_dataview.errors import DataViewError
 from tfx_dataview.module_files import flights_pb2
-from tfx_dataview.records.batches import Shard
-from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.source import Source
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def scores(evaluation: Path) -> list[Score]:
 
 def one_prediction(model: Path, records: Path) -> list[str]:
     """Give the pushed model the bytes of one record with several legs, and describe its answer."""
-    candidates = next(read_raw(Shard(str(records)), max_records=100)).to_list()
+    candidates = Source([str(records)]).sample(records=100)[0].to_list()
     record = max(candidates, key=len)
     loaded = tf.saved_model.load(str(model))
     chances = loaded.signatures["serving_default"](examples=tf.constant([record]))["outputs"]

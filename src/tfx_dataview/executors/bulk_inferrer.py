@@ -12,10 +12,12 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tfx.components.bulk_inferrer import executor
 from tfx.types import Artifact
 
+from tfx_dataview.errors import UndecodableError
 from tfx_dataview.executors.serving import Served, call_signature
 from tfx_dataview.readers.artifacts import split_files, split_names
-from tfx_dataview.records.batches import RawBatch, Shard
-from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.halving import first_failure
+from tfx_dataview.records.source import Source
 
 _BATCH_RECORDS = 1000
 
@@ -59,7 +61,7 @@ class _Predict(beam.DoFn):
         self._model = tf.saved_model.load(self._model_path, self._tags)
 
     def process(self, path: str) -> Iterator[bytes]:
-        for batch in read_raw(Shard(path), max_records=_BATCH_RECORDS):
+        for batch in Source([path]).raw_batches(max_records=_BATCH_RECORDS):
             for signature in self._signatures:
                 yield from self._logs(signature, batch)
 
@@ -70,17 +72,17 @@ class _Predict(beam.DoFn):
             # When an op's message quotes a record's bytes, TensorFlow fails to decode the message.
             if isinstance(error, TypeError) and "codec can't decode" not in str(error):
                 raise
-            if len(batch) == 1:
-                reason = "the model fails on it. Check that the model takes records of this type."
-                raise batch.error(0, reason) from error
-            # A model fails a batch as a whole, so halve it to find the record.
-            self._call(signature, batch.slice(0, len(batch) // 2))
-            self._call(signature, batch.slice(len(batch) // 2, len(batch)))
-            raise
+            raise UndecodableError(str(error)) from error
 
     def _logs(self, signature: str, batch: RawBatch) -> Iterator[bytes]:
         records = batch.to_list()
-        outputs, bounds = self._call(signature, batch)
+        try:
+            outputs, bounds = self._call(signature, batch)
+        except UndecodableError:
+            if failure := first_failure(lambda part: self._call(signature, part), batch):
+                reason = "the model fails on it. Check that the model takes records of this type."
+                raise failure.record.error(0, reason) from failure.error
+            raise
         (input_name,) = self._model.signatures[signature].structured_input_signature[1]
         for record, start, stop in zip(records, bounds[:-1], bounds[1:], strict=True):
             log = PredictionLog()

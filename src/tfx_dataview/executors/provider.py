@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import tempfile
 import zipfile
@@ -15,12 +14,10 @@ from tfx.types import Artifact
 from tfx_dataview.executors.artifact import Artifacts, json_argument, single
 from tfx_dataview.files.filesystem import open_file
 from tfx_dataview.readers.artifacts import split_files, split_names
-from tfx_dataview.records.batches import RawBatch, Shard
-from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.source import Source
 
 DEFAULT_FUNCTION = "create_decoder_func"
-_SAMPLE_FILES = 4
-_SAMPLE_RECORDS = 256
 
 
 class Executor(base_executor.BaseExecutor):
@@ -70,13 +67,8 @@ def _save_from_module(properties: dict[str, Any], folder: str, sample: list[RawB
 
 def _sample(examples: list[Artifact]) -> list[RawBatch]:
     """Return the first records of a few files of each span and split."""
-    batches: list[RawBatch] = []
-    for artifact in examples:
-        for split in split_names([artifact]):
-            firsts = (
-                batch
-                for path in split_files([artifact], split)
-                for batch in itertools.islice(read_raw(Shard(path), max_records=_SAMPLE_RECORDS), 1)
-            )
-            batches += itertools.islice(firsts, _SAMPLE_FILES)
-    return batches
+    splits = (split_files([each], split) for each in examples for split in split_names([each]))
+    samples = (
+        Source(files).sample(files=4, records=256, size=1 << 20, strict=True) for files in splits
+    )
+    return [batch for sample in samples for batch in sample]

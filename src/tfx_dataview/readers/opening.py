@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import itertools
 from collections.abc import Iterable
@@ -11,11 +10,9 @@ from typing import Any
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
 from tfx_dataview.files.finding import find_files
 from tfx_dataview.readers import artifacts
-from tfx_dataview.records.batches import Shard
 from tfx_dataview.records.columns import leaves
-from tfx_dataview.records.containers.tfrecord import read_raw
-from tfx_dataview.records.examples.decoder import FeatureDecoder, example_decoder
-from tfx_dataview.records.source import Source
+from tfx_dataview.records.examples.decoder import FeatureDecoder, RecordType, example_decoder
+from tfx_dataview.records.source import OnDamage, Source
 
 
 def open_source(
@@ -23,9 +20,9 @@ def open_source(
     decoder: Any = None,
     *,
     split: str | None = None,
-    record_type: str = "auto",
+    record_type: RecordType = "auto",
     columns: Iterable[str] | None = None,
-    on_damage: str = "fail",
+    on_damage: OnDamage = "fail",
 ) -> Source:
     """Find the files and their decoder, and look at the first records. See `read`."""
     names = column_names(columns)
@@ -45,10 +42,14 @@ def open_source(
         return Source(paths, example_decoder(paths, record_type, names), on_damage)
     if record_type != "auto":
         raise ArgumentError("Pass a decoder or a record_type, not both: a decoder knows its type.")
-    _check_first_records(paths, decoder)
+    files = Source(paths, on_damage=on_damage)
+    sample = files.sample()  # Refuses another file format before TensorFlow is imported.
     from tfx_dataview.views.decoder import ViewDecoder
 
-    return Source(paths, ViewDecoder(decoder, names), on_damage)
+    view = ViewDecoder(decoder, names)
+    for batch in sample[:1]:
+        view.check(batch)
+    return files.with_decoder(view)
 
 
 def column_names(columns: Iterable[str] | None) -> list[str] | None:
@@ -75,7 +76,8 @@ def require_columns(source: Source, names: list[str] | None) -> None:
         if not unseen:
             return
     if has_records:
-        whole = Source(source.paths, dataclasses.replace(source.decoder, projections=()), "skip")
+        decoder = dataclasses.replace(source.decoder, projections=())
+        whole = dataclasses.replace(source, decoder=decoder, on_damage="skip")
         first = itertools.islice(whole.batches(losses=[]), 1)
         known = [path[-1] for batch, _ in first for path, _ in leaves(batch)]
         name = min(unseen)
@@ -105,19 +107,3 @@ def _split(examples: list[Any], split: str | None) -> str:
     if split is None and len(names) != 1:
         raise ArgumentError(f"Say which split to read, with split=. The examples have {names}.")
     return names[0] if split is None else split
-
-
-def _check_first_records(paths: list[str], decoder: Any) -> None:
-    """Refuse another file format, or another message type, which could decode in silence."""
-    for path in paths:
-        # Damage is for the pass that reads the data to report.
-        batches = read_raw(Shard(path), lambda loss: None, max_records=100, max_bytes=256 << 10)
-        with contextlib.closing(batches):  # type: ignore[type-var]
-            first = next(batches, None)
-        if not first:
-            continue
-        if hasattr(decoder, "check_records") and not isinstance(decoder, type):
-            from tfx_dataview.views.store import check_sample
-
-            check_sample(decoder, [first])
-        return

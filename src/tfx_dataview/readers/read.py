@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -22,7 +21,8 @@ from tfx_dataview.readers.tables.c_stream import export_stream
 from tfx_dataview.readers.tables.uniform import Layout
 from tfx_dataview.readers.tfdata.options import DatasetOptions, check_count
 from tfx_dataview.records.batches import BATCH_RECORDS
-from tfx_dataview.records.source import Source
+from tfx_dataview.records.examples.decoder import RecordType
+from tfx_dataview.records.source import OnDamage, Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
     from tfx_dataview.readers.tfdata.tfxio import ViewTFXIO
     from tfx_dataview.statistics.options import StatisticsOptions
+    from tfx_dataview.views.decoder import ViewDecoder
 
 
 def read(
@@ -38,9 +39,9 @@ def read(
     decoder: Any = None,
     *,
     split: str | None = None,
-    record_type: str = "auto",
+    record_type: RecordType = "auto",
     columns: Iterable[str] | None = None,
-    on_damage: str = "fail",
+    on_damage: OnDamage = "fail",
 ) -> Records:
     """Open TFRecord files. Only their first records are read until a result is asked for.
 
@@ -67,7 +68,7 @@ class Records:
         self._source = source
         self._columns = columns
         self._scanned: tuple[Layout, list[RecordError]] | None = None
-        self._inferred: Source | None = None
+        self._inferred: ViewDecoder | None = None
 
     def __repr__(self) -> str:
         first, *others = self._source.paths
@@ -125,16 +126,16 @@ class Records:
         """
         named = {"batch_size": batch_size, "label_key": label_key, "shuffle": shuffle}
         checked = DatasetOptions.of(named | options)
-        source = self._view_source()
+        view = self._view()
         from tfx_dataview.readers.tfdata.pipeline import record_dataset
 
-        return record_dataset(source, checked, source.decoder.decode_record)  # type: ignore[attr-defined]
+        return record_dataset(self._source.with_decoder(view), checked, view.decode_record)
 
     def tfxio(self, raw_record_column_name: str | None = None) -> ViewTFXIO:
         """Return a tfx-bsl TFXIO, which may also give each record's bytes in a column."""
         from tfx_dataview.readers.tfdata.tfxio import ViewTFXIO
 
-        return ViewTFXIO(self._view_source(), raw_record_column_name)
+        return ViewTFXIO(self._source, self._view(), raw_record_column_name)
 
     def statistics(self, options: StatisticsOptions | None = None) -> DatasetFeatureStatisticsList:
         """Return the statistics of all records, in TFDV's format."""
@@ -164,11 +165,7 @@ class Records:
             yield batch
 
     def _new_layout(self) -> Layout:
-        layout = Layout(self._source.decoder.from_tensors, self._columns)
-        if self._source.decoder.from_tensors:  # A view has its columns even with no records.
-            schema = self._source.decoder.columns.converter.arrow_schema()  # type: ignore[attr-defined]
-            layout.observe(pa.RecordBatch.from_pylist([], schema))
-        return layout
+        return Layout(self._source.decoder, self._columns)
 
     def _scan(self, kept: list[pa.RecordBatch] | None = None) -> tuple[Layout, list[RecordError]]:
         if self._scanned is None or kept is not None:
@@ -201,15 +198,16 @@ class Records:
             layout.observe(batch)
             yield layout.conform(batch)
 
-    def _view_source(self) -> Source:
-        """Return the source with a decoder that gives tensors."""
-        if self._source.decoder.from_tensors:
-            return self._source
-        if self._inferred is None:
-            from tfx_dataview.readers.tfdata.inferred import inferred_view
+    def _view(self) -> ViewDecoder:
+        """Return a decoder that gives tensors."""
+        from tfx_dataview.readers.tfdata.inferred import inferred_view
+        from tfx_dataview.views.decoder import ViewDecoder
 
+        if isinstance(self._source.decoder, ViewDecoder):
+            return self._source.decoder
+        if self._inferred is None:
             require_columns(self._source, self._columns)
-            self._inferred = dataclasses.replace(self._source, decoder=inferred_view(self._source))
+            self._inferred = inferred_view(self._source)
         return self._inferred
 
 

@@ -16,7 +16,7 @@ BATCH_BYTES = 16 << 20
 
 @dataclasses.dataclass(frozen=True)
 class Shard:
-    """A file, or the bytes of a plain one between two record boundaries.
+    """A file, or a part of one. Its container says what `start` and `stop` count, such as bytes.
 
     `first_index` is the index in the file of the record at `start`.
     """
@@ -25,6 +25,13 @@ class Shard:
     start: int = 0
     stop: int | None = None
     first_index: int = 0
+
+    @classmethod
+    def between(cls, path: str, cuts: list[tuple[int, int]]) -> list[Shard]:
+        """Cut a file at each of these places, given with the index of the record there."""
+        stops = [*(place for place, _ in cuts), None]
+        starts = zip([(0, 0), *cuts], stops, strict=True)
+        return [cls(path, start, stop, index) for (start, index), stop in starts]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -2,46 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import itertools
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from tfx_dataview.errors import (
-    ArgumentError,
-    DataViewWarning,
-    RecordError,
-    UndecodableError,
-)
+from tfx_dataview.errors import ArgumentError, DataViewWarning, RecordError
+from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
 from tfx_dataview.records.batches import BATCH_BYTES, BATCH_RECORDS, RawBatch, Shard
-from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.containers.container import Batches, Container, Report
+from tfx_dataview.records.containers.tfrecord import TFRecord
+from tfx_dataview.records.halving import Failure, in_halves
 from tfx_dataview.records.kinds import Kinds
 from tfx_dataview.records.sharding import plan_shards
 
-_OnDamage = Callable[[RecordError], object] | None
+T = TypeVar("T")
+OnDamage = Literal["fail", "skip"]
+# Where what "skip" loses goes: to a list, to a function, or with None to warnings.
+Losses = list[RecordError] | Report | None
 
 _WARNINGS_PER_PASS = 10
-
-
-class ArrowDecoder(Protocol):
-    """Turns bytes into Arrow. It must pickle.
-
-    A RecordError or an UndecodableError means that some record of the batch does not decode. Any
-    other exception is a fault of the decoder, and is never skipped.
-    """
-
-    @property
-    def record_index_column(self) -> str | None:
-        """Where one record gives many rows: the column of its position in the RawBatch."""
-
-    @property
-    def from_tensors(self) -> bool:
-        """True for a view, in which an empty list cannot be told from a missing one."""
-
-    def __call__(self, batch: RawBatch) -> pa.RecordBatch: ...
 
 
 class Decoded(NamedTuple):
@@ -53,11 +38,12 @@ class Decoded(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """Data files, as `find_files` gives them, and how to decode them."""
+    """Data files, as `find_files` gives them, and how to read and decode them."""
 
     paths: Sequence[str]
-    decoder: ArrowDecoder
-    on_damage: str = "fail"
+    decoder: ArrowDecoder = dataclasses.field(default_factory=Undecoded)
+    on_damage: OnDamage = "fail"
+    container: Container = dataclasses.field(default_factory=TFRecord)
 
     def __post_init__(self) -> None:
         if self.on_damage not in ("fail", "skip"):
@@ -65,84 +51,128 @@ class Source:
         paths = [self.paths] if isinstance(self.paths, str | os.PathLike) else self.paths
         object.__setattr__(self, "paths", tuple(map(os.fspath, paths)))
 
+    def with_decoder(self, decoder: ArrowDecoder) -> Source:
+        """Return the same files with another decoder."""
+        return dataclasses.replace(self, decoder=decoder)
+
     def shards(self, parts: int = 1) -> list[Shard]:
-        """Split the work: into at least `parts` shards, where large plain files allow."""
-        return plan_shards(self.paths, parts)
+        """Split the work: into at least `parts` shards, where the files allow."""
+        return plan_shards(self.paths, parts, self.container)
 
     def raw_batches(
         self,
         shard: Shard | None = None,
-        losses: list[RecordError] | None = None,
+        losses: Losses = None,
         *,
         max_records: int = BATCH_RECORDS,
         max_bytes: int = BATCH_BYTES,
-    ) -> Iterator[RawBatch]:
-        """Yield the records of one shard, or of all files, without decoding them."""
-        with _Losses(losses) as lose:
-            on_damage = lose if self.on_damage == "skip" else None
-            yield from self._read(shard, on_damage, max_records, max_bytes)
+    ) -> Batches:
+        """Yield the records of one shard, or of all files, without decoding them.
+
+        No batch is empty. A record larger than `max_bytes` is a batch of its own.
+        """
+        with self._reporting(losses) as report:
+            yield from self._read(shard, report, max_records, max_bytes)
+
+    def map(
+        self,
+        function: Callable[[RawBatch], T],
+        shard: Shard | None = None,
+        losses: Losses = None,
+        *,
+        max_records: int = BATCH_RECORDS,
+        max_bytes: int = BATCH_BYTES,
+    ) -> Iterator[tuple[T, RawBatch]]:
+        """Yield what `function` makes of each batch, with exactly the records that it took.
+
+        If it raises RecordError or UndecodableError, it is run again on smaller parts, and each
+        record that fails alone is damage. Any other exception comes through, even under "skip".
+        """
+        with self._reporting(losses) as report:
+            for raw in self._read(shard, report, max_records, max_bytes):
+                yield from _apply(function, raw, report)
 
     def batches(
         self,
         shard: Shard | None = None,
-        losses: list[RecordError] | None = None,
+        losses: Losses = None,
         *,
-        keep: Callable[[RawBatch], Any] | None = None,
         max_records: int = BATCH_RECORDS,
         max_bytes: int = BATCH_BYTES,
     ) -> Iterator[Decoded]:
         """Yield the decoded records of one shard, or of all files, in order.
 
-        What "skip" loses is appended to `losses`, or else warned about. `keep` returns a boolean
-        mask of the records to decode, or None for all. A feature that changes its type is an
-        error even under "skip", since nothing says which of the types is the damage.
+        A feature that changes its type is an error even under "skip", since nothing says which
+        of the types is the damage.
         """
-        kinds = Kinds()
-        with _Losses(losses) as lose:
-            on_damage = lose if self.on_damage == "skip" else None
-            for raw in self._read(shard, on_damage, max_records, max_bytes):
-                mask = keep(raw) if keep else None
-                for decoded in self._decode(raw if mask is None else raw.filter(mask), on_damage):
-                    kinds.check(*decoded)
-                    yield decoded
+        limits = {"max_records": max_records, "max_bytes": max_bytes}
+        return _of_one_kind(self.map(self.decoder, shard, losses, **limits))
 
-    def decode(self, raw: RawBatch, losses: list[RecordError] | None = None) -> Iterator[Decoded]:
+    def decode(self, raw: RawBatch, losses: Losses = None) -> Iterator[Decoded]:
         """Decode one of `raw_batches`, on any thread. Types are not compared with other batches."""
-        kinds = Kinds()
-        with _Losses(losses) as lose:
-            for decoded in self._decode(raw, lose if self.on_damage == "skip" else None):
-                kinds.check(*decoded)
-                yield decoded
+        with self._reporting(losses) as report:
+            yield from _of_one_kind(_apply(self.decoder, raw, report))
+
+    def sample(
+        self, files: int = 1, records: int = 100, size: int = 256 << 10, *, strict: bool = False
+    ) -> list[RawBatch]:
+        """Return the first `records`, or about `size` bytes, of each of some `files`.
+
+        They come from all over the list, as data is often sorted. Unless `strict`, damage is
+        left for the pass that reads the data to report.
+        """
+        stride = max(1, len(self.paths) // files)
+        spread = (path for start in range(stride) for path in self.paths[start::stride])
+        report = None if strict else lambda loss: None
+        starts = (list(self._start_of(path, report, records, size)) for path in spread)
+        return [batch for start in itertools.islice(filter(None, starts), files) for batch in start]
+
+    def _start_of(self, path: str, report: Report | None, records: int, size: int) -> Batches:
+        with contextlib.closing(self.container.read(Shard(path), report, size)) as batches:
+            while records > 0 and size > 0 and (batch := next(batches, None)):
+                yield batch.slice(0, records)
+                records, size = records - len(batch), size - batch.records.nbytes
 
     def _read(
-        self, shard: Shard | None, on_damage: _OnDamage, max_records: int, max_bytes: int
-    ) -> Iterator[RawBatch]:
+        self, shard: Shard | None, report: Report | None, max_records: int, max_bytes: int
+    ) -> Batches:
+        if max_records < 1 or max_bytes < 1:
+            raise ArgumentError(
+                f"Batch limits must be positive, not {max_records} and {max_bytes}."
+            )
         for each in [shard] if shard else self.shards():
-            yield from read_raw(each, on_damage, max_records=max_records, max_bytes=max_bytes)
+            for batch in self.container.read(each, report, max_bytes):
+                for start in range(0, len(batch), max_records):
+                    yield batch.slice(start, start + max_records)
 
-    def _decode(self, raw: RawBatch, on_damage: _OnDamage) -> Iterator[Decoded]:
-        """Decode a batch. Decoders fail a batch as a whole, so halve it to find the record."""
-        if not len(raw):
-            return
-        try:
-            columns = self.decoder(raw)
-        except (RecordError, UndecodableError) as error:
-            if len(raw) == 1:
-                advice = "" if on_damage else " Check the record type, or set on_damage to 'skip'."
-                loss = (
-                    error
-                    if isinstance(error, RecordError)
-                    else raw.error(0, _reason(error) + advice)
-                )
-                if on_damage is None:
-                    raise loss from (None if loss is error else error)
-                on_damage(loss)
-                return
-        else:
-            yield Decoded(columns, raw)
-            return
-        yield from self._decode(raw.slice(0, len(raw) // 2), on_damage)
-        yield from self._decode(raw.slice(len(raw) // 2, len(raw)), on_damage)
+    def _reporting(self, losses: Losses) -> contextlib.AbstractContextManager[Report | None]:
+        if self.on_damage == "fail":
+            return contextlib.nullcontext()
+        if losses is None:
+            return _warning_of_losses()
+        return contextlib.nullcontext(losses.append if isinstance(losses, list) else losses)
+
+
+def _apply(
+    function: Callable[[RawBatch], T], raw: RawBatch, report: Report | None
+) -> Iterator[tuple[T, RawBatch]]:
+    for outcome in in_halves(function, raw):
+        if not isinstance(outcome, Failure):
+            yield outcome
+            continue
+        record, error = outcome
+        advice = "" if report else " Check the record type, or set on_damage to 'skip'."
+        loss = error if isinstance(error, RecordError) else record.error(0, _reason(error) + advice)
+        if report is None:
+            raise loss from (None if loss is error else error)
+        report(loss)
+
+
+def _of_one_kind(results: Iterable[tuple[pa.RecordBatch, RawBatch]]) -> Iterator[Decoded]:
+    kinds = Kinds()
+    for columns, raw in results:
+        kinds.check(columns, raw)
+        yield Decoded(columns, raw)
 
 
 def _reason(error: Exception) -> str:
@@ -150,25 +180,19 @@ def _reason(error: Exception) -> str:
     return f"the record does not decode: {detail if len(detail) < 500 else '...' + detail[-500:]}."
 
 
-class _Losses:
-    """Hands each loss to a list, or warns of the first few and then counts the rest."""
+@contextlib.contextmanager
+def _warning_of_losses() -> Iterator[Report]:
+    """Warn of the first few losses, and count the rest."""
+    count = 0
 
-    def __init__(self, losses: list[RecordError] | None) -> None:
-        self._losses = losses
-        self._count = 0
-
-    def __enter__(self) -> Callable[[RecordError], None]:
-        return self._add
-
-    def __exit__(self, *exception: object) -> None:
-        if self._count > _WARNINGS_PER_PASS:
-            more = self._count - _WARNINGS_PER_PASS
-            warnings.warn(f"Skipped damage in {more:,} more places.", DataViewWarning, stacklevel=2)
-
-    def _add(self, loss: RecordError) -> None:
-        if self._losses is not None:
-            self._losses.append(loss)
-            return
-        self._count += 1
-        if self._count <= _WARNINGS_PER_PASS:
+    def warn(loss: RecordError) -> None:
+        nonlocal count
+        count += 1
+        if count <= _WARNINGS_PER_PASS:
             warnings.warn(f"Skipped damage in {loss}", DataViewWarning, stacklevel=2)
+
+    try:
+        yield warn
+    finally:
+        if (more := count - _WARNINGS_PER_PASS) > 0:
+            warnings.warn(f"Skipped damage in {more:,} more places.", DataViewWarning, stacklevel=2)

@@ -50,14 +50,13 @@ class Accumulator:
         batch: pa.RecordBatch,
         origin: str = "the data",
         *,
-        from_tensors: bool = False,
+        empty_is_missing: bool = False,
         record_index_column: str | None = None,
         num_records: int = 0,
     ) -> None:
         """Take in a batch from the file `origin`. The keywords say how it was decoded."""
-        empty_is_missing = self.options.empty_is_missing
-        if empty_is_missing is None:
-            empty_is_missing = from_tensors
+        if self.options.empty_is_missing is not None:
+            empty_is_missing = self.options.empty_is_missing
         columns = list(split_batch(batch, empty_is_missing))
         index = next((c for c in columns if c.path == (record_index_column,)), None)
         weights = self._weights(columns, batch.num_rows, origin)

@@ -11,10 +11,9 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatistics
 
 from tfx_dataview import wire
 from tfx_dataview.errors import ArgumentTypeError, DataViewError, FileError
-from tfx_dataview.files.contents import inspect_file
 from tfx_dataview.files.filesystem import AnyPath, explained, list_folder, look_up, open_file
-from tfx_dataview.records.batches import Shard
-from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.containers.tfrecord import TFRecord
+from tfx_dataview.records.source import Source
 from tfx_dataview.statistics import custom_stats
 
 # In a split's folder: today's name, and that of early TFX.
@@ -104,8 +103,8 @@ def _read(path: str, size: int) -> DatasetFeatureStatisticsList:
     try:
         if not size:
             raise FileError(f"{refusal}: it is empty.")
-        if inspect_file(path).has_records:
-            first, *more = itertools.islice(read_raw(Shard(path), max_records=1), 2)
+        if TFRecord().recognises(path):
+            first, *more = itertools.islice(Source([path]).raw_batches(max_records=1), 2)
             if more or not wire.is_statistics(record := first.to_list()[0]):
                 raise FileError(f"{refusal}, but records. Use dv.read(path).statistics().")
             return DatasetFeatureStatisticsList.FromString(record)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import dataclasses
 import functools
 import itertools
 import os
@@ -131,7 +130,7 @@ class Job:
             accumulator.add(
                 columns,
                 raw.path,
-                from_tensors=source.decoder.from_tensors,
+                empty_is_missing=source.decoder.empty_is_missing,
                 record_index_column=source.decoder.record_index_column,
                 num_records=len(raw),
             )
@@ -139,11 +138,11 @@ class Job:
 
 def _narrowed(source: Source, options: StatisticsOptions) -> Source:
     """Decode only the features that the options need."""
-    if options.feature_allowlist is not None and hasattr(source.decoder, "project"):
+    if options.feature_allowlist is not None:
         names = list(dict.fromkeys(name for _, name in options.named_features()))
         # A view refuses a name that it lacks, which here is only worth a warning.
         with contextlib.suppress(DataViewError):
-            return dataclasses.replace(source, decoder=source.decoder.project(names))
+            return source.with_decoder(source.decoder.project(names))
     return source
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -14,8 +13,8 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from tfx_dataview.errors import ArgumentError, DataViewWarning
 from tfx_dataview.protos.message_types import MessageTypes
 from tfx_dataview.protos.outputs import Output, Steps, path_of, resolve, select
-from tfx_dataview.records.batches import RawBatch, Shard
-from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.source import Source
 
 MAX_CLASSES = 1000
 
@@ -108,16 +107,10 @@ def _excludes(steps: Steps, label: Steps) -> bool:
 
 
 def _sample(files: Sequence[str]) -> list[RawBatch]:
-    """Return the first records of files from all over the list, as data is often sorted."""
-    chosen = files[:: math.ceil(len(files) / _SAMPLE_FILES)]
-    sample = []
-    for file in chosen:
-        records, size = _SAMPLE_RECORDS // len(chosen), _SAMPLE_BYTES // len(chosen)
-        for batch in read_raw(Shard(file), max_records=records, max_bytes=size):
-            sample.append(batch)
-            records, size = records - len(batch), size - batch.records.nbytes
-            if records <= 0 or size <= 0:
-                break
+    shares = min(len(files), _SAMPLE_FILES)
+    sample = Source(files).sample(
+        shares, _SAMPLE_RECORDS // shares, _SAMPLE_BYTES // shares, strict=True
+    )
     if (count := sum(map(len, sample))) < _MIN_RECORDS:
         raise ArgumentError(
             f"There are {count} records in the data. A first model needs {_MIN_RECORDS} or more."

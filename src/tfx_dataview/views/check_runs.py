@@ -12,9 +12,11 @@ from tfx_bsl.tfxio.tensor_adapter import TensorAdapter, TensorAdapterConfig
 
 from tfx_dataview.errors import DecoderError, UndecodableError
 from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.halving import first_failure
 from tfx_dataview.views.arrow_graph import ArrowGraph, as_tensor
 
 _RECORDS_TRIED_ALONE = 16
+_FAULTS = (UndecodableError, DecoderError)
 
 
 def check_runs(columns: ArrowGraph, sample: Sequence[RawBatch]) -> None:
@@ -26,17 +28,20 @@ def check_runs(columns: ArrowGraph, sample: Sequence[RawBatch]) -> None:
             continue
         try:
             _check_batch(columns, batch.records)
-        except (UndecodableError, DecoderError) as batch_error:
-            position, error = _first_failure(columns, batch.records, batch_error)
-            if position is None:
-                raise DecoderError(f"{batch.path}: {error}") from error
+        except _FAULTS as batch_error:
+            failure = first_failure(
+                lambda part: _check_batch(columns, part.records), batch, _FAULTS
+            )
+            if failure is None:
+                raise DecoderError(f"{batch.path}: {batch_error}") from batch_error
+            record, error = failure
             if isinstance(error, UndecodableError):
                 reason = (
                     f"does not decode: {error}. Check that the decoder is the one for these "
                     "records, and that it allows for fields that are absent."
                 )
-                raise batch.error(position, reason) from error
-            raise DecoderError(str(batch.error(position, str(error)))) from error
+                raise record.error(0, reason) from error
+            raise DecoderError(str(record.error(0, str(error)))) from error
 
 
 def _check_empty_records(columns: ArrowGraph) -> None:
@@ -45,24 +50,6 @@ def _check_empty_records(columns: ArrowGraph) -> None:
             _check_batch(columns, pa.array([b""] * count, pa.large_binary()))
         except UndecodableError:
             continue  # A good decoder may require fields, and decode_proto refuses an empty batch.
-
-
-def _first_failure(
-    columns: ArrowGraph, records: pa.Array, error: Exception
-) -> tuple[int | None, Exception]:
-    """Return the first record that fails alone, or None if it takes several to fail."""
-    start, count = 0, len(records)
-    while count > 1:
-        half = count // 2
-        for part_start, part_count in ((start, half), (start + half, count - half)):
-            try:
-                _check_batch(columns, records.slice(part_start, part_count))
-            except (UndecodableError, DecoderError) as part_error:
-                start, count, error = part_start, part_count, part_error
-                break
-        else:
-            return None, error
-    return start, error
 
 
 def _check_batch(columns: ArrowGraph, records: pa.Array) -> None:

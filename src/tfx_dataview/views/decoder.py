@@ -37,7 +37,7 @@ class ViewDecoder:
     holds the folder's name, or else the decoder's graph, so it needs none of the user's code.
     """
 
-    from_tensors = True
+    empty_is_missing = True
 
     def __init__(
         self, decoder_or_folder: TFGraphRecordDecoder | Folder, columns: Sequence[str] | None = None
@@ -54,6 +54,7 @@ class ViewDecoder:
         else:
             require_decoder(decoder_or_folder)
             self._origin = _InMemory(decoder_or_folder)
+        self._whole = decoder_or_folder
         self._origin = self._origin.project(self._names)
         self._columns: ArrowGraph | None = None
         self.record_index_column: str | None = self.columns.index_name
@@ -65,6 +66,19 @@ class ViewDecoder:
             with _building, eagerly():
                 self._columns = self._origin.columns(self._names)
         return self._columns
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The schema of every batch."""
+        fields = self.columns.converter.arrow_schema()
+        index = pa.large_list(pa.int64())
+        return pa.schema(
+            f.with_type(index) if f.name == self.record_index_column else f for f in fields
+        )
+
+    def check(self, batch: RawBatch) -> None:
+        """Raise DecoderError if the decoder's own `check_records` refuses the sample."""
+        store.check_sample(self._whole, [batch])
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         columns = self.columns
@@ -83,7 +97,7 @@ class ViewDecoder:
         return ViewDecoder(self._origin, names)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_columns": None}
+        return self.__dict__ | {"_columns": None, "_whole": None}
 
 
 class _Saved:

@@ -18,6 +18,7 @@ import tensorflow as tf
 from tfx_bsl.coders import tf_graph_record_decoder
 from tfx_bsl.coders.tf_graph_record_decoder import LoadedDecoder, TFGraphRecordDecoder
 
+from tfx_dataview.decoders.contract import ChecksRecords
 from tfx_dataview.errors import DecoderError
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.views import manifest as manifests
@@ -47,8 +48,7 @@ def save_view(
         check_specs(specs, traced.record_index_tensor_name)
         check_sparse_shapes(specs)
         write_decoder(traced, staged)
-        if hasattr(decoder, "check_records"):
-            check_sample(decoder, sample)
+        check_sample(decoder, sample)
         check_runs(ArrowGraph(read_decoder(scratch)), sample)
         manifest = Manifest(
             format_version=manifests.FORMAT_VERSION,
@@ -117,7 +117,9 @@ def _local_copy(folder: str) -> str:
 
 
 def check_sample(decoder: TFGraphRecordDecoder, sample: Sequence[RawBatch]) -> None:
-    """Run the decoder's `check_records` on each batch, and name the file of one that fails."""
+    """Run the decoder's `check_records`, if it has one, and name the file that fails."""
+    if not isinstance(decoder, ChecksRecords):
+        return
     for batch in sample:
         try:
             decoder.check_records(batch.to_list())

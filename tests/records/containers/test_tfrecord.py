@@ -10,14 +10,15 @@ from file_cases import flipped, header
 from tfrecords import frame, write_records
 from tfx_dataview.errors import ArgumentError, RecordError
 from tfx_dataview.kernel import framing
-from tfx_dataview.records.batches import Shard
-from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.source import Source
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 360)) // 4
 
 
 def read(path, on_damage=None, **limits):
-    batches = read_raw(Shard(str(path)), on_damage, **limits)
+    batches = Source(path, on_damage="skip" if on_damage else "fail").raw_batches(
+        None, on_damage, **limits
+    )
     return [record for batch in batches for record in batch.to_list()]
 
 
@@ -45,7 +46,7 @@ def test_any_limits_give_every_record_once(compression, tmp_path):
         records = random_records(rng)
         path = write_records(tmp_path / "data", records, compression)
         most, size = rng.randint(1, 9), rng.choice([1, 20, 500, 10_000])
-        batches = list(read_raw(Shard(path), max_records=most, max_bytes=size))
+        batches = list(Source(path).raw_batches(max_records=most, max_bytes=size))
         assert [record for batch in batches for record in batch.to_list()] == records
         assert [index for batch in batches for index in batch.indices] == list(range(len(records)))
         assert all(0 < len(batch) <= most for batch in batches)
@@ -138,7 +139,7 @@ def test_zeros_may_pad_a_gzip_file_but_other_bytes_are_damage(tmp_path):
 
 def test_a_file_that_shrinks_while_it_is_read_is_an_error(tmp_path):
     path = write_records(tmp_path / "data", [bytes(9984)] * 100)
-    batches = read_raw(Shard(path), max_bytes=10_000)
+    batches = Source(path).raw_batches(max_bytes=10_000)
     next(batches)
     os.truncate(path, 500_000)
     with pytest.raises(RecordError, match=r"record 50: .* shorter than when reading began"):

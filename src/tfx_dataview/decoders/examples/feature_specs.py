@@ -15,7 +15,7 @@ from tfx_dataview import wire
 from tfx_dataview.errors import ArgumentTypeError, DecoderError, RecordError
 from tfx_dataview.files.finding import find_files
 from tfx_dataview.records.columns import EXAMPLES_COLUMN, leaves
-from tfx_dataview.records.examples.decoder import example_decoder
+from tfx_dataview.records.examples.decoder import FeatureDecoder, example_decoder
 from tfx_dataview.records.schemas import load_schema
 from tfx_dataview.records.source import Source
 
@@ -116,7 +116,7 @@ def infer(files: Files, record_type: str) -> Levels:
 
 def infer_source(source: Source, losses: list[RecordError] | None = None) -> Levels:
     """As `infer`, for a source whose decoder is from `example_decoder`. It may find nothing."""
-    is_ranking = getattr(source.decoder, "is_ranking", False)
+    is_ranking = isinstance(source.decoder, FeatureDecoder) and source.decoder.is_ranking
     seen: dict[tuple[str, ...], _Seen] = {}
     records = items = 0
     for batch, raw in source.batches(losses=losses):

@@ -11,6 +11,7 @@ from tfx_dataview.errors import DecoderError, did_you_mean
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import leaves
 from tfx_dataview.records.examples.decoder import FeatureDecoder, record_type_of
+from tfx_dataview.records.halving import DAMAGE
 
 _DECODERS = {
     "example": ("Examples", "ExampleDecoder"),
@@ -31,7 +32,7 @@ def check_sample(record_type: str, specs: Levels, records: Sequence[bytes]) -> l
     try:
         batch = FeatureDecoder(is_ranking=found == "example-list")(RawBatch.of(sample))
         paths = [path for path, _ in leaves(batch) if path[-1]]
-    except Exception:
+    except DAMAGE:
         paths = []  # A bad record is for the pass that decodes the data to name.
     # Records without any feature fit every type.
     if found is None or (paths and is_ranking != (found == "example-list")):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.columns import assemble, leaves
 
 Path = tuple[str, ...]  # The struct that holds a column, if any, and the column's own name.
@@ -31,10 +32,13 @@ class Layout:
     UTF-8 become text, and the children of a struct become columns.
     """
 
-    def __init__(self, from_tensors: bool, order: Sequence[str] | None = None) -> None:
-        self._from_tensors = from_tensors
+    def __init__(self, decoder: ArrowDecoder, order: Sequence[str] | None = None) -> None:
+        self._empty_is_missing = decoder.empty_is_missing
+        self._is_ordered = decoder.schema is not None
         self._order = order
         self._columns: dict[Path, _Column] = {}
+        if decoder.schema is not None:  # It has its columns even with no records.
+            self.observe(pa.RecordBatch.from_pylist([], decoder.schema))
 
     def observe(self, batch: pa.RecordBatch) -> None:
         """Widen the schema so that it holds `batch`."""
@@ -76,7 +80,7 @@ class Layout:
     def _names(self) -> dict[str, Path]:
         """Return the columns in order, by name."""
         paths = list(self._columns)
-        if not self._from_tensors:  # The order of features within Examples is arbitrary.
+        if not self._is_ordered:  # The order of features within Examples is arbitrary.
             paths.sort(key=lambda path: (len(path), path))
         if self._order:
             rank = {name: position for position, name in enumerate(self._order)}
@@ -97,7 +101,7 @@ class Layout:
         is_text = column.is_text and pa.types.is_large_binary(column.leaf)
         result = pa.large_string() if is_text else column.leaf
         # A tensor shows a missing value as an empty list. In an Example, they are two things.
-        is_single = column.longest <= 1 and (self._from_tensors or column.shortest == 1)
+        is_single = column.longest <= 1 and (self._empty_is_missing or column.shortest == 1)
         for _ in range(column.depth - is_single):
             result = pa.large_list(result)
         return result

@@ -12,8 +12,6 @@ import tensorflow as tf
 from tensorflow.python.data.ops import dataset_ops, iterator_ops
 from tensorflow.python.framework import ops
 
-from tfx_dataview.errors import DataViewError
-
 
 class Feed:
     """Python chunks as a dataset, remembering the error that ended them.
@@ -26,7 +24,7 @@ class Feed:
             with self.remembering():
                 yield from chunks()
 
-        self._failure: DataViewError | None = None
+        self._failure: Exception | None = None
         self.dataset = tf.data.Dataset.from_generator(generate, output_signature=signature)
 
     @contextlib.contextmanager
@@ -34,12 +32,12 @@ class Feed:
         """Keep the error of Python code that the dataset runs."""
         try:
             yield
-        except DataViewError as error:
+        except Exception as error:
             self._failure = error
             raise
 
     def explain(self, error: tf.errors.OpError) -> None:
-        """Raise the DataViewError behind `error`, if there is one."""
+        """Raise the Python error behind `error`, if there is one."""
         if self._failure and type(self._failure).__name__ in error.message:
             raise self._failure from None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tfx_dataview.decoders.examples import decoder
 from tfx_dataview.decoders.examples.feature_specs import infer_source
 from tfx_dataview.errors import DecoderError
+from tfx_dataview.records.examples.decoder import FeatureDecoder
 from tfx_dataview.records.source import Source
 from tfx_dataview.views.decoder import ViewDecoder
 
@@ -17,7 +18,7 @@ def inferred_view(source: Source) -> ViewDecoder:
             f"{source.paths[0]} shows no features to make tensors of. "
             "Pass a decoder that names them, such as dv.ExampleDecoder(features)."
         )
-    if getattr(source.decoder, "is_ranking", False):
+    if isinstance(source.decoder, FeatureDecoder) and source.decoder.is_ranking:
         return ViewDecoder(decoder.ExampleListDecoder(*specs))
     if specs.nested:
         return ViewDecoder(decoder.SequenceExampleDecoder(*specs))

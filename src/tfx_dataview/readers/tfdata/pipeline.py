@@ -6,17 +6,17 @@ hands it records by the thousand, and the graph cuts these into batches and deco
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import tensorflow as tf
 
+from tfx_dataview.buffers import from_bytes
 from tfx_dataview.decoders.contract import RECORDS_SPEC
 from tfx_dataview.errors import (
     ArgumentError,
+    DataViewError,
     DecoderError,
     RecordError,
     UndecodableError,
@@ -26,8 +26,8 @@ from tfx_dataview.readers.tfdata.epochs import Epochs
 from tfx_dataview.readers.tfdata.feed import FedDataset, Feed
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.records.batches import BATCH_RECORDS, RawBatch, Shard
-from tfx_dataview.records.columns import assemble
 from tfx_dataview.records.examples.decoder import FeatureDecoder
+from tfx_dataview.records.halving import first_failure
 from tfx_dataview.records.source import Source
 from tfx_dataview.views.arrow_graph import as_tensor, decoding
 
@@ -80,9 +80,14 @@ class _Pipeline:
     def _read_file(self, path: str) -> Iterator[RawBatch]:
         if not self._gates:
             return self._source.raw_batches(Shard(path), max_bytes=_CHUNK_BYTES)
-        gated = dataclasses.replace(self._source, decoder=_Gated(self._gates))
-        most = _TRIAL_RECORDS if gated.on_damage == "skip" else BATCH_RECORDS
-        return (b.raw for b in gated.batches(Shard(path), max_records=most, max_bytes=_CHUNK_BYTES))
+        most = _TRIAL_RECORDS if self._source.on_damage == "skip" else BATCH_RECORDS
+        passed = self._source.map(
+            lambda batch: [gate(batch) for gate in self._gates],
+            Shard(path),
+            max_records=most,
+            max_bytes=_CHUNK_BYTES,
+        )
+        return (batch for _, batch in passed)
 
     def _try(self, batch: RawBatch) -> None:
         with decoding():
@@ -130,36 +135,22 @@ class _Pipeline:
     def _blame(self, records: np.ndarray, origins: np.ndarray) -> None:
         """Raise the error for a chunk in which some batch did not decode."""
         size = self._options.batch_size
+        chunk = RawBatch(from_bytes(records.tolist()), "", origins)
         with self._feed.remembering():
-            for start in range(0, len(records), size):
-                self._narrow(records[start : start + size], origins[start : start + size])
+            for start in range(0, len(chunk), size):
+                batch = chunk.slice(start, start + size)
+                try:
+                    self._try(batch)
+                except UndecodableError as error:
+                    raise self._explain(batch, error) from None
             raise DecoderError("The decoder failed on a batch, and not when given it again.")
 
-    def _narrow(self, records: np.ndarray, origins: np.ndarray) -> None:
-        try:
-            self._try(RawBatch.of(records.tolist()))
-        except UndecodableError as error:
-            path, index = self._epochs.locate(origins[0])
-            if len(records) == 1:
-                raise RecordError(path, index, f"the record does not decode: {error}") from None
-            half = len(records) // 2
-            self._narrow(records[:half], origins[:half])
-            self._narrow(records[half:], origins[half:])
-            raise DecoderError(
-                f"The {len(records)} records from {path}, record {index}, on decode apart, but "
-                f"not in one batch: {error}"
-            ) from None
-
-
-@dataclasses.dataclass(frozen=True)
-class _Gated:
-    """An ArrowDecoder that gives no columns, and only refuses what some gate refuses."""
-
-    gates: Sequence[Callable[[RawBatch], object]]
-    record_index_column = None
-    from_tensors = True
-
-    def __call__(self, batch: RawBatch) -> pa.RecordBatch:
-        for gate in self.gates:
-            gate(batch)
-        return assemble(len(batch), {}, "", {})
+    def _explain(self, batch: RawBatch, error: Exception) -> DataViewError:
+        if failure := first_failure(self._try, batch):
+            place = self._epochs.locate(failure.record.indices[0])
+            return RecordError(*place, f"the record does not decode: {failure.error}")
+        path, index = self._epochs.locate(batch.indices[0])
+        return DecoderError(
+            f"The {len(batch)} records from {path}, record {index}, on decode apart, but "
+            f"not in one batch: {error}"
+        )

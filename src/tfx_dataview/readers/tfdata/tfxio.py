@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
-from typing import Any, cast
+from typing import Any
 
 import apache_beam as beam
 import numpy as np
@@ -25,6 +26,8 @@ from tfx_dataview.views.decoder import ViewDecoder
 _BEAM_BATCH_RECORDS = 4096
 _BEAM_SHARDS = 8
 
+_Finish = Callable[[Decoded], pa.RecordBatch]
+
 
 class ViewTFXIO(RecordBasedTFXIO):
     """Records through a view, as Beam, Arrow or tf.data. `Records.tfxio()` returns one.
@@ -33,13 +36,16 @@ class ViewTFXIO(RecordBasedTFXIO):
     its records give, and the record index counts from the start of each batch.
     """
 
-    def __init__(self, source: Source, raw_record_column_name: str | None = None) -> None:
+    def __init__(
+        self, source: Source, view: ViewDecoder, raw_record_column_name: str | None = None
+    ) -> None:
         if not isinstance(raw_record_column_name, str | None):
             raise ArgumentTypeError(
                 f"raw_record_column_name must be a name, not {raw_record_column_name!r}."
             )
         super().__init__(["tfx_dataview"], "tensor", "tfrecords", raw_record_column_name)
-        self._source = source
+        self._view = view
+        self._source = source.with_decoder(view)
         self._names = list(self._view.columns.specs)
         if raw_record_column_name in self._ArrowSchemaNoRawRecordColumn().names:
             raise ArgumentError(
@@ -67,7 +73,7 @@ class ViewTFXIO(RecordBasedTFXIO):
     def BeamSource(self, batch_size: int | None = None) -> beam.PTransform:
         """Return a transform that reads RecordBatches of at most `batch_size` records."""
         # Not by way of single records, as in the base class: they forget their file and index.
-        arguments = self._source, _beam_batch_size(batch_size), self.raw_record_column_name
+        arguments = self._source, _beam_batch_size(batch_size), self._finish()
         read = beam.FlatMap(_read_batches, *arguments).with_output_types(pa.RecordBatch)
         return _OverShards(self._source, read)
 
@@ -84,9 +90,8 @@ class ViewTFXIO(RecordBasedTFXIO):
         records = record_dataset(self._source, DatasetOptions(batch_size=1024)).unbatch()
         return tf.data.Dataset.range(1).map(lambda _: records)
 
-    @property
-    def _view(self) -> ViewDecoder:
-        return cast(ViewDecoder, self._source.decoder)
+    def _finish(self) -> _Finish:
+        return functools.partial(_finished, self._view, self.raw_record_column_name)
 
     def _ArrowSchemaNoRawRecordColumn(self) -> pa.Schema:
         return self._view.columns.converter.arrow_schema()
@@ -96,7 +101,7 @@ class ViewTFXIO(RecordBasedTFXIO):
         projected._names = list(dict.fromkeys(tensor_names))
         # Transform asks for no tensors when it has nothing to analyze. One still counts the rows.
         view = self._view.project(projected._names or list(self._view.columns.specs)[:1])
-        projected._source = dataclasses.replace(self._source, decoder=view)
+        projected._view, projected._source = view, self._source.with_decoder(view)
         return projected
 
     def _RawRecordBeamSourceInternal(self) -> beam.PTransform:
@@ -105,11 +110,11 @@ class ViewTFXIO(RecordBasedTFXIO):
 
     def _RawRecordToRecordBatchInternal(self, batch_size: int | None = None) -> beam.PTransform:
         size = _beam_batch_size(batch_size)
-        decode = beam.FlatMap(_decode_records, self._source, self.raw_record_column_name)
+        decode = beam.FlatMap(_decode_records, self._source, self._finish())
         return beam.BatchElements(size, size) | decode.with_output_types(pa.RecordBatch)
 
     def _record_batches(self, options: DatasetOptions) -> Iterator[pa.RecordBatch]:
-        source = self._source
+        source, finish = self._source, self._finish()
 
         def read_file(path: str) -> Iterator[RawBatch]:
             if source.on_damage == "fail":
@@ -128,7 +133,7 @@ class ViewTFXIO(RecordBasedTFXIO):
                 except RecordError as error:
                     raise RecordError(*epochs.locate(error.index), error.reason) from None
                 for decoded in parts:
-                    yield _finish(decoded, source, self.raw_record_column_name)
+                    yield finish(decoded)
 
 
 class _OverShards(beam.PTransform):
@@ -148,23 +153,22 @@ def _read_records(shard: Shard, source: Source) -> Iterator[bytes]:
 
 
 def _read_batches(
-    shard: Shard, source: Source, size: int, raw_name: str | None
+    shard: Shard, source: Source, size: int, finish: _Finish
 ) -> Iterator[pa.RecordBatch]:
     for decoded in source.batches(shard, max_records=size):
-        yield _finish(decoded, source, raw_name)
+        yield finish(decoded)
 
 
 def _decode_records(
-    records: list[bytes], source: Source, raw_name: str | None
+    records: list[bytes], source: Source, finish: _Finish
 ) -> Iterator[pa.RecordBatch]:
     for decoded in source.decode(RawBatch.of(records, "<a batch of raw records>")):
-        yield _finish(decoded, source, raw_name)
+        yield finish(decoded)
 
 
-def _finish(decoded: Decoded, source: Source, raw_name: str | None) -> pa.RecordBatch:
+def _finished(view: ViewDecoder, raw_name: str | None, decoded: Decoded) -> pa.RecordBatch:
     """Give the record index the decoder's own type, and add the raw record column if asked."""
     batch, records = decoded.columns, decoded.raw.records
-    view = cast(ViewDecoder, source.decoder)
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
     if name := view.record_index_column:
         index = columns[name]

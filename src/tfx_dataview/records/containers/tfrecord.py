@@ -3,69 +3,99 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
-from tfx_dataview.errors import ArgumentError, RecordError
-from tfx_dataview.files.contents import inspect
+from tfx_dataview.errors import RecordError
+from tfx_dataview.files.contents import inspect, inspect_file
 from tfx_dataview.files.filesystem import explained, file_size, open_file
 from tfx_dataview.kernel import framing
 from tfx_dataview.kernel.framing import HEADER, OVERHEAD
-from tfx_dataview.records.batches import BATCH_BYTES, BATCH_RECORDS, RawBatch, Shard
+from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.containers.container import Batches, Report
 from tfx_dataview.records.containers.recovery import skip_to_next_record
 from tfx_dataview.records.containers.streams import InflatedStream, PlainStream, Window
 
 _FIRST_BATCH_BYTES = 1 << 20  # A look at the first records should not cost a whole batch.
+_BLOCK = 256 << 10
 
 
-def read_raw(
-    shard: Shard,
-    on_damage: Callable[[RecordError], object] | None = None,
-    *,
-    max_records: int = BATCH_RECORDS,
-    max_bytes: int = BATCH_BYTES,
-) -> Iterator[RawBatch]:
-    """Yield the records of a shard in order. No batch is empty, and any may be below the limits.
+@dataclasses.dataclass(frozen=True)
+class TFRecord:
+    """The Container of TFRecord files, plain or compressed."""
 
-    A record larger than `max_bytes` is a batch of its own. Damage raises a RecordError after the
-    records before it were yielded. Given `on_damage`, the error goes there instead, and reading
-    carries on at the next record that can be found.
+    def recognises(self, path: str) -> bool:
+        return inspect_file(path).has_records
+
+    def split(self, path: str, size: int, pieces: int) -> list[Shard]:
+        with open_file(path) as file, explained("read", path):
+            contents = inspect(file)
+            if contents.compression != "none" or not contents.has_records:
+                return [Shard(path)]
+            return Shard.between(path, list(_boundaries(file, size, pieces)))
+
+    def read(self, shard: Shard, report: Report | None, max_bytes: int) -> Batches:
+        path = shard.path
+        size = file_size(path)
+        with open_file(path) as file:
+            with explained("read", path):
+                contents = None if shard.start else inspect(file)
+                if contents:
+                    contents.require_records(path)
+                stream: PlainStream | InflatedStream
+                if contents and contents.compression != "none":
+                    stream = InflatedStream(file, size, contents.compression)
+                else:
+                    stream = PlainStream(
+                        file, shard.start, size if shard.stop is None else shard.stop
+                    )
+            if not size and path.endswith(".gz"):
+                stream.fault = "the file is cut short: it is empty, and a gzip file never is"
+            counted = shard.start
+            for batch in _Reader(shard, Window(path, stream), report).batches(max_bytes):
+                batch = dataclasses.replace(batch, file_bytes=max(0, file.tell() - counted))
+                counted += batch.file_bytes
+                yield batch
+
+
+def _boundaries(file: IO[bytes], size: int, pieces: int) -> Iterator[tuple[int, int]]:
+    """Yield the position and index of the record at which each later piece starts.
+
+    Only the chain of headers from the start of the file tells a record from a frame inside one.
+    Damage ends the chain, and leaves the rest of the file to the last shard.
     """
-    if max_records < 1 or max_bytes < 1:
-        raise ArgumentError(f"Batch limits must be positive, not {max_records} and {max_bytes}.")
-    path = shard.path
-    size = file_size(path)
-    with open_file(path) as file:
-        with explained("read", path):
-            contents = None if shard.start else inspect(file)
-            if contents:
-                contents.require_records(path)
-            stream: PlainStream | InflatedStream
-            if contents and contents.compression != "none":
-                stream = InflatedStream(file, size, contents.compression)
-            else:
-                stream = PlainStream(file, shard.start, size if shard.stop is None else shard.stop)
-        if not size and path.endswith(".gz"):
-            stream.fault = "the file is cut short: it is empty, and a gzip file never is"
-        reader = _Reader(shard, Window(path, stream), on_damage)
-        counted = shard.start
-        for batch in reader.batches(max_bytes):
-            batch = dataclasses.replace(batch, file_bytes=max(0, file.tell() - counted))
-            counted += batch.file_bytes
-            for start in range(0, len(batch), max_records):
-                yield batch.slice(start, start + max_records)
+    block = np.empty(_BLOCK, np.uint8)
+    position = index = 0
+    wanted = _BLOCK
+    for piece in range(1, pieces):
+        goal = size * piece // pieces
+        if position >= goal:
+            continue
+        while position < goal:
+            file.seek(position)
+            filled = file.readinto(block.data[:wanted])  # type: ignore[attr-defined]
+            step, count = framing.walk(block[:filled], goal - position)
+            if not count:
+                return
+            position += step
+            index += count
+            wanted = framing.HEADER if step > count * (_BLOCK // 8) else _BLOCK
+        file.seek(position)
+        # A shard must start at a sound header, or skipping damage would depend on the split.
+        if framing.checked_length(file.read(framing.HEADER)) is None:
+            return
+        yield position, index
 
 
 class _Reader:
-    def __init__(
-        self, shard: Shard, window: Window, on_damage: Callable[[RecordError], object] | None
-    ) -> None:
+    def __init__(self, shard: Shard, window: Window, report: Report | None) -> None:
         self._path = shard.path
         self._index = shard.first_index
         self._window = window
-        self._on_damage = on_damage
+        self._report = report
         self._largest: int | None = None
 
     def batches(self, max_bytes: int) -> Iterator[RawBatch]:
@@ -100,7 +130,7 @@ class _Reader:
         records = pa.Array.from_buffers(pa.large_binary(), count, buffers)
         self._window.advance(packed + count * OVERHEAD)
         self._index += count
-        if self._on_damage:
+        if self._report:
             self._largest = max(self._largest or 0, int(np.diff(offsets).max()))
         return RawBatch(records, self._path, np.arange(self._index - count, self._index))
 
@@ -128,7 +158,7 @@ class _Reader:
 
     def _recover(self, length: int | None, fault: str) -> bool:
         """Report a fault and move past it. Tell whether there may be more to read."""
-        if self._on_damage is None:
+        if self._report is None:
             raise RecordError(
                 self._path, self._index, f"{fault}. Restore the file, or set on_damage to 'skip'."
             )
@@ -144,7 +174,7 @@ class _Reader:
             elif window.stream.fault or not loss:
                 loss = "Anything from here on is lost"
         loss = loss or f"{window.position - start:,} bytes are lost, up to the next whole record"
-        self._on_damage(RecordError(self._path, self._index, f"{fault}. {loss}."))
+        self._report(RecordError(self._path, self._index, f"{fault}. {loss}."))
         self._index += 1
         return goes_on
 

@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar, Literal, get_args
 
 import pyarrow as pa
 
 from tfx_dataview import wire
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, did_you_mean
 from tfx_dataview.kernel.examples import UnusualEncoding
-from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import (
     EXAMPLES_COLUMN,
     SEQUENCE_COLUMN,
     assemble,
 )
-from tfx_dataview.records.containers.tfrecord import read_raw
+from tfx_dataview.records.containers.container import Container
+from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.examples.arrays import Features, decode_features
 from tfx_dataview.records.examples.rewriting import rewritten
-from tfx_dataview.records.source import ArrowDecoder
+from tfx_dataview.records.source import Source
 
-RECORD_TYPES = ("auto", "example", "sequence", "example-list")
+RecordType = Literal["auto", "example", "sequence", "example-list"]
+RECORD_TYPES = get_args(RecordType)
 
 _PLURALS = {
     "example": "Examples",
@@ -34,21 +35,22 @@ _PLURALS = {
     "example-list": "ranking lists (ExampleListWithContext)",
     None: "messages of another type",
 }
-_SAMPLED_FILES = 4
-_SAMPLED_RECORDS = 8
 
 
-def detect_record_type(paths: Sequence[str]) -> str | None:
+def detect_record_type(paths: Sequence[str], container: Container | None = None) -> str | None:
     """Return "example", "sequence" or "example-list", or None for any other message.
 
     It goes by the first records of a few files. No records at all count as Examples.
     """
-    return record_type_of(_sample(paths))
+    return record_type_of(_sample(paths, container))
 
 
 def example_decoder(
-    paths: Sequence[str], record_type: str = "auto", columns: Iterable[str] | None = None
-) -> ArrowDecoder:
+    paths: Sequence[str],
+    record_type: str = "auto",
+    columns: Iterable[str] | None = None,
+    container: Container | None = None,
+) -> FeatureDecoder:
     """Return the decoder for the files at `paths`.
 
     `columns` names the features to keep: those of the context, feature lists and the features
@@ -59,7 +61,8 @@ def example_decoder(
             f"record_type must be one of {', '.join(RECORD_TYPES)}, not {record_type!r}"
             f"{did_you_mean(str(record_type), RECORD_TYPES) or '.'}"
         )
-    found = detect_record_type(paths)
+    sample = _sample(paths, container)
+    found = record_type_of(sample)
     where = paths[0] + (" and the other files" if len(paths) > 1 else "") if paths else ""
     if record_type == "auto" and found is None:
         raise DecoderError(
@@ -69,7 +72,7 @@ def example_decoder(
         )
     # A SequenceExample need not have feature lists, and an empty record fits every type.
     fits = found == record_type or (found, record_type) == ("example", "sequence")
-    if record_type != "auto" and not fits and any(_sample(paths)):
+    if record_type != "auto" and not fits and any(sample):
         lost = " Their feature lists are left out." if found == "sequence" else ""
         warnings.warn(
             f"The records of {where} are read as {_PLURALS[record_type]}, but look like "
@@ -102,8 +105,9 @@ class FeatureDecoder:
     expects_lists: bool = False
     is_strict: bool = True  # Refuses a record of another type, which would decode as empty.
 
+    schema: ClassVar[None] = None
     record_index_column: ClassVar[None] = None
-    from_tensors: ClassVar[bool] = False
+    empty_is_missing: ClassVar[bool] = False
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         nested_name = EXAMPLES_COLUMN if self.is_ranking else SEQUENCE_COLUMN
@@ -122,6 +126,9 @@ class FeatureDecoder:
     def project(self, names: Iterable[str]) -> FeatureDecoder:
         """Return a decoder of those of its features that `names` has. Others are ignored."""
         return dataclasses.replace(self, projections=(*self.projections, frozenset(names)))
+
+    def check(self, batch: RawBatch) -> None:
+        """Any sample passes: `example_decoder` chose by one, and decoding refuses other types."""
 
     @functools.cached_property
     def _wanted(self) -> tuple[list[tuple[bytes, bool]], tuple[bool, bool]]:
@@ -163,21 +170,11 @@ class FeatureDecoder:
                 )
 
 
-def _sample(paths: Sequence[str]) -> Iterator[bytes]:
-    """Yield the first records of a few files, from all over the list."""
-    stride = max(1, len(paths) // _SAMPLED_FILES)
-    spread = sorted(range(len(paths)), key=lambda index: index % stride)
-    sampled = 0
-    for index in spread:
-        # Damage is for the pass that reads the data to report.
-        batches = read_raw(Shard(paths[index]), lambda loss: None, max_bytes=32 << 10)
-        with contextlib.closing(batches):  # type: ignore[type-var]
-            first = next(batches, None)
-        if first:
-            yield from first.slice(0, _SAMPLED_RECORDS).to_list()
-            sampled += 1
-        if sampled == _SAMPLED_FILES:
-            return
+def _sample(paths: Sequence[str], container: Container | None) -> list[bytes]:
+    batches = Source(paths, container=container or TFRecord()).sample(
+        files=4, records=8, size=32 << 10
+    )
+    return [record for batch in batches for record in batch.to_list()]
 
 
 def record_type_of(records: Iterable[bytes]) -> str | None:
