@@ -100,7 +100,7 @@ def compare_arrow(name, decoder, batches):
     decode = tf.function(decoder.decode_record, [tf.TensorSpec([None], tf.string)], autograph=False)
 
     def stock(records):
-        return view.columns.converter.convert(decode(tf.constant(records)))
+        return view.graph.converter.convert(decode(tf.constant(records)))
 
     assert pa.Table.from_batches([view(raws[0])]).equals(pa.Table.from_batches([stock(lists[0])]))
     mine, peer = least_seconds(over(raws, view), over(lists, stock))

@@ -19,23 +19,56 @@ _LARGE = (pa.types.is_large_list, pa.types.is_large_binary, pa.types.is_large_st
 
 
 def to_numpy(array: pa.Array) -> np.ndarray:
-    """Return an array of numbers or booleans that has no nulls."""
+    """Return an array of numbers or booleans, read-only. A null is any value."""
     if pa.types.is_boolean(array.type):
         return _bits(array.buffers()[1], array)
     return _view(array, _DTYPES[array.type], len(array))
 
 
 def from_numpy(values: np.ndarray) -> pa.Array:
-    """Return a 1-D array of numbers."""
-    buffer = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+    """Return an array of numbers or booleans, flattened."""
+    data = bitmap(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, data])
+
+
+def bitmap(mask: np.ndarray) -> pa.Buffer:
+    """Return booleans as Arrow packs them."""
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
 def from_bytes(values: Sequence[bytes]) -> pa.Array:
     """Return a large binary array."""
-    offsets = np.cumsum([0, *map(len, values)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(values))]
-    return pa.Array.from_buffers(pa.large_binary(), len(values), buffers)
+    return binary_array(np.cumsum([0, *map(len, values)], dtype=np.int64), b"".join(values))
+
+
+def binary_array(offsets: np.ndarray, data: bytes | np.ndarray) -> pa.Array:
+    """Return the large binary array whose element i is data[offsets[i]:offsets[i + 1]]."""
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+
+
+def list_array(offsets: np.ndarray, values: pa.Array) -> pa.Array:
+    """Return the large list array whose element i is values[offsets[i]:offsets[i + 1]]."""
+    kind, buffers = pa.large_list(values.type), [None, pa.py_buffer(offsets)]
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[values])
+
+
+def offsets_from(lengths: np.ndarray) -> np.ndarray:
+    """Return the offsets of lists or strings that have these lengths."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def bytes_of(array: pa.Array) -> np.ndarray:
+    """Return the bytes that the offsets of a binary or string array point into."""
+    return np.frombuffer(array.buffers()[2] or b"", np.uint8)
+
+
+def values_of(lists: pa.Array) -> pa.Array:
+    """Return the values of the lists, end to end."""
+    offsets = offsets_of(lists)
+    return lists.values[offsets[0] : offsets[-1]]
 
 
 def offsets_of(array: pa.Array) -> np.ndarray:
@@ -48,8 +81,8 @@ def offsets_of(array: pa.Array) -> np.ndarray:
 
 def validity_of(array: pa.Array) -> np.ndarray:
     """Return a mask of the elements that are not null."""
-    if not array.null_count:
-        return np.ones(len(array), bool)
+    if array.null_count in (0, len(array)):
+        return np.full(len(array), not array.null_count)
     return _bits(array.buffers()[0], array)
 
 

@@ -6,7 +6,7 @@ from apache_beam.io.filesystems import FileSystems
 
 from tfrecords import write_records
 from tfx_dataview.errors import FileError
-from tfx_dataview.templates.inputs import find_inputs
+from tfx_dataview.templates.inputs import find_patterns
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfx_dataview.errors.DataViewWarning")
 
@@ -41,7 +41,7 @@ def test_the_pattern_matches_the_data_and_nothing_else(tmp_path, given, data, ot
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("not a record file")
 
-    inputs = find_inputs(f"{tmp_path}/{given}")
+    inputs = find_patterns(f"{tmp_path}/{given}")
 
     assert matched(inputs.folder, inputs.patterns["all"]) == files
 
@@ -49,7 +49,7 @@ def test_the_pattern_matches_the_data_and_nothing_else(tmp_path, given, data, ot
 def test_train_and_eval_folders_are_splits(tmp_path):
     files = {name: write_records(tmp_path / name / "part", [b"x"]) for name in ("train", "eval")}
 
-    folder, patterns, _ = find_inputs(str(tmp_path))
+    folder, patterns, _ = find_patterns(str(tmp_path))
 
     assert {name: matched(folder, pattern)[0] for name, pattern in patterns.items()} == files
 
@@ -60,7 +60,7 @@ def test_train_and_eval_folders_are_splits(tmp_path):
 )
 def test_a_suffix_that_beam_would_misread_is_refused(tmp_path, name, compression, cure):
     with pytest.raises(FileError, match=cure):
-        find_inputs(write_records(tmp_path / name, [b"x"], compression))
+        find_patterns(write_records(tmp_path / name, [b"x"], compression))
 
 
 def test_data_that_no_pattern_separates_is_refused(tmp_path):
@@ -69,4 +69,4 @@ def test_data_that_no_pattern_separates_is_refused(tmp_path):
     (tmp_path / "schema.pbtxt").write_text("feature {}")
 
     with pytest.raises(FileError, match="a folder of their own"):
-        find_inputs(str(tmp_path))
+        find_patterns(str(tmp_path))

@@ -37,7 +37,7 @@ def with_a_cube(records):
 
 def test_columns_equal_those_of_the_stock_converter():
     decoder = Decoder(with_a_cube)
-    columns = ViewDecoder(decoder).columns
+    columns = ViewDecoder(decoder).graph
     stock = TensorsToRecordBatchConverter(decoder.output_type_specs())
     word = st.binary(max_size=4)
 
@@ -114,7 +114,7 @@ def test_a_pickle_carries_the_graph_and_is_loaded_once(batch_of):
     pickled = pickle.dumps(ViewDecoder(Decoder(lambda r: {"n": length(r), "r": r})))
     first, second = pickle.loads(pickled), pickle.loads(pickled)
 
-    assert first.columns is second.columns
+    assert first.graph is second.graph
     again = pickle.loads(pickle.dumps(first.project(["n"])))
     assert again(batch_of(b"abc")).to_pydict() == {"n": [[3]]}
 

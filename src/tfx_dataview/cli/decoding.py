@@ -57,7 +57,7 @@ def chosen_decoders(args: argparse.Namespace) -> list[str]:
     """Return the options that were given to choose a decoder."""
     options = ("descriptor_set", "module_file", "view")
     chosen = [flag(option) for option in options if getattr(args, option) is not None]
-    return chosen + ["--record-type"] * (args.record_type != "auto")
+    return chosen if args.record_type == "auto" else [*chosen, "--record-type"]
 
 
 def flag(option: str) -> str:

@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         if args.json:
             sys.stdout.writelines(f"{json_line(row)}\n" for row in record.rows)
         else:
-            print("\n" * (count > 1) + _readable(record))
+            print(_readable(record) if count == 1 else f"\n{_readable(record)}")
     if args.n and not count:
         notify("warning", "There are no records.")
     return 0

@@ -62,11 +62,11 @@ def run(args: argparse.Namespace) -> int:
 def _for_own_records(folder: Path, args: argparse.Namespace) -> tuple[FirstModel, dict[str, bytes]]:
     from tfx_dataview.protos.descriptors import load_descriptor_set
     from tfx_dataview.templates.first_model import plan_first_model
-    from tfx_dataview.templates.inputs import find_inputs
+    from tfx_dataview.templates.inputs import find_patterns
     from tfx_dataview.templates.project import render_project
 
     descriptors = load_descriptor_set(args.descriptor_set)
-    inputs = find_inputs(args.data)
+    inputs = find_patterns(args.data)
     model = plan_first_model(descriptors, args.message, args.label, inputs.files)
     return model, render_project(folder, args.orchestrator, inputs, descriptors, model)
 
@@ -76,7 +76,7 @@ def _for_sample(folder: Path, args: argparse.Namespace) -> tuple[FirstModel, dic
     from tfx_dataview.module_files.flights_pb2 import AircraftDay
     from tfx_dataview.protos.descriptors import descriptor_set_of
     from tfx_dataview.templates.first_model import plan_first_model
-    from tfx_dataview.templates.inputs import find_inputs
+    from tfx_dataview.templates.inputs import find_patterns
     from tfx_dataview.templates.project import render_project
 
     message = AircraftDay.DESCRIPTOR
@@ -84,7 +84,7 @@ def _for_sample(folder: Path, args: argparse.Namespace) -> tuple[FirstModel, dic
     with tempfile.TemporaryDirectory() as scratch:
         sample = Path(scratch, _SAMPLE)
         flights.write_records(sample, made_up.aircraft_days())
-        inputs = find_inputs(str(sample.parent))
+        inputs = find_patterns(str(sample.parent))
         model = plan_first_model(descriptors, message.full_name, made_up.LABEL, inputs.files)
         records = sample.read_bytes()
     inputs = inputs._replace(folder=str((folder / _SAMPLE).parent))

@@ -89,8 +89,8 @@ def _inline(value: Any, room: int) -> str:
         try:
             return _text(value.decode())
         except UnicodeDecodeError:
-            more = "..." * (len(value) > _MOST_BYTES)
-            size = f"{len(value):,} byte{'s' * (len(value) != 1)}"
+            more = "..." if len(value) > _MOST_BYTES else ""
+            size = "1 byte" if len(value) == 1 else f"{len(value):,} bytes"
             return f"<{size}: {value[:_MOST_BYTES].hex()}{more}>"
     if isinstance(value, str):
         return _text(value)
@@ -100,9 +100,9 @@ def _inline(value: Any, room: int) -> str:
 def _list(values: list[Any], room: int) -> str:
     ending = f", ... {len(values):,} in all]"
     parts: list[str] = []
-    used = 0
+    used, reserved = 0, len(ending) if len(values) > 1 else 0
     for value in values:
-        parts.append(_inline(value, room - 2 - len(ending) * (len(values) > 1)))
+        parts.append(_inline(value, room - 2 - reserved))
         used += cell_len(parts[-1]) + 2
         if used > room:
             break
@@ -115,7 +115,8 @@ def _list(values: list[Any], room: int) -> str:
 
 def _text(text: str) -> str:
     quoted = printable(text[:_MOST_CHARACTERS].replace("\\", "\\\\").replace('"', '\\"'))
-    return f'"{quoted}"' + f"... {len(text):,} characters in all" * (len(text) > _MOST_CHARACTERS)
+    more = f"... {len(text):,} characters in all" if len(text) > _MOST_CHARACTERS else ""
+    return f'"{quoted}"{more}'
 
 
 def as_float32(value: Any) -> Any:

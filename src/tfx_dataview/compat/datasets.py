@@ -15,10 +15,12 @@ from tensorflow_metadata.proto.v0.schema_pb2 import Schema
 
 from tfx_dataview.compat import schema_specs
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, DataViewError, did_you_mean
+from tfx_dataview.files.filesystem import AnyPath
+from tfx_dataview.files.finding import Files
 from tfx_dataview.readers.opening import open_source
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.readers.tfdata.pipeline import record_dataset
-from tfx_dataview.records.schemas import load_schema
+from tfx_dataview.records.schemas import SchemaLike, load_schema
 from tfx_dataview.records.source import OnDamage
 
 FeatureSpec = Mapping[str, Any]
@@ -42,7 +44,11 @@ _ARRAY_OPTIONS = {"default_value": 0, "batch_size": 128} | _OPTIONS | {"shuffle_
 
 
 def _dataset(
-    file_pattern: Any, spec: FeatureSpec, compression_type: Any, on_damage: OnDamage, **options: Any
+    file_pattern: Files,
+    spec: FeatureSpec,
+    compression_type: str | None,
+    on_damage: OnDamage,
+    **options: Any,
 ) -> tf.data.Dataset:
     if compression_type not in (None, "", "GZIP", "ZLIB"):
         raise ArgumentError(
@@ -66,7 +72,7 @@ def _checked_spec(spec: FeatureSpec) -> FeatureSpec:
 
 
 def _dicts(
-    file_pattern: Any, spec: FeatureSpec, default_value: Any, **options: Any
+    file_pattern: Files, spec: FeatureSpec, default_value: Any, **options: Any
 ) -> Iterator[dict[str, np.ndarray]]:
     if not tf.executing_eagerly():
         raise DataViewError(
@@ -111,7 +117,7 @@ def _filled(sparse: tf.SparseTensor, filler: np.ndarray) -> np.ndarray:
     return dense
 
 
-def _frames(file_pattern: Any, spec: FeatureSpec, **options: Any) -> Iterator[pd.DataFrame]:
+def _frames(file_pattern: Files, spec: FeatureSpec, **options: Any) -> Iterator[pd.DataFrame]:
     batches = _dicts(file_pattern, spec, **options)
     return (pd.DataFrame({n: _column(values) for n, values in b.items()}) for b in batches)
 
@@ -152,7 +158,7 @@ class _Endpoint:
     """Both ways to name the features, for one kind of result."""
 
     def __init__(self, read: Callable[..., Any], defaults: Mapping[str, Any]) -> None:
-        def parsed(schema_path: Any) -> FeatureSpec:
+        def parsed(schema_path: SchemaLike) -> FeatureSpec:
             return schema_specs.feature_spec_of(load_schema(schema_path))
 
         self.examples_via_schema = _reader("schema_path", parsed, read, defaults)
@@ -175,13 +181,13 @@ class Datasets:
     dataframe = _Endpoint(_frames, _ARRAY_OPTIONS)
 
     @staticmethod
-    def parse_schema(schema_path: Any) -> tuple[builtins.dict[str, Any], Schema]:
+    def parse_schema(schema_path: SchemaLike) -> tuple[builtins.dict[str, Any], Schema]:
         """Return the feature spec and the Schema in a text or binary file."""
         schema = load_schema(schema_path)
         return schema_specs.feature_spec_of(schema), schema
 
     @staticmethod
-    def parse_schema_from_stats(stats_path: Any) -> tuple[builtins.dict[str, Any], Schema]:
+    def parse_schema_from_stats(stats_path: AnyPath) -> tuple[builtins.dict[str, Any], Schema]:
         """Return the feature spec and the Schema that are inferred from stored statistics."""
         schema = schema_specs.infer_schema(stats_path)
         return schema_specs.feature_spec_of(schema), schema

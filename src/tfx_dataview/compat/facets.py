@@ -7,6 +7,7 @@ from typing import Any
 
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
+from tfx_dataview.arguments import whole_number
 from tfx_dataview.errors import ArgumentTypeError
 from tfx_dataview.files.finding import find_files
 from tfx_dataview.records.examples.decoder import example_decoder
@@ -15,7 +16,7 @@ from tfx_dataview.statistics import tables
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.engine import note_features_left_out
 from tfx_dataview.statistics.export import facets_format
-from tfx_dataview.statistics.options import StatisticsOptions, whole_number
+from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.workers import Job
 
 # Facets keeps every value, so estimates start only where that would take too much memory.
@@ -36,6 +37,13 @@ def proto_from_tfrecord_files(
         max_entries: How many records to read of each data set. None reads all.
         features: Describe only these. None means all.
         is_sequence: Whether the records are SequenceExamples.
+
+    Returns:
+        A data set of statistics for each of `files`.
+
+    Raises:
+        FileError: A path matches no file, or one of another format.
+        RecordError: A record is damaged, or does not decode.
     """
     limit = None if max_entries is None else whole_number("max_entries", max_entries, 0)
 
@@ -58,6 +66,12 @@ def proto_from_data_frames(
     Args:
         dataframes: One `{"name": ..., "table": data_frame}` for each data set.
         features: Describe only these columns. None means all.
+
+    Returns:
+        A data set of statistics for each frame.
+
+    Raises:
+        ArgumentTypeError: An entry is not of that form, or a column cannot be described.
     """
     return _describe(dataframes, "table", _summarise_table, features, None)
 
@@ -71,6 +85,13 @@ def proto_from_arrays(
         arrays: One `{"name": ..., "table": {feature: array}}` for each data set. A structured
             array may stand for the mapping. NaN, None and masked values are missing.
         features: Describe only these. None means all.
+
+    Returns:
+        A data set of statistics for each table.
+
+    Raises:
+        ArgumentError: The arrays of a table differ in length.
+        ArgumentTypeError: An entry is not of that form, or an array cannot be described.
     """
     return _describe(arrays, "table", _summarise_table, features, None)
 

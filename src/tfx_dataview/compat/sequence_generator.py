@@ -9,9 +9,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfx_dataview.arguments import whole_number
+from tfx_dataview.decoders.examples.parsing import parse_sequences
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
+from tfx_dataview.files.finding import Files
 from tfx_dataview.readers.opening import open_source
-from tfx_dataview.readers.tfdata.options import DatasetOptions, check_count
+from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.readers.tfdata.pipeline import record_dataset
 from tfx_dataview.records.source import OnDamage
 
@@ -77,7 +80,7 @@ class SequenceExampleGenerator:
         if self.labels and (not self.feature_names or len(names) < 2):
             raise ArgumentError("labels=True needs the label in feature_names, and one more name.")
         if self.one_hot:
-            check_count("With one_hot=True, nbr_of_classes", self.nbr_of_classes)
+            whole_number("With one_hot=True, nbr_of_classes", self.nbr_of_classes)
             if self.labels and self.feature_types[0 if self.label_major else -1] != "int":
                 raise ArgumentError(f"one_hot=True needs the label {self.label_key} to be an int.")
 
@@ -85,7 +88,7 @@ class SequenceExampleGenerator:
         # Users of this interface change these between calls, and expect to be told at once.
         unset = {"buffer_size": -1, "nbr_of_classes": 0}
         if name == "batch_size" or (name in unset and value != unset[name]):
-            check_count(name, value)
+            whole_number(name, value)
         super().__setattr__(name, value)
 
     @property
@@ -93,7 +96,7 @@ class SequenceExampleGenerator:
         """The name of the label, or "" without `labels`."""
         return self.feature_names[0 if self.label_major else -1] if self.labels else ""
 
-    def call(self, data_path: Any) -> tf.data.Dataset:
+    def call(self, data_path: Files) -> tf.data.Dataset:
         """Return the dataset for `data_path`: a folder, file, glob or list of them."""
         self.__post_init__()
         source = open_source(data_path, record_type="sequence", on_damage=self.on_damage)
@@ -166,10 +169,10 @@ class SequenceExampleGenerator:
     def _parse(self, records: tf.Tensor) -> dict[str, Any]:
         context_spec = _spec(self.context_names, self.context_types)
         list_spec = _spec(self.feature_names, self.feature_types)
-        context, lists, _ = tf.io.parse_sequence_example(records, context_spec, list_spec)
+        context, lists = parse_sequences(records, context_spec, list_spec)
         # Ragged, because a sparse tensor does not show the empty steps that end a sequence.
         ragged = lists | dict(
-            zip(self._context_keys(), map(context.get, context_spec), strict=True)
+            zip(self._context_keys(), (context[name] for name in context_spec), strict=True)
         )
         tensors = {}
         for name, tensor in ragged.items():
@@ -210,6 +213,5 @@ def _check_features(kind: str, names: Sequence[str], types: Sequence[str]) -> No
 
 def _spec(names: Sequence[str], types: Sequence[str]) -> dict[str, tf.io.RaggedFeature]:
     return {
-        name: tf.io.RaggedFeature(_TYPES[given], row_splits_dtype=tf.int64)
-        for name, given in zip(names, types, strict=True)
+        name: tf.io.RaggedFeature(_TYPES[given]) for name, given in zip(names, types, strict=True)
     }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tfx import types
 from tfx.dsl.components.base import base_beam_component, executor_spec
@@ -14,6 +14,10 @@ from tfx_dataview.components.parameters import json_property, known_at_run_time
 from tfx_dataview.errors import ArgumentTypeError
 from tfx_dataview.executors import statistics
 from tfx_dataview.statistics.options import StatisticsOptions
+
+if TYPE_CHECKING:
+    from tensorflow_data_validation import StatsOptions
+    from tfx.orchestration.data_types import RuntimeParameter
 
 
 class DataViewStatisticsGenSpec(types.ComponentSpec):
@@ -47,7 +51,7 @@ class DataViewStatisticsGen(base_beam_component.BaseBeamComponent):
         self,
         examples: types.BaseChannel,
         schema: types.BaseChannel | None = None,
-        options: Any = None,
+        options: StatisticsOptions | StatsOptions | RuntimeParameter | None = None,
         exclude_splits: Sequence[str] | None = None,
     ) -> None:
         if isinstance(exclude_splits, str):

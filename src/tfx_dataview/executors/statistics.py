@@ -15,7 +15,9 @@ from tfx_dataview.errors import ArgumentError, did_you_mean
 from tfx_dataview.executors.artifact import Artifacts, json_argument, single
 from tfx_dataview.executors.statistics_beam import ComputeStatistics
 from tfx_dataview.files.filesystem import write_atomically
-from tfx_dataview.readers.artifacts import examples_source, split_names
+from tfx_dataview.readers.artifacts import split_names
+from tfx_dataview.readers.opening import examples_source
+from tfx_dataview.records.schemas import load_schema
 from tfx_dataview.report.html import render_html
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.storage import load_statistics
@@ -71,7 +73,7 @@ def _options(input_dict: Artifacts, properties: dict[str, Any]) -> StatisticsOpt
     if not input_dict.get("schema"):
         return options
     schema_file = io_utils.get_only_uri_in_dir(single(input_dict, "schema").uri)
-    return options.with_schema(io_utils.SchemaReader().read(schema_file))
+    return options.with_schema(load_schema(schema_file))
 
 
 def _stats_file(output: Artifact, split: str) -> str:

@@ -26,12 +26,14 @@ from tfx_dataview.files.filesystem import (
 )
 from tfx_dataview.files.side_files import sort_out
 
+Files = AnyPath | Iterable[AnyPath]  # A file, folder, pattern, `name@N`, or a list of them.
+
 _WILDCARD = re.compile(r"[*?[]")
 _SHARD_SPEC = re.compile(r"(.+)@(\d+|\*)(\.[^/]*)?")
 _SHARD_NAME = re.compile(r"(.*)-(\d+)-of-(\d+)(\D.*)?")
 
 
-def find_files(source: AnyPath | Iterable[AnyPath]) -> list[str]:
+def find_files(source: Files) -> list[str]:
     """Return the sorted data files of a file, folder, pattern, `name@N`, or a list of them.
 
     Side files in a folder or a pattern are skipped, with one warning. A file that is named
@@ -52,7 +54,7 @@ def find_files(source: AnyPath | Iterable[AnyPath]) -> list[str]:
     return sorted(unique.values())
 
 
-def _names(source: AnyPath | Iterable[AnyPath]) -> list[str]:
+def _names(source: Files) -> list[str]:
     is_many = isinstance(source, Iterable) and not isinstance(source, str | bytes)
     names = []
     for item in source if is_many else [source]:  # type: ignore[union-attr]
@@ -92,7 +94,7 @@ def _expand(name: str) -> tuple[list[Entry], list[Entry]]:
 def _matches(pattern: str) -> list[Entry]:
     if not _WILDCARD.search(pattern):
         folder = os.path.dirname(pattern.rstrip("/"))
-        nearby = [] if is_url(pattern) else [entry.path for entry in _children(folder)]
+        nearby = [] if is_url(pattern) else [entry.path for entry in children_of(folder)]
         raise FileError(f"{pattern} does not exist{did_you_mean(pattern, nearby[:1000]) or '.'}")
     entries = sorted(set(_glob(pattern.rstrip("/"))))
     if not entries:
@@ -134,7 +136,8 @@ def _descendants(folder: str) -> Iterator[Entry]:
             yield from _descendants(child.path)
 
 
-def _children(folder: str) -> list[Entry]:
+def children_of(folder: str) -> list[Entry]:
+    """Return what is in a folder, or nothing if there is no such folder."""
     entry = look_up(folder or ".")
     return list_folder(folder) if entry and entry.is_folder else []
 
@@ -149,7 +152,7 @@ def _shard_sets(entries: Sequence[Entry]) -> dict[tuple[str, int, str], dict[int
 
 
 def _shards(spec: str, stem: str, count: str, suffix: str | None) -> list[Entry]:
-    children = _children(os.path.dirname(spec))
+    children = children_of(os.path.dirname(spec))
     if suffix is None:
         named = [child for child in children if child.name.startswith(f"{stem}-")]
         children = [*sort_out(named)[0], *(child for child in named if not child.size)]

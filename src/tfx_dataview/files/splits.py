@@ -5,26 +5,30 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from tfx_dataview.files.filesystem import list_folder, look_up
-from tfx_dataview.files.finding import find_files
+from tfx_dataview.files.filesystem import Entry
+from tfx_dataview.files.finding import children_of, find_files
 from tfx_dataview.files.side_files import sort_out
 
 _PREFIX = "Split-"
 
 
+def folders_by_split(children: Sequence[Entry]) -> dict[str, Entry]:
+    """Return the folders among `children` by their name without "Split-".
+
+    `train` comes first, since reports compare the other data sets with the first.
+    """
+    named = {child.name.removeprefix(_PREFIX): child for child in children if child.is_folder}
+    return dict(sorted(named.items(), key=lambda split: split[0] != "train"))
+
+
 def splits_in(path: str) -> dict[str, str]:
-    """Return each split's folder, with `train` first, or nothing if `path` is something else."""
-    entry = look_up(os.path.expanduser(path))
-    children = list_folder(entry.path) if entry and entry.is_folder else []
-    splits = {
-        child.name.removeprefix(_PREFIX): child.path
-        for child in children
-        if child.is_folder and child.name.startswith(_PREFIX)
-    }
+    """Return each split's folder, or nothing if `path` is something else."""
+    children = children_of(os.path.expanduser(path))
+    splits = folders_by_split([child for child in children if child.name.startswith(_PREFIX)])
     # With data files of its own, the folder is a data set, and its splits are named as skipped.
     if not splits or sort_out(children)[0]:
         return {}
-    return dict(sorted(splits.items(), key=lambda split: split[0] != "train"))
+    return {name: folder.path for name, folder in splits.items()}
 
 
 def files_of(paths: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, did_you_mean
 from tfx_dataview.files.finding import find_files
-from tfx_dataview.records.examples.decoder import detect_record_type, example_decoder
+from tfx_dataview.records.examples.decoder import RecordType, detect_record_type
 from tfx_dataview.records.source import Source
 
 if TYPE_CHECKING:
@@ -65,13 +65,12 @@ def bound_view(examples: Sequence[Artifact]) -> str | None:
     return _text(newest, VIEW_URI)
 
 
-def examples_source(examples: Sequence[Artifact], split: str) -> Source:
-    """Return one split's records, decoded by the bound view or else as their payload format."""
-    paths = split_files(examples, split)
+def decoding_of(examples: Sequence[Artifact], files: Source) -> tuple[str | None, RecordType]:
+    """Return the view or else the record type for a component. Warn where TFX's would differ."""
     formats = {_text(artifact, PAYLOAD_FORMAT) or "FORMAT_TF_EXAMPLE" for artifact in examples}
     view = bound_view(examples)
     if view is None:
-        return Source(tuple(paths), example_decoder(paths, _record_type(paths, formats)))
+        return None, _record_type(files, formats)
     if formats != {"FORMAT_PROTO"}:
         warnings.warn(
             f"The view {view} is applied here, but TFX's own components will ignore it, because "
@@ -79,15 +78,14 @@ def examples_source(examples: Sequence[Artifact], split: str) -> Source:
             DataViewWarning,
             stacklevel=2,
         )
-    from tfx_dataview.views.decoder import ViewDecoder
-
-    return Source(tuple(paths), ViewDecoder(view))
+    return view, "auto"
 
 
-def _record_type(paths: Sequence[str], formats: set[str]) -> str:
+def _record_type(files: Source, formats: set[str]) -> RecordType:
+    paths = files.paths
     if formats == {"FORMAT_TF_SEQUENCE_EXAMPLE"}:
         return "sequence"
-    found = detect_record_type(paths)
+    found = detect_record_type(paths, files.container)
     if found is None:
         raise DecoderError(
             f"The records of {paths[0]} are not Examples, SequenceExamples or ranking lists, and "

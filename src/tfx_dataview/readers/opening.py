@@ -4,20 +4,30 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
-from tfx_dataview.files.finding import find_files
+from tfx_dataview.files.filesystem import AnyPath
+from tfx_dataview.files.finding import Files, find_files
 from tfx_dataview.readers import artifacts
 from tfx_dataview.records.columns import leaves
 from tfx_dataview.records.examples.decoder import FeatureDecoder, RecordType, example_decoder
 from tfx_dataview.records.source import OnDamage, Source
 
+if TYPE_CHECKING:
+    from tfx.types import Artifact, Channel
+    from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
+
+# Files, or else Examples artifacts: one, several, or a channel that holds them.
+SourceLike: TypeAlias = "Files | Artifact | Iterable[Artifact] | Channel"
+# A decoder, or the folder of a saved view.
+DecoderLike: TypeAlias = "TFGraphRecordDecoder | AnyPath"
+
 
 def open_source(
-    source: Any,
-    decoder: Any = None,
+    source: SourceLike,
+    decoder: DecoderLike | None = None,
     *,
     split: str | None = None,
     record_type: RecordType = "auto",
@@ -26,9 +36,9 @@ def open_source(
 ) -> Source:
     """Find the files and their decoder, and look at the first records. See `read`."""
     names = column_names(columns)
-    if isinstance(source, Iterable) and not isinstance(source, str | bytes):
-        source = list(source)
-    if examples := _artifacts(source):
+    # An iterator can be read only once.
+    given: Any = list(source) if isinstance(source, Iterator) else source
+    if examples := _artifacts(given):
         paths = artifacts.split_files(examples, _split(examples, split))
         if decoder is None and record_type == "auto":
             decoder = artifacts.bound_view(examples)
@@ -37,12 +47,23 @@ def open_source(
             "split is for an Examples artifact. For files, name the split's folder."
         )
     else:
-        paths = find_files(source)
+        paths = find_files(given)
+    return _decoded(Source(paths, on_damage=on_damage), decoder, record_type, names)
+
+
+def examples_source(examples: Sequence[Artifact], split: str) -> Source:
+    """Return one split's records, decoded by the bound view or else as their payload format."""
+    files = Source(artifacts.split_files(examples, split))
+    return _decoded(files, *artifacts.decoding_of(examples, files), None)
+
+
+def _decoded(
+    files: Source, decoder: DecoderLike | None, record_type: RecordType, names: list[str] | None
+) -> Source:
     if decoder is None:
-        return Source(paths, example_decoder(paths, record_type, names), on_damage)
+        return files.with_decoder(example_decoder(files.paths, record_type, names, files.container))
     if record_type != "auto":
         raise ArgumentError("Pass a decoder or a record_type, not both: a decoder knows its type.")
-    files = Source(paths, on_damage=on_damage)
     sample = files.sample()  # Refuses another file format before TensorFlow is imported.
     from tfx_dataview.views.decoder import ViewDecoder
 
@@ -93,7 +114,7 @@ def _artifacts(source: Any) -> list[Any]:
                 "or take the artifact from the metadata store."
             )
         source = found
-    items = source if isinstance(source, list) else [source]
+    items = list(source) if isinstance(source, Iterable) else [source]
     if not all(hasattr(item, "mlmd_artifact") for item in items):
         return []
     for item in items:

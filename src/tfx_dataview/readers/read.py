@@ -10,16 +10,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from tfx_dataview.arguments import whole_number
 from tfx_dataview.errors import (
     DataViewWarning,
     FileError,
     RecordError,
 )
-from tfx_dataview.readers.opening import column_names, open_source, require_columns
+from tfx_dataview.readers.opening import (
+    DecoderLike,
+    SourceLike,
+    column_names,
+    open_source,
+    require_columns,
+)
 from tfx_dataview.readers.tables import frames
 from tfx_dataview.readers.tables.c_stream import export_stream
-from tfx_dataview.readers.tables.uniform import Layout
-from tfx_dataview.readers.tfdata.options import DatasetOptions, check_count
+from tfx_dataview.readers.tables.uniform import UniformSchema
+from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.records.batches import BATCH_RECORDS
 from tfx_dataview.records.examples.decoder import RecordType
 from tfx_dataview.records.source import OnDamage, Source
@@ -35,8 +42,8 @@ if TYPE_CHECKING:
 
 
 def read(
-    source: Any,
-    decoder: Any = None,
+    source: SourceLike,
+    decoder: DecoderLike | None = None,
     *,
     split: str | None = None,
     record_type: RecordType = "auto",
@@ -53,6 +60,15 @@ def read(
         record_type: "auto", "example", "sequence" or "example-list".
         columns: The features or outputs to read, in this order. None is all of them.
         on_damage: "fail", or "skip" to carry on after damage and warn of what was lost.
+
+    Returns:
+        The records, to take as Arrow, pandas, NumPy, tf.data or statistics. Under "fail", each of
+        those raises a RecordError, with the file and index, at a damaged record.
+
+    Raises:
+        FileError: No file matches, or the first is of another format.
+        DecoderError: The first records are not of the decoder's type, or they need a decoder.
+        ArgumentError: An argument cannot be used.
     """
     names = column_names(columns)
     opened = open_source(
@@ -67,7 +83,7 @@ class Records:
     def __init__(self, source: Source, columns: list[str] | None = None) -> None:
         self._source = source
         self._columns = columns
-        self._scanned: tuple[Layout, list[RecordError]] | None = None
+        self._scanned: tuple[UniformSchema, list[RecordError]] | None = None
         self._inferred: ViewDecoder | None = None
 
     def __repr__(self) -> str:
@@ -92,17 +108,17 @@ class Records:
         All have the one `schema`. With `uniform=False` there is no pass to find it first, and
         each batch has the columns and types that suit its own records.
         """
-        check_count("batch_size", batch_size)
+        whole_number("batch_size", batch_size)
         return self._uniform_batches(batch_size) if uniform else self._own_batches(batch_size)
 
     def to_arrow(self) -> pa.Table:
         """Return all rows as a table."""
         kept: list[pa.RecordBatch] = []
-        layout, losses = self._scan(kept)
+        fitted, losses = self._scan(kept)
         _warn_of(losses)
         kept.reverse()  # Each batch is dropped as soon as it is conformed.
-        batches = [layout.conform(kept.pop()) for _ in range(len(kept))]
-        return pa.Table.from_batches(batches, layout.schema)
+        batches = [fitted.conform(kept.pop()) for _ in range(len(kept))]
+        return pa.Table.from_batches(batches, fitted.schema)
 
     def to_pandas(self) -> pd.DataFrame:
         """Return all rows as a DataFrame. Integers with nulls are nullable, never floats."""
@@ -164,39 +180,41 @@ class Records:
             seen += len(raw)
             yield batch
 
-    def _new_layout(self) -> Layout:
-        return Layout(self._source.decoder, self._columns)
+    def _new_schema(self) -> UniformSchema:
+        return UniformSchema(self._source.decoder, self._columns)
 
-    def _scan(self, kept: list[pa.RecordBatch] | None = None) -> tuple[Layout, list[RecordError]]:
+    def _scan(
+        self, kept: list[pa.RecordBatch] | None = None
+    ) -> tuple[UniformSchema, list[RecordError]]:
         if self._scanned is None or kept is not None:
             require_columns(self._source, self._columns)
-            layout = self._new_layout()
+            fitted = self._new_schema()
             losses: list[RecordError] = []
             for batch in self._decoded(losses):
-                layout.observe(batch)
+                fitted.observe(batch)
                 if kept is not None:
                     kept.append(batch)
-            self._scanned = layout, losses
+            self._scanned = fitted, losses
         return self._scanned
 
     def _uniform_batches(self, batch_size: int) -> Iterator[pa.RecordBatch]:
         scanned, losses = self._scan()
-        layout, schema = copy.deepcopy(scanned), scanned.schema
+        fitted, schema = copy.deepcopy(scanned), scanned.schema
         _warn_of(losses)
         found: list[RecordError] = []
         for batch in self._decoded(found, batch_size):
-            layout.observe(batch)
-            if layout.schema != schema:
+            fitted.observe(batch)
+            if fitted.schema != schema:
                 raise FileError(f"The files of {self!r} have changed. Call dv.read again.")
-            yield layout.conform(batch)
+            yield fitted.conform(batch)
         if len(found) > len(losses):
             _warn_of(found)
 
     def _own_batches(self, batch_size: int) -> Iterator[pa.RecordBatch]:
         for batch in self._decoded(None, batch_size):
-            layout = self._new_layout()
-            layout.observe(batch)
-            yield layout.conform(batch)
+            fitted = self._new_schema()
+            fitted.observe(batch)
+            yield fitted.conform(batch)
 
     def _view(self) -> ViewDecoder:
         """Return a decoder that gives tensors."""

@@ -7,7 +7,12 @@ import dataclasses
 import numpy as np
 import pyarrow as pa
 
-from tfx_dataview.buffers import from_bytes
+from tfx_dataview.buffers import (
+    bytes_of,
+    from_bytes,
+    from_numpy,
+    offsets_of,
+)
 from tfx_dataview.errors import RecordError
 
 BATCH_RECORDS = 65_536
@@ -69,17 +74,12 @@ class RawBatch:
         from pyarrow.compute import filter as filter_
 
         mask = np.asarray(mask, bool)
-        bits = pa.py_buffer(np.packbits(mask, bitorder="little"))  # pa.array would import pandas.
-        kept = filter_(self.records, pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits]))
+        kept = filter_(self.records, from_numpy(mask))
         return RawBatch(kept, self.path, self.indices[mask], self.file_bytes)
 
     def buffers(self) -> tuple[np.ndarray, np.ndarray]:
         """Return bytes and offsets, with no copy: record i is data[offsets[i]:offsets[i + 1]]."""
-        _, offsets, data = self.records.buffers()
-        return (
-            np.frombuffer(data or b"", np.uint8),
-            np.frombuffer(offsets, np.int64, len(self) + 1, 8 * self.records.offset),
-        )
+        return bytes_of(self.records), offsets_of(self.records)
 
     def to_list(self) -> list[bytes]:
         """Return the records as bytes. Unlike `records.to_numpy`, this does not import pandas."""

@@ -11,6 +11,8 @@ from tfx_dataview.errors import UndecodableError
 SEQUENCE_COLUMN = "##SEQUENCE##"
 EXAMPLES_COLUMN = "##EXAMPLES##"
 
+FeaturePath = tuple[str, ...]  # The structs that hold a column, if any, and its own name.
+
 
 def assemble(
     rows: int, context: Mapping[str, pa.Array], nested_name: str, nested: Mapping[str, pa.Array]
@@ -31,7 +33,7 @@ def assemble(
     return pa.RecordBatch.from_arrays(arrays, names)
 
 
-def leaves(batch: pa.RecordBatch) -> Iterator[tuple[tuple[str, ...], pa.Array]]:
+def leaves(batch: pa.RecordBatch) -> Iterator[tuple[FeaturePath, pa.Array]]:
     """Yield the path and array of each column, with a struct's children in its place."""
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if pa.types.is_struct(column.type):

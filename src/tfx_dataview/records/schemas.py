@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import os
+from typing import Union
 
 from google.protobuf import message, text_format
 from tensorflow_metadata.proto.v0.schema_pb2 import Schema
 
 from tfx_dataview.errors import ArgumentTypeError, FileError
-from tfx_dataview.files.filesystem import open_file
+from tfx_dataview.files.filesystem import AnyPath, open_file
+
+SchemaLike = Union[Schema, AnyPath]  # noqa: UP007  (A message class of protobuf 3 lacks `|`.)
 
 
-def load_schema(schema: Schema | str | os.PathLike[str]) -> Schema:
+def load_schema(schema: SchemaLike) -> Schema:
     """Return the Schema in a file, text or binary. A Schema is returned as it is."""
     if isinstance(schema, Schema):
         return schema

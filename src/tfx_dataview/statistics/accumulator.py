@@ -123,7 +123,7 @@ class Accumulator:
     def warn_of_losses(self) -> None:
         if self._num_losses:
             more = self._num_losses - len(self._first_losses)
-            parts = self._first_losses + [f"And {more:,} more"] * bool(more)
+            parts = [*self._first_losses, f"And {more:,} more"] if more else self._first_losses
             quoted = " ".join(f"{part.rstrip('.')}." for part in parts)
             warnings.warn(f"The statistics leave out damaged data: {quoted}", DataViewWarning, 3)
 

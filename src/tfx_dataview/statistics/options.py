@@ -10,6 +10,7 @@ from typing import Any
 
 from tensorflow_metadata.proto.v0 import schema_pb2
 
+from tfx_dataview.arguments import whole_number
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
 from tfx_dataview.statistics import tfdv_options
 
@@ -159,14 +160,6 @@ class StatisticsOptions:
             categorical_features=[*self.categorical_features, *categorical],
             bytes_features=[*self.bytes_features, *images],
         )
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise ArgumentTypeError(f"{name} must be a whole number, not {value!r}.")
-    if int(value) < least:
-        raise ArgumentError(f"{name} must be at least {least}, not {value}.")
-    return int(value)
 
 
 def _rate(value: Any) -> float:

@@ -12,13 +12,13 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatistics
 from tfx_dataview import wire
 from tfx_dataview.errors import ArgumentTypeError, DataViewError, FileError
 from tfx_dataview.files.filesystem import AnyPath, explained, list_folder, look_up, open_file
+from tfx_dataview.files.splits import folders_by_split
 from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics import custom_stats
 
 # In a split's folder: today's name, and that of early TFX.
 _FILE_NAMES = ("FeatureStats.pb", "stats_tfrecord")
-_SPLIT_PREFIX = "Split-"
 _LARGEST_PROTO = 2 << 30
 _HEAD = 4096
 _NO_EXAMPLES = b"\n\0"  # One empty data set, which is also how an empty Example looks.
@@ -28,6 +28,9 @@ def load_statistics(path: AnyPath) -> DatasetFeatureStatisticsList:
     """Read a bare, TFRecord-wrapped or text file, or the folder of an artifact or of one split.
 
     An artifact gives one data set for each split, under the split's name, with its slices.
+
+    Raises:
+        FileError: There is nothing at `path`, or something other than statistics.
     """
     if not isinstance(path, str | os.PathLike):
         if not hasattr(path, "uri"):
@@ -90,11 +93,8 @@ def _file_in(folder: str) -> str | None:
 
 
 def _splits_in(folder: str) -> dict[str, str]:
-    folders = [entry for entry in list_folder(folder) if entry.is_folder]
-    files = {entry.name.removeprefix(_SPLIT_PREFIX): _file_in(entry.path) for entry in folders}
-    # The first data set is the one that reports compare the others with.
-    names = sorted(files, key=lambda name: name != "train")
-    return {name: file for name in names if (file := files[name])}
+    splits = folders_by_split(list_folder(folder))
+    return {name: file for name, split in splits.items() if (file := _file_in(split.path))}
 
 
 def _read(path: str, size: int) -> DatasetFeatureStatisticsList:

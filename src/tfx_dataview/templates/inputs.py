@@ -11,7 +11,8 @@ from typing import NamedTuple
 from tfx_dataview.errors import FileError
 from tfx_dataview.files.contents import detect_compression
 from tfx_dataview.files.filesystem import file_size, is_url, list_folder, look_up
-from tfx_dataview.files.finding import find_files
+from tfx_dataview.files.finding import children_of, find_files
+from tfx_dataview.files.splits import folders_by_split
 
 _SPLITS = ("train", "eval")
 # ImportExampleGen reads with Beam, which tells compression by the suffix.
@@ -20,7 +21,7 @@ _SPAN_SPEC = re.compile(r"\{(SPAN|VERSION|YYYY|MM|DD)\b")
 _CHECKED_FILES = 100
 
 
-class Inputs(NamedTuple):
+class SplitPatterns(NamedTuple):
     """A folder, a pattern within it for each split, and the files that those match."""
 
     folder: str
@@ -28,15 +29,20 @@ class Inputs(NamedTuple):
     files: list[str]
 
 
-def find_inputs(data: str) -> Inputs:
+def find_patterns(data: str) -> SplitPatterns:
     """Describe a file, a folder, a pattern, or a folder with `train` and `eval` inside."""
     data = os.path.expanduser(data)
     data = data.rstrip("/") if is_url(data) else os.path.abspath(data)
-    entries = {split: look_up(f"{data}/{split}") for split in _SPLITS} if _is_folder(data) else {}
-    if entries and all(entry and entry.is_folder for entry in entries.values()):
-        splits = {split: _one_split(f"{data}/{split}") for split in _SPLITS}
-        patterns = {split: f"{split}/{found.patterns['all']}" for split, found in splits.items()}
-        return Inputs(data, patterns, [file for found in splits.values() for file in found.files])
+    folders = folders_by_split(children_of(data))
+    if all(split in folders for split in _SPLITS):
+        splits = {split: _one_split(folders[split].path) for split in _SPLITS}
+        patterns = {
+            split: f"{folders[split].name}/{found.patterns['all']}"
+            for split, found in splits.items()
+        }
+        return SplitPatterns(
+            data, patterns, [file for found in splits.values() for file in found.files]
+        )
     return _one_split(data)
 
 
@@ -45,7 +51,7 @@ def _is_folder(path: str) -> bool:
     return bool(entry and entry.is_folder)
 
 
-def _one_split(data: str) -> Inputs:
+def _one_split(data: str) -> SplitPatterns:
     files = find_files(data)
     for file in files[:_CHECKED_FILES]:
         _check_suffix(file)
@@ -55,7 +61,7 @@ def _one_split(data: str) -> Inputs:
     wanted = sorted(name for name, file in zip(names, files, strict=True) if file_size(file))
     for pattern in _patterns(data, folder, names):
         if _matches(folder, pattern) == wanted and not _SPAN_SPEC.search(pattern):
-            return Inputs(folder, {"all": pattern}, files)
+            return SplitPatterns(folder, {"all": pattern}, files)
     raise FileError(
         f"No plain pattern matches the data files of {data} and nothing else, as TFX's "
         "ImportExampleGen needs. Put them in a folder of their own."

@@ -15,7 +15,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.templates.first_model import MAX_CLASSES, FirstModel
-from tfx_dataview.templates.inputs import Inputs
+from tfx_dataview.templates.inputs import SplitPatterns
 
 _HERE = Path(__file__).parent
 _SHARED = [
@@ -57,7 +57,7 @@ def check_folder(folder: Path, names: Iterable[str]) -> None:
 def render_project(
     folder: Path,
     orchestrator: str,
-    inputs: Inputs,
+    inputs: SplitPatterns,
     descriptors: FileDescriptorSet,
     model: FirstModel,
 ) -> dict[str, bytes]:

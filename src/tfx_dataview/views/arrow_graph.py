@@ -18,6 +18,14 @@ import tensorflow as tf
 from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 from tfx_bsl.tfxio.tensor_to_arrow import TensorsToRecordBatchConverter
 
+from tfx_dataview.buffers import (
+    binary_array,
+    bytes_of,
+    from_numpy,
+    list_array,
+    offsets_from,
+    offsets_of,
+)
 from tfx_dataview.decoders.contract import FAULT, RECORDS_SPEC, require_outputs
 from tfx_dataview.errors import DecoderError, UndecodableError
 from tfx_dataview.views.check_graph import check_specs
@@ -132,9 +140,8 @@ def as_tensor(records: pa.Array) -> tf.Tensor:
 
 def _packed(records: pa.LargeBinaryArray) -> tuple[tf.Tensor, tf.Tensor]:
     """Return records as one string and offsets, so that none becomes a Python object."""
-    _, offsets, data = records.buffers()
-    edges = np.frombuffer(offsets, np.int64, len(records) + 1, 8 * records.offset)
-    joined = bytes(memoryview(data or b"")[edges[0] : edges[-1]])
+    edges = offsets_of(records)
+    joined = bytes_of(records)[edges[0] : edges[-1]].tobytes()
     return tf.constant(joined), tf.constant(edges - edges[0])
 
 
@@ -147,31 +154,14 @@ def _reason(error: tf.errors.OpError) -> str:
     text = re.sub(_MALFORMED, "it is cut short, or not a message", text)
     text = text.replace(f"StringToNumberOp could not correctly convert string: {FAULT}", "")
     printable = "".join(char if char.isprintable() else "?" for char in text[:300])
-    return printable + "..." * (len(text) > 300)
+    return f"{printable}..." if len(text) > 300 else printable
 
 
 def _values(dtype: tf.DType, parts: _Parts) -> pa.Array:
     if dtype != tf.string:
-        return _numbers(next(parts))
+        return from_numpy(next(parts))
     lengths, joined = next(parts), next(parts)
-    buffers = [None, pa.py_buffer(_offsets(lengths)), pa.py_buffer(joined)]
-    return pa.Array.from_buffers(pa.large_binary(), len(lengths), buffers)
-
-
-def _offsets(lengths: np.ndarray) -> np.ndarray:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
-
-
-def _lists(offsets: np.ndarray, values: pa.Array) -> pa.Array:
-    kind, buffers = pa.large_list(values.type), [None, pa.py_buffer(offsets)]
-    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[values])
-
-
-def _numbers(values: np.ndarray) -> pa.Array:
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, buffers)
+    return binary_array(offsets_from(lengths), joined)
 
 
 def _dense(name: str, spec: tf.TensorSpec, parts: _Parts) -> pa.Array:
@@ -182,7 +172,7 @@ def _dense(name: str, spec: tf.TensorSpec, parts: _Parts) -> pa.Array:
             "Use tf.ensure_shape, not set_shape."
         )
     offsets = np.arange(shape[0] + 1, dtype=np.int64) * math.prod(shape[1:])
-    return _lists(offsets, _values(spec.dtype, parts))
+    return list_array(offsets, _values(spec.dtype, parts))
 
 
 def _ragged(name: str, spec: tf.RaggedTensorSpec, parts: _Parts) -> pa.Array:
@@ -196,7 +186,7 @@ def _ragged(name: str, spec: tf.RaggedTensorSpec, parts: _Parts) -> pa.Array:
                 f"Output {name!r} has row splits that do not fit its values. "
                 "Build it with validate=True to find the step that is wrong."
             )
-        column = _lists(splits, column)
+        column = list_array(splits, column)
     return column
 
 
@@ -213,10 +203,10 @@ def _sparse(name: str, spec: tf.SparseTensorSpec, parts: _Parts) -> dict[str, pa
         raise DecoderError(f"Output {name!r} has indices that do not fit its values or its shape.")
     if (rows[1:] < rows[:-1]).any():
         raise DecoderError(f"Output {name!r} has unsorted indices. Apply tf.sparse.reorder to it.")
-    offsets = _offsets(np.bincount(rows, minlength=shape[0]))
+    offsets = offsets_from(np.bincount(rows, minlength=shape[0]))
     if rank > 2:
-        return {f"{name}$values": _lists(offsets, values)} | {
-            f"{name}$index{axis}": _lists(offsets, _numbers(indices[:, axis + 1]))
+        return {f"{name}$values": list_array(offsets, values)} | {
+            f"{name}$index{axis}": list_array(offsets, from_numpy(indices[:, axis + 1]))
             for axis in range(rank - 1)
         }
     packed = np.arange(len(rows)) - offsets[rows]
@@ -227,7 +217,7 @@ def _sparse(name: str, spec: tf.SparseTensorSpec, parts: _Parts) -> dict[str, pa
             "would disagree. Return its values and their columns as two RaggedTensors, "
             "or make it dense."
         )
-    return {name: _lists(offsets, values)}
+    return {name: list_array(offsets, values)}
 
 
 def _record_index(name: str, column: pa.Array, record_count: int) -> pa.Array:
@@ -239,4 +229,4 @@ def _record_index(name: str, column: pa.Array, record_count: int) -> pa.Array:
             f"The record index {name!r} holds {outside[0]} in a batch of {record_count} records. "
             "It must be the position, from 0, of each row's record in the batch."
         )
-    return _lists(offsets, pa.array(index))
+    return list_array(offsets, pa.array(index))

@@ -19,19 +19,17 @@ _RECORDS_TRIED_ALONE = 16
 _FAULTS = (UndecodableError, DecoderError)
 
 
-def check_runs(columns: ArrowGraph, sample: Sequence[RawBatch]) -> None:
+def check_runs(graph: ArrowGraph, sample: Sequence[RawBatch]) -> None:
     """Decode the sample, or empty records if there is none, and raise for any fault."""
     if not any(len(batch) for batch in sample):
-        _check_empty_records(columns)
+        _check_empty_records(graph)
     for batch in sample:
         if not len(batch):
             continue
         try:
-            _check_batch(columns, batch.records)
+            _check_batch(graph, batch.records)
         except _FAULTS as batch_error:
-            failure = first_failure(
-                lambda part: _check_batch(columns, part.records), batch, _FAULTS
-            )
+            failure = first_failure(lambda part: _check_batch(graph, part.records), batch, _FAULTS)
             if failure is None:
                 raise DecoderError(f"{batch.path}: {batch_error}") from batch_error
             record, error = failure
@@ -44,26 +42,26 @@ def check_runs(columns: ArrowGraph, sample: Sequence[RawBatch]) -> None:
             raise DecoderError(str(record.error(0, str(error)))) from error
 
 
-def _check_empty_records(columns: ArrowGraph) -> None:
+def _check_empty_records(graph: ArrowGraph) -> None:
     for count in (0, 1, 3):
         try:
-            _check_batch(columns, pa.array([b""] * count, pa.large_binary()))
+            _check_batch(graph, pa.array([b""] * count, pa.large_binary()))
         except UndecodableError:
             continue  # A good decoder may require fields, and decode_proto refuses an empty batch.
 
 
-def _check_batch(columns: ArrowGraph, records: pa.Array) -> None:
-    batch = columns(records)
-    _check_round_trip(columns, records)
-    if columns.index_name is not None and len(records) > 1:
-        _check_index_is_true(columns, records, batch)
+def _check_batch(graph: ArrowGraph, records: pa.Array) -> None:
+    batch = graph(records)
+    _check_round_trip(graph, records)
+    if graph.index_name is not None and len(records) > 1:
+        _check_index_is_true(graph, records, batch)
 
 
-def _check_round_trip(columns: ArrowGraph, records: pa.Array) -> None:
+def _check_round_trip(graph: ArrowGraph, records: pa.Array) -> None:
     """Take the way of stock components: tensors to Arrow, and back."""
-    converter = columns.converter
+    converter = graph.converter
     config = TensorAdapterConfig(converter.arrow_schema(), converter.tensor_representations())
-    tensors = columns.tensors(as_tensor(records))
+    tensors = graph.tensors(as_tensor(records))
     try:
         returned = TensorAdapter(config).ToBatchTensors(converter.convert(tensors))
     except (ValueError, TypeError, AssertionError) as error:
@@ -96,14 +94,14 @@ def _equal(before: Any, after: Any) -> bool:
     )
 
 
-def _check_index_is_true(columns: ArrowGraph, records: pa.Array, batch: pa.RecordBatch) -> None:
-    index = batch.column(columns.index_name).values.to_numpy()
+def _check_index_is_true(graph: ArrowGraph, records: pa.Array, batch: pa.RecordBatch) -> None:
+    index = batch.column(graph.index_name).values.to_numpy()
     claimed = np.bincount(index, minlength=len(records))
     for position in range(min(len(records), _RECORDS_TRIED_ALONE)):
-        rows = columns(records.slice(position, 1)).num_rows
+        rows = graph(records.slice(position, 1)).num_rows
         if rows != claimed[position]:
             raise DecoderError(
-                f"The record index {columns.index_name!r} gives {claimed[position]} rows to a "
+                f"The record index {graph.index_name!r} gives {claimed[position]} rows to a "
                 f"record that has {rows} when it is decoded alone. It must be the position, "
                 "from 0, of each row's record in the batch."
             )

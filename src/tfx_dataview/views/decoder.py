@@ -56,21 +56,21 @@ class ViewDecoder:
             self._origin = _InMemory(decoder_or_folder)
         self._whole = decoder_or_folder
         self._origin = self._origin.project(self._names)
-        self._columns: ArrowGraph | None = None
-        self.record_index_column: str | None = self.columns.index_name
+        self._graph: ArrowGraph | None = None
+        self.record_index_column: str | None = self.graph.index_name
 
     @property
-    def columns(self) -> ArrowGraph:
+    def graph(self) -> ArrowGraph:
         """The graph, with its output specs and its Arrow schema."""
-        if self._columns is None:
+        if self._graph is None:
             with _building, eagerly():
-                self._columns = self._origin.columns(self._names)
-        return self._columns
+                self._graph = self._origin.graph(self._names)
+        return self._graph
 
     @property
     def schema(self) -> pa.Schema:
         """The schema of every batch."""
-        fields = self.columns.converter.arrow_schema()
+        fields = self.graph.converter.arrow_schema()
         index = pa.large_list(pa.int64())
         return pa.schema(
             f.with_type(index) if f.name == self.record_index_column else f for f in fields
@@ -78,26 +78,26 @@ class ViewDecoder:
 
     def check(self, batch: RawBatch) -> None:
         """Raise DecoderError if the decoder's own `check_records` refuses the sample."""
-        store.check_sample(self._whole, [batch])
+        store.run_own_check(self._whole, [batch])
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
-        columns = self.columns
+        graph = self.graph
         try:
-            return columns(batch.records)
+            return graph(batch.records)
         except DecoderError as error:
             raise DecoderError(f"{batch.path}: {error}") from error
 
     def decode_record(self, records: tf.Tensor) -> dict[str, Any]:
         """Decode a 1-D string tensor to the tensors of the chosen columns."""
-        return self.columns.tensors(records)
+        return self.graph.tensors(records)
 
     def project(self, names: Sequence[str]) -> ViewDecoder:
         """Return a decoder of only these of its outputs."""
-        require_outputs(names, self.columns.specs, "The column")
+        require_outputs(names, self.graph.specs, "The column")
         return ViewDecoder(self._origin, names)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_columns": None, "_whole": None}
+        return self.__dict__ | {"_graph": None, "_whole": None}
 
 
 class _Saved:
@@ -108,7 +108,7 @@ class _Saved:
     def project(self, names: tuple[str, ...] | None) -> _Saved:
         return self
 
-    def columns(self, names: tuple[str, ...] | None) -> ArrowGraph:
+    def graph(self, names: tuple[str, ...] | None) -> ArrowGraph:
         key = (self._folder, self._fingerprint, names)
         if key not in _built:
             if view_fingerprint(self._folder) != self._fingerprint:
@@ -134,7 +134,7 @@ class _InMemory:
             return self
         return _InMemory(self._decoder.project(list(names)))
 
-    def columns(self, names: tuple[str, ...] | None) -> ArrowGraph:
+    def graph(self, names: tuple[str, ...] | None) -> ArrowGraph:
         if self._decoder is not None:
             self._traced = self._traced or TracedDecoder(self._decoder)
             return ArrowGraph(self._traced, names)

@@ -48,7 +48,7 @@ def save_view(
         check_specs(specs, traced.record_index_tensor_name)
         check_sparse_shapes(specs)
         write_decoder(traced, staged)
-        check_sample(decoder, sample)
+        run_own_check(decoder, sample)
         check_runs(ArrowGraph(read_decoder(scratch)), sample)
         manifest = Manifest(
             format_version=manifests.FORMAT_VERSION,
@@ -116,7 +116,7 @@ def _local_copy(folder: str) -> str:
     return copy
 
 
-def check_sample(decoder: TFGraphRecordDecoder, sample: Sequence[RawBatch]) -> None:
+def run_own_check(decoder: TFGraphRecordDecoder, sample: Sequence[RawBatch]) -> None:
     """Run the decoder's `check_records`, if it has one, and name the file that fails."""
     if not isinstance(decoder, ChecksRecords):
         return

@@ -31,6 +31,9 @@ def gen_tensorflow_dataset(
         output_shapes: The shape of a row, or a tuple with one for each input. Inferred if None.
         output_types: The type of a row, or a tuple with one for each input. Inferred if None.
         fetch_kwargs: Passed to Mars's `fetch` or Dask's `compute`, for each chunk.
+
+    Raises:
+        ArgumentError: The inputs differ in length, or do not fit the shapes or types.
     """
     data = tensors if isinstance(tensors, tuple) else (tensors,)
     if not data:

@@ -5,17 +5,20 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import tensorflow as tf
 from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 
 from tfx_dataview.decoders.contract import RECORDS_SPEC, require_outputs
 from tfx_dataview.decoders.examples import feature_specs, parsing, sample_check
-from tfx_dataview.decoders.examples.feature_specs import Files, Levels, checked
+from tfx_dataview.decoders.examples.feature_specs import FeatureSpecs, checked
 from tfx_dataview.decoders.examples.parsing import Tensors
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError
+from tfx_dataview.files.finding import Files
 from tfx_dataview.records.columns import EXAMPLES_COLUMN, SEQUENCE_COLUMN
+from tfx_dataview.records.examples.decoder import RecordType
+from tfx_dataview.records.schemas import SchemaLike
 
 _Self = TypeVar("_Self", bound="_FeatureDecoder")
 
@@ -23,9 +26,9 @@ _Self = TypeVar("_Self", bound="_FeatureDecoder")
 class _FeatureDecoder(TFGraphRecordDecoder):
     """A decoder of records that have features of their own, and maybe of steps or items."""
 
-    _record_type: ClassVar[str]
+    _record_type: ClassVar[RecordType]
 
-    def __init__(self, specs: Levels, *, indexed: bool = False) -> None:
+    def __init__(self, specs: FeatureSpecs, *, indexed: bool = False) -> None:
         if not any(specs):
             raise DecoderError(f"{type(self).__name__} needs at least one feature.")
         self._specs = specs
@@ -52,7 +55,7 @@ class _FeatureDecoder(TFGraphRecordDecoder):
 
     def check_records(self, records: Sequence[bytes]) -> None:
         """Raise DecoderError if a sample is of another type. Warn of names that look mistaken."""
-        for doubt in sample_check.check_sample(self._record_type, self._specs, records):
+        for doubt in sample_check.compare_with_sample(self._record_type, self._specs, records):
             warnings.warn(doubt, DataViewWarning, stacklevel=2)
 
     def project(self: _Self, names: Iterable[str]) -> _Self:
@@ -64,7 +67,7 @@ class _FeatureDecoder(TFGraphRecordDecoder):
         if not wanted + index:
             raise DecoderError("A decoder needs at least one output.")
         projected = copy.copy(self)
-        projected._specs = Levels(
+        projected._specs = FeatureSpecs(
             {
                 n: spec
                 for n, spec in self._specs.context.items()
@@ -89,15 +92,18 @@ class ExampleDecoder(_FeatureDecoder):
     Args:
         features: Specs by name, as for `tf.io.parse_example`. Row splits are always int64, and a
             FixedLenSequenceFeature is ragged, not padded.
+
+    Raises:
+        DecoderError: There is no feature, or a spec has a type or shape that cannot be parsed.
     """
 
     _record_type = "example"
 
     def __init__(self, features: Mapping[str, Any]) -> None:
-        super().__init__(Levels(checked(features, "features"), {}))
+        super().__init__(FeatureSpecs(checked(features, "features"), {}))
 
     @classmethod
-    def from_schema(cls, schema: Any) -> ExampleDecoder:
+    def from_schema(cls, schema: SchemaLike) -> ExampleDecoder:
         """Decode a schema's features: dense if required and of fixed shape, else ragged.
 
         `schema` is a Schema proto or the path of one, text or binary.
@@ -134,10 +140,12 @@ class SequenceExampleDecoder(_FeatureDecoder):
     ) -> None:
         context = checked(context_features, "context_features", tf.io.SparseFeature)
         refused = tf.io.FixedLenFeature, tf.io.SparseFeature
-        super().__init__(Levels(context, checked(sequence_features, "sequence_features", *refused)))
+        super().__init__(
+            FeatureSpecs(context, checked(sequence_features, "sequence_features", *refused))
+        )
 
     @classmethod
-    def from_schema(cls, schema: Any) -> SequenceExampleDecoder:
+    def from_schema(cls, schema: SchemaLike) -> SequenceExampleDecoder:
         """As ExampleDecoder's. The feature lists are the children of `##SEQUENCE##`."""
         return cls(*feature_specs.from_schema(schema, SEQUENCE_COLUMN))
 
@@ -170,21 +178,25 @@ class ExampleListDecoder(_FeatureDecoder):
         context_features: Mapping[str, Any] | None = None,
         example_features: Mapping[str, Any] | None = None,
         *,
-        rows: str = "lists",
+        rows: Literal["lists", "items"] = "lists",
     ) -> None:
         if rows not in ("lists", "items"):
             raise ArgumentError(f"rows must be 'lists' or 'items', not {rows!r}.")
         context = checked(context_features, "context_features", tf.io.SparseFeature)
         items = checked(example_features, "example_features", tf.io.SparseFeature)
-        super().__init__(Levels(context, items), indexed=rows == "items")
+        super().__init__(FeatureSpecs(context, items), indexed=rows == "items")
 
     @classmethod
-    def from_schema(cls, schema: Any, *, rows: str = "lists") -> ExampleListDecoder:
+    def from_schema(
+        cls, schema: SchemaLike, *, rows: Literal["lists", "items"] = "lists"
+    ) -> ExampleListDecoder:
         """As ExampleDecoder's. The items' features are the children of `##EXAMPLES##`."""
         return cls(*feature_specs.from_schema(schema, EXAMPLES_COLUMN), rows=rows)
 
     @classmethod
-    def infer(cls, files: Files, *, rows: str = "lists") -> ExampleListDecoder:
+    def infer(
+        cls, files: Files, *, rows: Literal["lists", "items"] = "lists"
+    ) -> ExampleListDecoder:
         """As ExampleDecoder's, for the contexts and for the items."""
         return cls(*feature_specs.infer(files, cls._record_type), rows=rows)
 

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import os
+import collections
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from tfx_dataview import wire
 from tfx_dataview.errors import ArgumentTypeError, DecoderError, RecordError
-from tfx_dataview.files.finding import find_files
-from tfx_dataview.records.columns import EXAMPLES_COLUMN, leaves
-from tfx_dataview.records.examples.decoder import FeatureDecoder, example_decoder
-from tfx_dataview.records.schemas import load_schema
+from tfx_dataview.files.finding import Files, find_files
+from tfx_dataview.records.columns import EXAMPLES_COLUMN, FeaturePath, leaves
+from tfx_dataview.records.examples.decoder import FeatureDecoder, RecordType, example_decoder
+from tfx_dataview.records.schemas import SchemaLike, load_schema
+from tfx_dataview.records.shapes import ColumnShape
 from tfx_dataview.records.source import Source
 
 Specs = dict[str, Any]
-Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _KINDS = (
     tf.io.FixedLenFeature,
@@ -33,7 +32,7 @@ _DTYPES = {schema_pb2.INT: tf.int64, schema_pb2.FLOAT: tf.float32, schema_pb2.BY
 _RETIRED = (schema_pb2.DEPRECATED, schema_pb2.DISABLED)
 
 
-class Levels(NamedTuple):
+class FeatureSpecs(NamedTuple):
     """The specs of a record's own features, and those of its steps or items."""
 
     context: Specs
@@ -76,19 +75,19 @@ def _is_fixed(shape: Any) -> bool:
         return False
 
 
-def from_schema(schema: Any, struct: str | None) -> Levels:
+def from_schema(schema: SchemaLike, struct: str | None) -> FeatureSpecs:
     """Return specs for a schema's features, and for those of its struct feature `struct`."""
-    levels = Levels({}, {})
+    specs = FeatureSpecs({}, {})
     for feature in _in_use(load_schema(schema).feature):
         if feature.name == struct:
             children = _in_use(feature.struct_domain.feature)
-            levels.nested.update({c.name: tf.io.RaggedFeature(_dtype(c)) for c in children})
+            specs.nested.update({c.name: tf.io.RaggedFeature(_dtype(c)) for c in children})
         elif feature.HasField("shape") and feature.presence.min_fraction == 1:
             shape = [dimension.size for dimension in feature.shape.dim]
-            levels.context[feature.name] = tf.io.FixedLenFeature(shape, _dtype(feature))
+            specs.context[feature.name] = tf.io.FixedLenFeature(shape, _dtype(feature))
         else:
-            levels.context[feature.name] = tf.io.RaggedFeature(_dtype(feature))
-    return levels
+            specs.context[feature.name] = tf.io.RaggedFeature(_dtype(feature))
+    return specs
 
 
 def _in_use(features: Iterable[Any]) -> list[Any]:
@@ -105,19 +104,20 @@ def _dtype(feature: Any) -> tf.DType:
     return _DTYPES[feature.type]
 
 
-def infer(files: Files, record_type: str) -> Levels:
+def infer(files: Files, record_type: RecordType) -> FeatureSpecs:
     """Read every record, and return specs that fit them all."""
     paths = find_files(files)
-    levels = infer_source(Source(paths, example_decoder(paths, record_type)))
-    if not any(levels):
+    specs = infer_source(Source(paths, example_decoder(paths, record_type)))
+    if not any(specs):
         raise DecoderError(f"The records of {files} have no features to infer.")
-    return levels
+    return specs
 
 
-def infer_source(source: Source, losses: list[RecordError] | None = None) -> Levels:
+def infer_source(source: Source, losses: list[RecordError] | None = None) -> FeatureSpecs:
     """As `infer`, for a source whose decoder is from `example_decoder`. It may find nothing."""
     is_ranking = isinstance(source.decoder, FeatureDecoder) and source.decoder.is_ranking
-    seen: dict[tuple[str, ...], _Seen] = {}
+    shapes: dict[FeaturePath, ColumnShape] = collections.defaultdict(ColumnShape)
+    steps: dict[FeaturePath, int] = collections.defaultdict(int)
     records = items = 0
     for batch, raw in source.batches(losses=losses):
         records += batch.num_rows
@@ -127,47 +127,26 @@ def infer_source(source: Source, losses: list[RecordError] | None = None) -> Lev
             items_here = sum(field[0] == 1 for field in wire.fields(b"".join(raw.to_list())))
         for path, column in leaves(batch):
             if len(path) == 2:
-                column = column.flatten() if _is_list(column) else pa.nulls(0)
+                column = column.flatten() if pa.types.is_large_list(column.type) else pa.nulls(0)
                 items_here = len(column)
-            seen.setdefault(path, _Seen()).add(column)
+                steps[path] += len(column)
+            shapes[path].add(column)
         items += items_here
-    levels = Levels({}, {})
-    for path, feature in sorted(seen.items()):
+    specs = FeatureSpecs({}, {})
+    for path, shape in sorted(shapes.items()):
         if len(path) == 1:
-            levels.context[path[0]] = feature.spec(records, tf.io.FixedLenFeature)
-        elif not is_ranking:  # Each feature list has steps of its own.
-            levels.nested[path[1]] = feature.spec(feature.slots, tf.io.FixedLenSequenceFeature)
-        else:
-            levels.nested[path[1]] = feature.spec(items, tf.io.FixedLenFeature)
-    return levels
+            specs.context[path[0]] = _spec(shape, records, tf.io.FixedLenFeature)
+        elif is_ranking:
+            specs.nested[path[1]] = _spec(shape, items, tf.io.FixedLenFeature)
+        else:  # Each feature list has steps of its own.
+            specs.nested[path[1]] = _spec(shape, steps[path], tf.io.FixedLenSequenceFeature)
+    return specs
 
 
-class _Seen:
-    """One feature so far. A slot is a record, step or item that could have had it."""
-
-    def __init__(self) -> None:
-        self.slots = 0
-        self._present = 0
-        self._lengths: set[int] = set()
-        self._dtype = tf.string  # As TFDV types a feature that never has a kind.
-
-    def add(self, column: pa.Array) -> None:
-        self.slots += len(column)
-        if not _is_list(column) or column.null_count == len(column):
-            return
-        lengths = np.asarray(column.value_lengths().drop_null())
-        self._present += len(lengths)
-        self._lengths |= {int(lengths.min()), int(lengths.max())}
-        if pa.types.is_integer(column.type.value_type):
-            self._dtype = tf.int64
-        elif pa.types.is_floating(column.type.value_type):
-            self._dtype = tf.float32
-
-    def spec(self, slots: int, fixed: type) -> Any:
-        if self._present < slots or len(self._lengths) != 1 or 0 in self._lengths:
-            return tf.io.RaggedFeature(self._dtype)
-        return fixed([length for length in self._lengths if length > 1], self._dtype)
-
-
-def _is_list(column: pa.Array) -> bool:
-    return pa.types.is_large_list(column.type) or pa.types.is_list(column.type)
+def _spec(shape: ColumnShape, slots: int, fixed: type) -> Any:
+    """`slots` counts the records, steps or items that could have had the feature."""
+    # A feature that never has a kind holds strings, as in TFDV.
+    dtype = {pa.int64(): tf.int64, pa.float32(): tf.float32}.get(shape.leaf, tf.string)
+    if shape.present < slots or not 0 < shape.shortest == shape.longest:
+        return tf.io.RaggedFeature(dtype)
+    return fixed([shape.longest] if shape.longest > 1 else [], dtype)

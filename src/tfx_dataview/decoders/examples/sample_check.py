@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
-from tfx_dataview.decoders.examples.feature_specs import Levels, Specs
+from tfx_dataview.decoders.examples.feature_specs import FeatureSpecs, Specs
 from tfx_dataview.errors import DecoderError, did_you_mean
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import leaves
@@ -22,7 +22,9 @@ _DECODERS = {
 _SAMPLE = 32
 
 
-def check_sample(record_type: str, specs: Levels, records: Sequence[bytes]) -> list[str]:
+def compare_with_sample(
+    record_type: str, specs: FeatureSpecs, records: Sequence[bytes]
+) -> list[str]:
     """Raise if the records are not of `record_type`. Return what else looks unintended."""
     sample = list(records[:_SAMPLE])
     found = record_type_of(sample)

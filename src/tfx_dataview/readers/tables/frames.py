@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from tfx_dataview.readers.tables.uniform import is_valid, numbers_of, offsets_of
+from tfx_dataview import buffers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,20 +49,20 @@ def _holds_numbers(array: pa.Array | pa.ChunkedArray) -> bool:
 def _plain(array: pa.Array) -> np.ndarray:
     if not _holds_numbers(array):
         return array.to_pandas().to_numpy(object, copy=True)
-    values = numbers_of(array).copy()
+    values = buffers.to_numpy(array).copy()
     if not array.null_count:
         return values
     # What lies under the mask shows in np.asarray(), so it must not look like a zero.
     limits = np.iinfo(values.dtype) if pa.types.is_integer(array.type) else None
     filler = np.nan if limits is None else limits.min or limits.max
-    missing = ~is_valid(array)
+    missing = ~buffers.validity_of(array)
     values[missing] = filler
     return np.ma.array(values, mask=missing, fill_value=filler)
 
 
 def _rows(array: pa.LargeListArray, values: Any) -> Iterator[Any]:
     """Cut `values`, which stand for `array.values`, into the rows of `array`."""
-    offsets = offsets_of(array).tolist()
+    offsets = buffers.offsets_of(array).tolist()
     return map(values.__getitem__, map(slice, offsets, offsets[1:]))
 
 
@@ -70,7 +70,7 @@ def _to_lists(array: pa.Array) -> list[Any]:
     if not pa.types.is_large_list(array.type):
         return _plain(array).tolist()  # Masked values become None.
     rows = list(_rows(array, _to_lists(array.values)))
-    for position in np.flatnonzero(~is_valid(array)).tolist():
+    for position in np.flatnonzero(~buffers.validity_of(array)).tolist():
         rows[position] = None
     return rows
 
@@ -78,10 +78,10 @@ def _to_lists(array: pa.Array) -> list[Any]:
 def _to_array(array: pa.Array) -> np.ndarray:
     if not pa.types.is_large_list(array.type):
         return _plain(array)
-    lengths = np.diff(offsets_of(array))
+    lengths = np.diff(buffers.offsets_of(array))
     if len(array) and not array.null_count and (lengths == lengths[0]).all():
         values = _to_array(array.flatten())
         return values.reshape(len(array), lengths[0], *values.shape[1:])
     rows = np.fromiter(_rows(array, _to_array(array.values)), object, len(array))
-    rows[~is_valid(array)] = None
+    rows[~buffers.validity_of(array)] = None
     return rows

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-import numbers
 from collections.abc import Mapping
 from typing import Any
 
-from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
+from tfx_dataview.arguments import whole_number
+from tfx_dataview.errors import ArgumentTypeError, did_you_mean
 
 AUTOTUNE = -1
 
@@ -47,7 +47,7 @@ class DatasetOptions:
     sloppy_ordering: bool = False
 
     def __post_init__(self) -> None:
-        check_count("batch_size", self.batch_size)
+        whole_number("batch_size", self.batch_size)
         for name, least in (
             ("num_epochs", 0),
             ("shuffle_buffer_size", 1),
@@ -58,9 +58,9 @@ class DatasetOptions:
             if getattr(self, name) == AUTOTUNE:  # Also tf.data's way to say "for ever" and "all".
                 object.__setattr__(self, name, None)
             elif getattr(self, name) is not None:
-                check_count(name, getattr(self, name), least)
+                whole_number(name, getattr(self, name), least)
         if self.shuffle_seed is not None:
-            check_count("The seed", self.shuffle_seed, -(2**63))
+            whole_number("The seed", self.shuffle_seed, -(2**63))
         if not isinstance(self.label_key, str | None):
             raise ArgumentTypeError(f"label_key must be an output's name, not {self.label_key!r}.")
 
@@ -73,11 +73,3 @@ class DatasetOptions:
                 hint = did_you_mean(name, known) or f". The options are {', '.join(known)}."
                 raise ArgumentTypeError(f"{name} is not an option{hint}")
         return cls(**options)
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    """Refuse anything but a whole number from `least` up."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise ArgumentTypeError(f"{name} must be a whole number, not {value!r}.")
-    if int(value) < least:
-        raise ArgumentError(f"{name} must be at least {least}, not {value}.")

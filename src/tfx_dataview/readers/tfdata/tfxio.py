@@ -15,9 +15,10 @@ import tensorflow as tf
 from tfx_bsl.tfxio.dataset_options import RecordBatchesOptions, TensorFlowDatasetOptions
 from tfx_bsl.tfxio.record_based_tfxio import RecordBasedTFXIO
 
+from tfx_dataview.arguments import whole_number
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, RecordError
 from tfx_dataview.readers.tfdata.epochs import Epochs
-from tfx_dataview.readers.tfdata.options import DatasetOptions, check_count
+from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.readers.tfdata.pipeline import record_dataset
 from tfx_dataview.records.batches import RawBatch, Shard
 from tfx_dataview.records.source import Decoded, Source
@@ -46,7 +47,7 @@ class ViewTFXIO(RecordBasedTFXIO):
         super().__init__(["tfx_dataview"], "tensor", "tfrecords", raw_record_column_name)
         self._view = view
         self._source = source.with_decoder(view)
-        self._names = list(self._view.columns.specs)
+        self._names = list(self._view.graph.specs)
         if raw_record_column_name in self._ArrowSchemaNoRawRecordColumn().names:
             raise ArgumentError(
                 f"The raw record column name {raw_record_column_name!r} collided with an existing "
@@ -57,7 +58,7 @@ class ViewTFXIO(RecordBasedTFXIO):
         return True
 
     def TensorRepresentations(self) -> dict[str, Any]:
-        representations = self._view.columns.converter.tensor_representations()
+        representations = self._view.graph.converter.tensor_representations()
         return {name: representations[name] for name in self._names}
 
     def DecodeFunction(self) -> Callable[[tf.Tensor], dict[str, Any]]:
@@ -94,13 +95,13 @@ class ViewTFXIO(RecordBasedTFXIO):
         return functools.partial(_finished, self._view, self.raw_record_column_name)
 
     def _ArrowSchemaNoRawRecordColumn(self) -> pa.Schema:
-        return self._view.columns.converter.arrow_schema()
+        return self._view.graph.converter.arrow_schema()
 
     def _ProjectImpl(self, tensor_names: list[str]) -> ViewTFXIO:
         projected = copy.copy(self)
         projected._names = list(dict.fromkeys(tensor_names))
         # Transform asks for no tensors when it has nothing to analyze. One still counts the rows.
-        view = self._view.project(projected._names or list(self._view.columns.specs)[:1])
+        view = self._view.project(projected._names or list(self._view.graph.specs)[:1])
         projected._view, projected._source = view, self._source.with_decoder(view)
         return projected
 
@@ -172,7 +173,7 @@ def _finished(view: ViewDecoder, raw_name: str | None, decoded: Decoded) -> pa.R
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
     if name := view.record_index_column:
         index = columns[name]
-        dtype = pa.from_numpy_dtype(view.columns.specs[name].dtype.as_numpy_dtype)
+        dtype = pa.from_numpy_dtype(view.graph.specs[name].dtype.as_numpy_dtype)
         columns[name] = index.cast(pa.large_list(dtype))
     if raw_name is not None:
         rows = records.take(index.values) if name else records
@@ -181,10 +182,7 @@ def _finished(view: ViewDecoder, raw_name: str | None, decoded: Decoded) -> pa.R
 
 
 def _beam_batch_size(batch_size: int | None) -> int:
-    if batch_size is None:
-        return _BEAM_BATCH_RECORDS
-    check_count("batch_size", batch_size)
-    return batch_size
+    return _BEAM_BATCH_RECORDS if batch_size is None else whole_number("batch_size", batch_size)
 
 
 def _dataset_options(options: RecordBatchesOptions | TensorFlowDatasetOptions) -> DatasetOptions:

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
-import pyarrow as pa
 
+from tfx_dataview.buffers import (
+    binary_array,
+)
 from tfx_dataview.errors import RecordError
 from tfx_dataview.files.contents import inspect, inspect_file
 from tfx_dataview.files.filesystem import explained, file_size, open_file
@@ -126,8 +128,7 @@ class _Reader:
         count, packed = len(offsets) - 1, int(offsets[-1])
         if not count:
             return None
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data[:packed])]
-        records = pa.Array.from_buffers(pa.large_binary(), count, buffers)
+        records = binary_array(offsets, data[:packed])
         self._window.advance(packed + count * OVERHEAD)
         self._index += count
         if self._report:

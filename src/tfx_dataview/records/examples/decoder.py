@@ -47,7 +47,7 @@ def detect_record_type(paths: Sequence[str], container: Container | None = None)
 
 def example_decoder(
     paths: Sequence[str],
-    record_type: str = "auto",
+    record_type: RecordType = "auto",
     columns: Iterable[str] | None = None,
     container: Container | None = None,
 ) -> FeatureDecoder:

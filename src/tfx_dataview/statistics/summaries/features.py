@@ -95,7 +95,7 @@ class FeatureSummary:
         """Take in a column from the file `origin`. Return the bytes that wait for `flush`."""
         values = column.values
         if self._arrow_type != (values.type, len(column.levels)):
-            self._settle(self._kind_of(values.type), len(column.levels), origin)
+            self._require_type(self._kind_of(values.type), len(column.levels), origin)
             self._arrow_type = (values.type, len(column.levels))
         weights = None if row_weights is None else spread(row_weights, column.outer)
         for level, lists in zip(self.levels, column.levels, strict=False):
@@ -130,9 +130,9 @@ class FeatureSummary:
 
     def adopt_type(self, other: FeatureSummary) -> None:
         """Take on the kind and depth of `other`, or raise if they differ from what was seen."""
-        self._settle(other.kind, len(other.levels), other._origin)
+        self._require_type(other.kind, len(other.levels), other._origin)
 
-    def _settle(self, kind: str | None, depth: int, origin: str) -> None:
+    def _require_type(self, kind: str | None, depth: int, origin: str) -> None:
         if kind and self.kind and (kind, depth) != (self.kind, len(self.levels)):
             raise ArgumentError(
                 f"The feature {'.'.join(self.path)!r} is {_describe(self.kind, len(self.levels))} "

@@ -29,8 +29,10 @@ class Distribution(NamedTuple):
     def bounds(self) -> tuple[float, float]:
         """Return the least and the greatest value, infinities included; NaN if there is none."""
         ends = [float(value) for value in (*self.finite.values[:1], *self.finite.values[-1:])]
-        ends += [-math.inf] * bool(self.negative_infinities)
-        ends += [math.inf] * bool(self.positive_infinities)
+        if self.negative_infinities:
+            ends.append(-math.inf)
+        if self.positive_infinities:
+            ends.append(math.inf)
         return min(ends, default=math.nan), max(ends, default=math.nan)
 
 
