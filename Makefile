@@ -2,9 +2,10 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 KERNEL := $(wildcard $(addprefix src/tfx_dataview/kernel/*.,pyx pxd h))
-PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+WORKERS ?= 2
+PYTEST := $(BIN)/python -m pytest --numprocesses=$(WORKERS) --dist=loadfile
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-slow fuzz lint bench
 
 demo: $(VENV)/.demo
 	$(BIN)/tfx-dataview demo
@@ -14,6 +15,9 @@ test: $(VENV)/.dev
 
 test-slow: $(VENV)/.dev
 	$(PYTEST) -m slow
+
+fuzz: $(VENV)/.dev
+	PYTHON=$(BIN)/python scripts/fuzz $(FUZZ_ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

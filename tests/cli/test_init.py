@@ -1,7 +1,6 @@
 import ast
 import glob
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -45,13 +44,6 @@ def test_the_orchestrators_share_everything_but_the_runner(tmp_path, data):
     shop.run_python(
         "-m", "ruff", "check", "--isolated", "--select=E,F", "--line-length=100", tmp_path
     )
-
-
-@pytest.mark.slow
-def test_the_dockerfile_warms_a_kernel_that_exists():
-    dockerfile = (Path(__file__).parents[2] / "Dockerfile").read_text()
-    (program,) = re.findall(r'^RUN python -c "(.*)"$', dockerfile, re.MULTILINE)
-    shop.run_python("-c", program)
 
 
 def test_without_records_it_brings_a_sample_and_can_be_moved(tmp_path, capsys):

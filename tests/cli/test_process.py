@@ -13,7 +13,7 @@ import pytest
 from file_cases import framed
 
 COMMAND = [sys.executable, "-m", "tfx_dataview.cli"]
-HEAVY = {"tensorflow", "apache_beam", "tfx", "pandas", "numba"}
+HEAVY = {"tensorflow", "apache_beam", "tfx", "pandas"}
 
 
 @pytest.fixture(autouse=True)

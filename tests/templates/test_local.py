@@ -1,8 +1,11 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
 import shop
+from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
 
 @pytest.mark.slow
@@ -21,3 +24,14 @@ def test_a_project_learns_a_string_label_from_records_as_they_are(tmp_path):
     requests = [shop.order_class()(customer={"country": country}) for country in shop.CARRIERS]
     answers = shop.predict(output / "serving", requests)
     assert [name.decode() for name in answers["class"]] == list(shop.CARRIERS.values())
+
+
+@pytest.mark.slow
+def test_a_project_from_the_first_release_still_runs(tmp_path):
+    project = shutil.copytree(Path(__file__).parents[1] / "stored/project-0.1", tmp_path / "old")
+
+    assert "On held-out records" in shop.run_python(project / "run_local.py")
+
+    request = AircraftDay(legs=[{"carrier": "UA"}, {"carrier": "AA", "distance": 700}])
+    answers = shop.predict(project / "output/local/serving", [AircraftDay(), request])
+    assert answers["record_index"] == [1, 1]

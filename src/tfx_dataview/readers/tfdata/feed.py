@@ -10,7 +10,6 @@ import tensorflow as tf
 
 # TensorFlow has no public way to change how a dataset iterates or batches.
 from tensorflow.python.data.ops import dataset_ops, iterator_ops
-from tensorflow.python.framework import ops
 
 
 class Feed:
@@ -53,7 +52,7 @@ class FedDataset(dataset_ops.UnaryUnchangedStructureDataset):
     def __iter__(self) -> Any:
         if not tf.executing_eagerly():
             return super().__iter__()
-        with ops.colocate_with(self._variant_tensor):
+        with tf.device(self._variant_tensor.device):
             return _ExplainingIterator(self, self._explain)
 
 
