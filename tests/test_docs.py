@@ -11,6 +11,7 @@ import pytest
 
 from protoc import protoc
 from tfx_dataview import module_files
+from tfx_dataview.cli import main
 from tfx_dataview.demo import flights
 
 ROOT = Path(__file__).parents[1]
@@ -56,6 +57,8 @@ def test_examples_run(page, sample_folder, tmp_path, monkeypatch):
     for language, code in examples(page):
         if language == "python":
             exec(compile(code, f"<{page.name}>", "exec"), namespace)
+        elif not re.search(r"[|<>*$~;&]", code):  # A new process would import TensorFlow again.
+            assert main(shlex.split(code, comments=True)[1:]) == 0, code
         else:
             line = code.replace(
                 "tfx-dataview", f"{shlex.quote(sys.executable)} -m tfx_dataview.cli", 1

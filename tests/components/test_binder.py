@@ -56,6 +56,7 @@ def test_the_next_run_of_an_importer_does_not_take_up_the_bound_artifact(
     assert workspace.states("DataViewBinder") == ["COMPLETE", "CACHED"]
 
 
+@pytest.mark.slow
 def test_stock_components_see_a_view_bound_to_tf_examples(workspace, numbers):
     nodes, examples = bound(numbers, "FORMAT_TF_EXAMPLE")
     stock = tfx.components.StatisticsGen(examples)
@@ -70,6 +71,7 @@ def test_stock_components_see_a_view_bound_to_tf_examples(workspace, numbers):
     assert largest(workspace, transform) == [95]
 
 
+@pytest.mark.slow
 def test_four_sequence_examples_give_four_rows(workspace, tmp_path):
     records = [sequence_example({"x": float(x)}, {"steps": [[1], [2, 3]]}) for x in range(4)]
     for split in ("train", "eval"):
@@ -114,6 +116,7 @@ def with_analyzer_cache(folder, transform_class, factor):
     return [*nodes, cache, *through_transform(examples, transform_class, **arguments)]
 
 
+@pytest.mark.slow
 def test_the_analyzer_cache_serves_the_same_view_and_no_other(workspace, numbers):
     def run(factor):
         workspace.run(*with_analyzer_cache(numbers, dv.DataViewTransform, factor))

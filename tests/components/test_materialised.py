@@ -14,6 +14,7 @@ import tfx_dataview as dv
 from pipelines import imported, records_in
 
 
+@pytest.mark.slow
 def test_the_model_takes_raw_records_and_stock_evaluator_scores_it(workspace, numbers):
     records = imported(numbers, "FORMAT_TF_EXAMPLE")
     provider = dv.DataViewProvider(create_decoder_func="pipeline_modules.example_decoder")

@@ -36,6 +36,7 @@ def over_spans(data, names):
     return [records, provider, binder, spans, statistics, trainer]
 
 
+@pytest.mark.slow
 def test_a_second_span_arrives_and_then_the_decoder_gains_a_field(workspace, tmp_path):
     def run(span, names):
         record = example({"x": float(span), "y": span * 10.0})

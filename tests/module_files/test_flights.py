@@ -12,6 +12,8 @@ from pipelines import features, records_in
 from tfx_dataview.demo import flights, pipeline, results
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trained(train, few_flights):
