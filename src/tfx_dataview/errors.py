@@ -45,6 +45,8 @@ class RecordError(DataViewError):
 class UndecodableError(DataViewError, ValueError):
     """A decoder refuses a batch. It is tried again in halves, to find the record to blame."""
 
+    part_size = 0  # If the batch is only too large: how many records are likely to fit.
+
 
 class MissingExtraError(DataViewError, ImportError):
     """An optional dependency is not installed."""

@@ -10,7 +10,11 @@ import tensorflow as tf
 from google.protobuf import descriptor_pool, text_format
 
 from random_protos import HAS_EDITIONS, message_class
+from tfx_dataview.decoders.proto.decoder import plan_of
 from tfx_dataview.protos.descriptors import load_descriptor_set
+from tfx_dataview.protos.flat import FlatDecoder
+from tfx_dataview.protos.plan import Plan
+from tfx_dataview.records.batches import RawBatch
 
 
 @functools.cache
@@ -41,6 +45,20 @@ def decode(decoder, records, traced=False):
     if traced:
         run = tf.function(run, [tf.TensorSpec([None], tf.string)], autograph=False)
     return {name: _lists(t) for name, t in run(tf.constant(records, tf.string)).items()}
+
+
+def decode_both_ways(decoder, records, traced=False):
+    """As `decode`, and see that the kernel gives the same from the plan that a view stores."""
+    decoded = decode(decoder, records, traced)
+    kernel = FlatDecoder(Plan.from_json(plan_of(decoder).to_json()))
+    batch = kernel(RawBatch.of(records))
+    batch.validate(full=True)
+    for name, rows in decoded.items():
+        in_lists = [row if isinstance(row, list) else [row] for row in rows]
+        assert repr(batch.column(name).to_pylist()) == repr(in_lists), name
+    assert batch.schema.names == sorted(decoded)
+    assert [column.type for column in batch.columns] == kernel.schema.types
+    return decoded
 
 
 def _lists(tensor):

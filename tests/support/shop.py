@@ -7,10 +7,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+from google.protobuf import descriptor_pool
+
 from random_protos import message_class
 from tfrecords import write_records
 from tfx_dataview.cli import main
-from tfx_dataview.protos.descriptors import find_message, load_descriptor_set
+from tfx_dataview.protos.descriptors import load_descriptor_set
 
 PROTO = """
 syntax = "proto2";
@@ -70,7 +72,10 @@ def descriptors():
 
 @functools.cache
 def order_class():
-    return message_class(find_message(descriptors(), "shop.Order"))
+    pool = descriptor_pool.DescriptorPool()
+    for file in descriptors().file:
+        pool.AddSerializedFile(file.SerializeToString())
+    return message_class(pool.FindMessageTypeByName("shop.Order"))
 
 
 def orders(count=240, seed=0):

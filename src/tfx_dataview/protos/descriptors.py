@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
 import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TypeAlias, TypeGuard
 
-from google.protobuf import descriptor_pool
 from google.protobuf.descriptor import Descriptor, FileDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
-from tfx_dataview.errors import DecoderError, FileError, import_extra
-from tfx_dataview.files.filesystem import open_file
+from tfx_dataview.errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    DecoderError,
+    FileError,
+    import_extra,
+)
+from tfx_dataview.files.filesystem import AnyPath, explained, open_file
 from tfx_dataview.protos.message_types import MessageTypes
+
+DescriptorSet: TypeAlias = AnyPath | FileDescriptorSet
+MessageType: TypeAlias = "type[Message] | Descriptor | MessageTypes"
 
 # Without the working folder on its path, so that no file beside the .proto file is imported.
 _RUN_PROTOC = (
@@ -27,20 +37,21 @@ _RUN_PROTOC = (
 )
 
 
-def load_descriptor_set(path: str | os.PathLike[str]) -> FileDescriptorSet:
+def load_descriptor_set(path: AnyPath, proto_path: Sequence[AnyPath] = ()) -> FileDescriptorSet:
     """Read the output of `protoc -o`, or compile a `.proto` file.
 
-    The result holds every imported file, each before the files that import it.
+    The result holds every imported file, each before the files that import it. `proto_path` has
+    more folders in which to look for imports.
     """
     path = os.fspath(path)
-    if path.endswith(".proto"):
-        data = _compile(Path(path))
+    folders = [proto_path] if isinstance(proto_path, str | os.PathLike) else proto_path
+    if path.lower().endswith(".proto"):
+        data = _compile(Path(path).expanduser(), [Path(each).expanduser() for each in folders])
+    elif folders:
+        raise ArgumentError(f"proto_path is for a .proto file, and {path} is not named like one.")
     else:
-        try:
-            with open_file(path) as file:
-                data = file.read()
-        except OSError as error:
-            raise FileError(f"The descriptor set {path} cannot be read: {error}") from error
+        with open_file(path) as file, explained("read", path):
+            data = file.read()
     try:
         files = FileDescriptorSet.FromString(data)
     except (DecodeError, UnicodeDecodeError):
@@ -54,20 +65,36 @@ def load_descriptor_set(path: str | os.PathLike[str]) -> FileDescriptorSet:
     return with_imports(files, origin=path)
 
 
-def find_message(descriptor_set: FileDescriptorSet, name: str) -> Descriptor:
-    """Return the descriptor of a message type. `name` may lack its package if that is clear."""
-    files = with_imports(descriptor_set)
-    full_name = MessageTypes(files, name).root
-    pool = descriptor_pool.DescriptorPool()
-    try:
-        for file in files.file:
-            pool.AddSerializedFile(file.SerializeToString())
-    except (TypeError, KeyError) as error:
-        raise DecoderError(
-            f"The installed protobuf cannot load {file.name}: {error}. "
-            "ProtoDecoder.from_descriptor_set reads editions with any protobuf."
-        ) from error
-    return pool.FindMessageTypeByName(full_name)
+def types_in(
+    descriptor_set: DescriptorSet, message_type: str, proto_path: Sequence[AnyPath] = ()
+) -> MessageTypes:
+    """Return a message type of a descriptor set. The name may lack its package."""
+    if not isinstance(message_type, str):
+        raise ArgumentTypeError(f"message_type is a message's name, not {message_type!r}.")
+    if isinstance(descriptor_set, FileDescriptorSet):
+        return MessageTypes(with_imports(descriptor_set), message_type)
+    if not isinstance(descriptor_set, str | os.PathLike):
+        found = type(descriptor_set).__name__
+        raise ArgumentTypeError(f"A descriptor set is a path or a FileDescriptorSet, not {found}.")
+    return MessageTypes(load_descriptor_set(descriptor_set, proto_path), message_type)
+
+
+def is_message_type(value: object) -> TypeGuard[MessageType]:
+    is_class = isinstance(value, type) and issubclass(value, Message)
+    return is_class or isinstance(value, Descriptor | MessageTypes)
+
+
+def types_of(message: MessageType) -> MessageTypes:
+    """Return the message type of a generated class, or of its descriptor."""
+    if isinstance(message, MessageTypes):
+        return message
+    descriptor = getattr(message, "DESCRIPTOR", message)
+    if not isinstance(descriptor, Descriptor):
+        raise ArgumentTypeError(
+            "message must be a generated class such as flights_pb2.AircraftDay, or its "
+            f"descriptor, not {message!r}. For a file, use ProtoDecoder.from_descriptor_set."
+        )
+    return MessageTypes(descriptor_set_of(descriptor), descriptor.full_name)
 
 
 def descriptor_set_of(message: Descriptor) -> FileDescriptorSet:
@@ -98,8 +125,9 @@ def with_imports(files: FileDescriptorSet, origin: str = "The descriptor set") -
             if name in entered:
                 continue
             entered.add(name)
-            file = given.get(name) or _installed(name)
-            if file is None:
+            if name not in given:
+                given.update(_installed(name) | given)
+            if (file := given.get(name)) is None:
                 raise DecoderError(
                     f"{origin} lacks {name}, which {importer} imports. "
                     "Make it again with `protoc --include_imports`."
@@ -107,7 +135,7 @@ def with_imports(files: FileDescriptorSet, origin: str = "The descriptor set") -
             add(file.dependency, name)
             ordered[name] = file
 
-    add(given, "")
+    add(list(given), "")
     return FileDescriptorSet(file=ordered.values())
 
 
@@ -122,39 +150,42 @@ def _add_file(file: FileDescriptor, files: dict[str, FileDescriptorProto]) -> No
         files[file.name] = FileDescriptorProto.FromString(file.serialized_pb)
 
 
-def _installed(name: str) -> FileDescriptorProto | None:
-    """Return one of Google's or TensorFlow's files, from the module that was generated for it."""
-    if not re.fullmatch(r"(google|tensorflow)(/\w+)+\.proto", name):
-        return None
-    try:
-        module = importlib.import_module(name.removesuffix(".proto").replace("/", ".") + "_pb2")
-    except ModuleNotFoundError:
-        return None
-    return FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
+def _installed(name: str) -> dict[str, FileDescriptorProto]:
+    """Return one of Google's or TensorFlow's files and its imports, from its generated module."""
+    files: dict[str, FileDescriptorProto] = {}
+    if re.fullmatch(r"(google|tensorflow|tensorflow_serving)(/\w+)+\.proto", name):
+        with contextlib.suppress(ModuleNotFoundError):
+            module = name.removesuffix(".proto").replace("/", ".") + "_pb2"
+            _add_file(importlib.import_module(module).DESCRIPTOR, files)
+    return files
 
 
-def _compile(source: Path) -> bytes:
+def _compile(source: Path, proto_path: Sequence[Path]) -> bytes:
+    for named in proto_path:
+        if not named.is_dir():
+            raise FileError(f"proto_path names {named}, which is not a folder.")
     if not source.is_file():
         raise FileError(f"{source} does not exist. A .proto file must be on the local disk.")
     well_known = Path(import_extra("grpc_tools", "proto").__path__[0]) / "_proto"
     folder = source.parent.resolve()
     # Imports are written from the root of a source tree, which is some folder above the file.
     # These are relative, since protoc splits a folder's name at a colon.
-    roots = [os.path.relpath(above, folder) for above in (folder, *folder.parents)]
+    given = [named.resolve() for named in proto_path]
+    roots = [os.path.relpath(above, folder) for above in (folder, *given, *folder.parents)]
     arguments = [f"--proto_path={root}" for root in (*roots, well_known)] + [f"./{source.name}"]
     with tempfile.TemporaryDirectory() as scratch:
         output, imports = Path(scratch, "set.desc"), Path(scratch, "imports.desc")
         arguments += ["--include_imports", f"--descriptor_set_out={output}"]
         errors = _protoc(arguments, folder)
         absent = re.findall(r"^(\S+): File not found", errors, re.MULTILINE)
-        if installed := [file for name in absent if (file := _installed(name))]:
+        if installed := [file for name in absent for file in _installed(name).values()]:
             imports.write_bytes(with_imports(FileDescriptorSet(file=installed)).SerializeToString())
             errors = _protoc([*arguments, f"--descriptor_set_in={imports}"], folder)
         if errors:
             raise DecoderError(
                 f"{source} does not compile:\n{errors}\n"
-                "Imports are looked for in its folder and those above. For other folders, or "
-                "a newer protoc, give the output of `protoc -I FOLDER --include_imports -o FILE`."
+                "Imports are looked for in its folder and those above, and in proto_path. "
+                "To use a newer protoc, give the output of `protoc --include_imports -o FILE`."
             )
         return output.read_bytes()
 

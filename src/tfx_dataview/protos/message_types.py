@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import difflib
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,7 +48,7 @@ class Field:
 
     name: str
     number: int
-    kind: str  # As in a .proto file, or "enum", "message" or "group".
+    kind: str  # As in a .proto file, or "enum", "message", "group" or "oneof".
     repeated: bool = False
     has_presence: bool = False  # Whether "not set" differs from zero.
     default: Value | None = None  # From `[default = ...]`.
@@ -55,6 +56,8 @@ class Field:
     message: str | None = None
     enum: Enum | None = None
     is_map: bool = False
+    checks_utf8: bool = False  # Whether protobuf refuses a string that is not UTF-8.
+    key: int | bytes | None = None  # Set where the field stands for one entry of a map.
 
     @property
     def wire_type(self) -> int:
@@ -69,12 +72,19 @@ class Field:
         return self.enum is not None and self.enum.closed
 
 
+Steps = tuple[Field, ...]  # A path, from a field of the record's own message on.
+
+
 class MessageTypes:
     """The fields of the message type `root` and of every type that it can hold."""
 
     def __init__(self, files: FileDescriptorSet, name: str) -> None:
         index = _Index(files)
         self.root = index.full_name(name)
+        bare = FileDescriptorSet(file=files.file)
+        for file in bare.file:
+            file.ClearField("source_code_info")
+        self.descriptor_set: bytes = bare.SerializeToString(deterministic=True)
         self._fields: dict[str, tuple[Field, ...]] = {}
         waiting = [self.root]
         while waiting:
@@ -87,6 +97,26 @@ class MessageTypes:
         """Return a type's fields, then its extensions. A scalar's type, None, has none."""
         return self._fields[message] if message else ()
 
+    def inside(self, steps: Steps) -> tuple[Field, ...]:
+        """Return the fields of the message at the end of a path."""
+        return self.fields(steps[-1].message if steps else self.root)
+
+    def key_and_value(self, map_field: Field) -> tuple[Field, Field]:
+        key, value = sorted(self.fields(map_field.message), key=lambda field: field.number)
+        return key, value
+
+
+def choices(fields: Sequence[Field]) -> dict[str, Field]:
+    """Return a field for each oneof among `fields`, whose value says which member is set."""
+    members = defaultdict(list)
+    for field in fields:
+        if field.oneof:
+            members[field.oneof].append((field.name, field.number))
+    return {
+        name: Field(name, 0, "oneof", has_presence=True, oneof=name, enum=Enum(tuple(each), False))
+        for name, each in members.items()
+    }
+
 
 @dataclass(frozen=True)
 class _Features:
@@ -95,6 +125,7 @@ class _Features:
     has_presence: bool = True
     closed: bool = False
     delimited: bool = False
+    checks_utf8: bool = True
 
     def under(self, element: Any) -> _Features:
         """Apply the `features` option of a file, message, field or enum."""
@@ -110,13 +141,15 @@ class _Features:
                         features = replace(features, has_presence=value != b"\2")  # IMPLICIT
                     elif feature == 2:
                         features = replace(features, closed=value == b"\2")  # CLOSED
+                    elif feature == 4:
+                        features = replace(features, checks_utf8=value == b"\2")  # VERIFY
                     elif feature == 5:
                         features = replace(features, delimited=value == b"\2")  # DELIMITED
         return features
 
 
 _SYNTAXES = {"proto3": _Features(has_presence=False), "editions": _Features()}
-_PROTO2 = _Features(closed=True)
+_PROTO2 = _Features(closed=True, checks_utf8=False)
 # A MessageSet does not write its extensions as fields, so it is shown as it is on the wire.
 _MESSAGE_SET = Field("item", 1, "group", repeated=True, message="MessageSet item")
 _MESSAGE_SET_ITEM = (Field("type_id", 2, "int32"), Field("message", 3, "bytes"))
@@ -178,6 +211,8 @@ class _Index:
             if message.options.map_entry:  # An entry always has a key and a value.
                 kind = "message" if field.message else field.kind
                 field = replace(field, has_presence=False, kind=kind)
+            elif proto.proto3_optional:  # Its oneof is only a way to say that it has presence.
+                field = replace(field, has_presence=True)
             elif proto.HasField("oneof_index"):
                 oneof = message.oneof_decl[proto.oneof_index].name
                 field = replace(field, has_presence=True, oneof=oneof)
@@ -211,6 +246,7 @@ class _Index:
             message=message,
             enum=enum,
             is_map=is_map,
+            checks_utf8=kind == "string" and features.checks_utf8,
         )
 
     def _resolve(self, name: str, scope: str) -> str:

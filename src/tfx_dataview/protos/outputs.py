@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import numbers
-import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from tfx_dataview.errors import ArgumentTypeError, DataViewWarning, DecoderError, did_you_mean
-from tfx_dataview.protos.message_types import Field, MessageTypes, Value
+from tfx_dataview.errors import ArgumentTypeError, DecoderError, did_you_mean
+from tfx_dataview.protos.message_types import Field, MessageTypes, Steps, Value
+from tfx_dataview.protos.paths import (
+    MAX_FIELDS,
+    Expansion,
+    is_wrapper,
+    last_optional,
+    path_of,
+    resolve,
+)
 
-Steps = tuple[Field, ...]
-
-_DEFAULT_DEPTH = 2
-_MAX_OUTPUTS = 5000
-_WRAPPER = re.compile(r"google\.protobuf\.(Double|Float|U?Int(32|64)|Bool|String|Bytes)Value")
-_SEPARATOR = re.compile(r"\.(?![^()]*\))")  # A dot, unless it is inside an extension's name.
+Fields = Iterable[str] | Mapping[str, str] | None
 
 
 @dataclass(frozen=True)
@@ -36,85 +38,49 @@ class Output:
     @property
     def gate(self) -> Steps | None:
         """The path that is set exactly where there is a value, or None if there always is one."""
-        steps = self.steps if self.declared is None else self.steps[:-1]
-        while steps and not steps[-1].repeated:
-            if steps[-1].has_presence:
-                return steps
-            steps = steps[:-1]
-        return None
-
-
-def path_of(steps: Steps) -> str:
-    """Return the dotted path of `steps`."""
-    return ".".join(field.name for field in steps)
-
-
-def resolve(schema: MessageTypes, path: str) -> Steps:
-    """Return the fields that a dotted path names."""
-    if not isinstance(path, str):
-        raise ArgumentTypeError(f"A path is a string such as 'legs.origin', not {path!r}.")
-    steps: Steps = ()
-    names = _SEPARATOR.split(path)
-    for position, name in enumerate(names):
-        fields = {f.name: f for f in schema.fields(steps[-1].message if steps else schema.root)}
-        if name not in fields:
-            hint = _hint(schema, steps, names[position:])
-            raise DecoderError(f"{path or repr(path)} is not a field of {schema.root}{hint}")
-        steps += (fields[name],)
-    return steps
+        return last_optional(self.steps if self.declared is None else self.steps[:-1])
 
 
 def select(
-    schema: MessageTypes, fields: Iterable[str] | Mapping[str, str] | None, max_depth: int | None
+    types: MessageTypes, fields: Fields, expansion: Expansion, limit: int = MAX_FIELDS
 ) -> list[Output]:
     """Return an output for each leaf that `fields` names."""
-    if max_depth is not None and (not isinstance(max_depth, int) or max_depth < 1):
-        raise DecoderError(f"max_depth must be a whole number, 1 or more, not {max_depth!r}.")
     chosen: list[tuple[str, Steps]]
     if fields is None:
-        chosen = [(field.name, (field,)) for field in schema.fields(schema.root)]
+        chosen = [(field.name, (field,)) for field in expansion.inside(())]
     else:
-        chosen = [(name, resolve(schema, path)) for name, path in _named_paths(fields)]
+        chosen = [(name, resolve(types, path)) for name, path in _named_paths(fields)]
     outputs: dict[str, Output] = {}
-    cut: list[Steps] = []
     for prefix, start in chosen:
-        if fields is None and max_depth == 1 and start[0].message == schema.root:
-            continue
-        count = 0
-        for suffix, steps in _leaves(schema, start, max_depth or _DEFAULT_DEPTH, cut):
-            name, leaf, count = prefix + suffix, steps[-1], count + 1
+        leaves = list(itertools.islice(_leaves(types, start, expansion), limit + 1))
+        if fields is not None and not leaves:
+            raise DecoderError(f"{path_of(start)} is a message with no values to decode.")
+        for suffix, steps in leaves:
+            name, leaf = prefix + suffix, steps[-1]
             # A member of a oneof that is not set stays absent, or all would seem to be set.
-            output = Output(name, steps, declared=None if leaf.oneof else leaf.default)
+            declared = None if leaf.oneof else leaf.default
+            output = Output(name, steps, declared=declared, as_names=leaf.kind == "oneof")
             if outputs.setdefault(name, output) != output:
                 other = path_of(outputs[name].steps)
                 raise DecoderError(f"{other} and {path_of(steps)} are both named {name}.")
-            if len(outputs) > _MAX_OUTPUTS:
-                raise DecoderError(
-                    f"{schema.root} gives over {_MAX_OUTPUTS} outputs. "
-                    "List the `fields` that you need, or lower `max_depth`."
-                )
-        if fields is not None and not count:
-            raise DecoderError(f"{path_of(start)} is a message with no values to decode.")
+        if len(outputs) > limit:
+            raise DecoderError(
+                f"{types.root} gives over {limit} outputs. "
+                "List the `fields` that you need, or lower `max_depth`."
+            )
     if not outputs:
-        raise DecoderError(f"No field of {schema.root} is selected, so there is nothing to decode.")
-    if cut and max_depth is None:
-        warnings.warn(
-            f"{cut[0][-1].message} is recursive, so {path_of(cut[0])} and deeper fields are left "
-            f"out. Set max_depth (now {_DEFAULT_DEPTH}), or list the fields that you need.",
-            DataViewWarning,
-            stacklevel=3,
-        )
+        raise DecoderError(f"No field of {types.root} is selected, so there is nothing to decode.")
     return list(outputs.values())
 
 
-def with_defaults(schema: MessageTypes, outputs: list[Output], defaults: Any) -> list[Output]:
+def with_defaults(types: MessageTypes, outputs: list[Output], defaults: Any) -> list[Output]:
     """Apply the argument `defaults`, whose keys are output names or paths."""
     if not isinstance(defaults, Mapping):
         raise ArgumentTypeError(f"defaults maps paths to values; it cannot be {defaults!r}.")
     by_name = {output.name: output for output in outputs}
     # Names go last, so that one of two outputs of a path can have a default of its own.
     for key in sorted(defaults, key=lambda key: key in by_name):
-        for name in _matches(schema, outputs, key, "defaults"):
+        for name in _matches(types, outputs, key, "defaults"):
             output = replace(by_name[name], declared=None, fill=None)
             if output.steps[-1].repeated:
                 raise DecoderError(f"{key} is repeated, so it takes no default: it can be empty.")
@@ -131,7 +97,7 @@ def with_defaults(schema: MessageTypes, outputs: list[Output], defaults: Any) ->
     return list(by_name.values())
 
 
-def with_enum_names(schema: MessageTypes, outputs: list[Output], wanted: Any) -> list[Output]:
+def with_enum_names(types: MessageTypes, outputs: list[Output], wanted: Any) -> list[Output]:
     """Apply the argument `enum_names`: True, False, or output names and paths."""
     enums = {output.name for output in outputs if output.steps[-1].enum}
     if isinstance(wanted, bool):
@@ -139,10 +105,10 @@ def with_enum_names(schema: MessageTypes, outputs: list[Output], wanted: Any) ->
     else:
         names = set()
         for key, _ in _named_paths(wanted, "enum_names"):
-            names.update(_matches(schema, outputs, key, "enum_names"))
+            names.update(_matches(types, outputs, key, "enum_names"))
             if not names <= enums:
                 raise DecoderError(f"enum_names lists {key}, which is not an enum.")
-    return [replace(output, as_names=output.name in names) for output in outputs]
+    return [replace(each, as_names=True) if each.name in names else each for each in outputs]
 
 
 def _named_paths(paths: Any, argument: str = "fields") -> list[tuple[str, str]]:
@@ -160,48 +126,24 @@ def _named_paths(paths: Any, argument: str = "fields") -> list[tuple[str, str]]:
     return [(path, path) for path in paths]
 
 
-def _leaves(
-    schema: MessageTypes, steps: Steps, depth: int, cut: list[Steps]
-) -> Iterator[tuple[str, Steps]]:
-    """Yield each leaf under `steps`, and the end of its name. Adds to `cut` what lies too deep."""
-    message = steps[-1].message
-    if message is None:
+def _leaves(types: MessageTypes, steps: Steps, expansion: Expansion) -> Iterator[tuple[str, Steps]]:
+    """Yield each leaf under `steps`, and the end of its name."""
+    if steps[-1].message is None:
         yield "", steps
-    elif _WRAPPER.fullmatch(message):
-        yield "", steps + schema.fields(message)
+    elif is_wrapper(steps[-1]):
+        yield "", steps + types.inside(steps)
     else:
-        above = [schema.root, *(step.message for step in steps)]
-        for field in schema.fields(message):
-            if field.message and above.count(field.message) >= depth:
-                cut.append((*steps, field))
-                continue
-            for suffix, leaf in _leaves(schema, (*steps, field), depth, cut):
+        for field in expansion.inside(steps):
+            for suffix, leaf in _leaves(types, (*steps, field), expansion):
                 yield f".{field.name}{suffix}", leaf
 
 
-def _hint(schema: MessageTypes, found: Steps, rest: list[str]) -> str:
-    if found and not found[-1].message:
-        return f": {path_of(found)} is of type {found[-1].kind}, and has no fields."
-    fields = schema.fields(found[-1].message if found else schema.root)
-    prefix = f"{path_of(found)}." if found else ""
-    for field in fields:  # A step that was left out, or an extension without its parentheses.
-        if field.name == f"({'.'.join(rest)})" or field.name.endswith(f".{rest[0]})"):
-            return f"; did you mean {prefix}{field.name}?"
-        if any(inner.name == rest[0] for inner in schema.fields(field.message)):
-            return f"; did you mean {prefix}{'.'.join([field.name, *rest])}?"
-    if close := did_you_mean(rest[0], (field.name for field in fields)):
-        name = close.removeprefix("; did you mean ").removesuffix("?")
-        return f"; did you mean {prefix}{'.'.join([name, *rest[1:]])}?"
-    names = ", ".join(field.name for field in fields[:20]) + (", ..." if len(fields) > 20 else "")
-    return f". {path_of(found) or 'It'} has {names or 'no fields'}."
-
-
-def _matches(schema: MessageTypes, outputs: list[Output], key: str, argument: str) -> list[str]:
+def _matches(types: MessageTypes, outputs: list[Output], key: str, argument: str) -> list[str]:
     if any(output.name == key for output in outputs):
         return [key]
-    steps = resolve(schema, key)
-    if _WRAPPER.fullmatch(steps[-1].message or ""):
-        steps += schema.fields(steps[-1].message)
+    steps = resolve(types, key)
+    if is_wrapper(steps[-1]):
+        steps += types.inside(steps)
     if names := [output.name for output in outputs if output.steps == steps]:
         return names
     if steps[-1].message:

@@ -14,8 +14,8 @@ from collections.abc import Sequence
 
 from tfx_dataview import wire
 from tfx_dataview.errors import DataViewWarning, DecoderError
-from tfx_dataview.protos.message_types import Field, MessageTypes
-from tfx_dataview.protos.outputs import Steps, path_of
+from tfx_dataview.protos.message_types import Field, MessageTypes, Steps
+from tfx_dataview.protos.paths import path_of
 
 _MAX_FIELDS = 50_000  # Of the whole sample. This is a Python loop, and more adds no evidence.
 _MAX_DEPTH = 20
@@ -29,9 +29,9 @@ _FOUND = {
 }
 
 
-def check_sample(schema: MessageTypes, paths: Sequence[Steps], records: Sequence[bytes]) -> None:
-    """Raise DecoderError if `records` are not of the schema's type. `paths` are to be decoded."""
-    evidence = _Evidence(schema)
+def check_sample(types: MessageTypes, paths: Sequence[Steps], records: Sequence[bytes]) -> None:
+    """Raise DecoderError if `records` are not of the declared type. `paths` are to be decoded."""
+    evidence = _Evidence(types)
     read = malformed = 0
     for record in records:
         if evidence.budget <= 0:
@@ -42,9 +42,8 @@ def check_sample(schema: MessageTypes, paths: Sequence[Steps], records: Sequence
         except wire.WireError:
             malformed += 1  # A few are damage, which the reader reports by file and index.
     if malformed > read / 2:
-        raise _wrong_type(schema, f"{malformed} of {read} are not protobuf messages at all")
+        raise _wrong_type(types, f"{malformed} of {read} are not protobuf messages at all")
 
-    used = {path[: length + 1] for path in paths for length in range(len(path))}
     clashes = {
         steps: f"{path_of(steps)} (field {steps[-1].number}) is declared as "
         f"{steps[-1].message or steps[-1].kind} but holds {found.most_common(1)[0][0]}"
@@ -53,26 +52,32 @@ def check_sample(schema: MessageTypes, paths: Sequence[Steps], records: Sequence
         if found.total() >= evidence.fits[steps] or not found.keys().isdisjoint(_FOUND.values())
     }
     fitting = [steps for steps in evidence.fits if steps not in clashes]
-    if reasons := [reason for steps, reason in clashes.items() if steps in used]:
-        raise _wrong_type(schema, "; ".join(reasons[:3]))
+    if reasons := [reason for steps, reason in clashes.items() if _is_on_a_path(steps, paths)]:
+        raise _wrong_type(types, "; ".join(reasons[:3]))
     if clashes and 2 * len(clashes) >= len(fitting):
-        raise _wrong_type(schema, "; ".join(list(clashes.values())[:3]))
+        raise _wrong_type(types, "; ".join(list(clashes.values())[:3]))
     if evidence.unknown and not any(not steps[-1].message for steps in fitting):
-        raise _wrong_type(schema, f"they hold none of its values, only {evidence.strangers()}")
+        raise _wrong_type(types, f"they hold none of its values, only {evidence.unknown_fields()}")
     if clashes:
         doubt = next(iter(clashes.values()))
     elif len(evidence.unknown) > len(fitting):
-        doubt = f"most of their fields are unknown to it: {evidence.strangers()}"
+        doubt = f"most of their fields are unknown to it: {evidence.unknown_fields()}"
     else:
         return
     warnings.warn(
-        f"The records may not be {schema.root} messages: {doubt}.", DataViewWarning, stacklevel=3
+        f"The records may not be {types.root} messages: {doubt}.", DataViewWarning, stacklevel=3
     )
 
 
-def _wrong_type(schema: MessageTypes, reason: str) -> DecoderError:
+def _is_on_a_path(steps: Steps, paths: Sequence[Steps]) -> bool:
+    """By number, since a map and each of its keys are fields of their own."""
+    numbers = [field.number for field in steps]
+    return any([field.number for field in path[: len(steps)]] == numbers for path in paths)
+
+
+def _wrong_type(types: MessageTypes, reason: str) -> DecoderError:
     return DecoderError(
-        f"The records do not look like {schema.root} messages: {reason}. "
+        f"The records do not look like {types.root} messages: {reason}. "
         "Check the message type, and that the descriptor is the one they were written with."
     )
 
@@ -80,8 +85,8 @@ def _wrong_type(schema: MessageTypes, reason: str) -> DecoderError:
 class _Evidence:
     """How often each field of a sample fits its declaration, and how often it does not."""
 
-    def __init__(self, schema: MessageTypes) -> None:
-        self._schema = schema
+    def __init__(self, types: MessageTypes) -> None:
+        self._types = types
         self._by_number: dict[str | None, dict[int, Field]] = {}
         self.budget = _MAX_FIELDS
         self.fits: Counter[Steps] = Counter()
@@ -89,9 +94,9 @@ class _Evidence:
         self.unknown: set[tuple[str, int]] = set()
 
     def add(self, written: list[wire.WireField], here: Steps) -> None:
-        message = here[-1].message if here else self._schema.root
+        message = here[-1].message if here else self._types.root
         if message not in self._by_number:
-            self._by_number[message] = {f.number: f for f in self._schema.fields(message)}
+            self._by_number[message] = {f.number: f for f in self._types.fields(message)}
         for number, wire_type, payload in written[: _MAX_FIELDS // 50]:
             self.budget -= 1
             field = self._by_number[message].get(number)
@@ -104,7 +109,7 @@ class _Evidence:
             else:
                 self.fits[steps] += 1
 
-    def strangers(self) -> str:
+    def unknown_fields(self) -> str:
         first = sorted(self.unknown)[:5]
         return ", ".join(f"field {n} of {path}" if path else f"field {n}" for path, n in first)
 

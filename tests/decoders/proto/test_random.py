@@ -1,15 +1,16 @@
-"""ProtoDecoder against Python protobuf, on random types and oddly encoded records.
+"""The graph, the kernel and Python protobuf, on random types and oddly encoded records.
 
 Set PROTO_SEEDS for a longer run.
 """
 
+import json
 import os
 import random
 from types import SimpleNamespace
 
 import pytest
 
-from proto_cases import decode
+from proto_cases import decode_both_ways as decode
 from random_protos import (
     HAS_EDITIONS,
     F,
@@ -85,6 +86,31 @@ def explode(nested, row_shape, depth, shared):
     ]
 
 
+def check_keys_and_oneofs(rng, cls, records, messages):
+    for field in cls.DESCRIPTOR.fields:
+        if not is_map(field):
+            continue
+        value = field.message_type.fields_by_name["value"]
+        inner = paths(value.message_type) if value.message_type else [()]
+        plain = [s for s in inner if not s or not (s[-1].message_type or any(map(is_map, s)))]
+        keys = sorted({key for message in messages for key in getattr(message, field.name)})
+        wanted = {
+            f"{field.name}[{json.dumps(key)}].{name_of(steps)}".rstrip("."): (key, steps)
+            for key in rng.sample(keys, min(3, len(keys)))
+            for steps in plain[:4]
+        }
+        # With the whole map beside them, which is read from the same entries.
+        decoded = decode(ProtoDecoder(cls, [*wanted, f"{field.name}.key"]), records)
+        for name, (key, steps) in wanted.items():
+            maps = [getattr(message, field.name) for message in messages]
+            found = [expected(each[key], steps, [], True) if key in each else [] for each in maps]
+            assert repr(decoded[name]) == repr(found), name
+    if "choice" in cls.DESCRIPTOR.oneofs_by_name:
+        members = [message.WhichOneof("choice") for message in messages]
+        chosen = [[member.encode()] if member else [] for member in members]
+        assert decode(ProtoDecoder(cls, ["choice"]), records) == {"choice": chosen}
+
+
 def check(syntax, seed, traced=False):
     rng = random.Random(f"{syntax} {seed}")
     cls = random_type(rng, syntax)
@@ -102,6 +128,8 @@ def check(syntax, seed, traced=False):
             wanted = expected(message, steps, [k[index] for k in keys])
             # As text, so that NaN equals NaN and -0.0 differs from 0.0.
             assert repr(decoded[name][index]) == repr(wanted), (name, records[index])
+
+    check_keys_and_oneofs(rng, cls, records, messages)
 
     some = rng.sample(sorted(leaves), min(4, len(leaves)))
     lists = [steps for steps in paths(cls.DESCRIPTOR) if is_repeated(steps[-1])]

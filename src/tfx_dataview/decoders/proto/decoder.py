@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import copy
-import os
+import dataclasses
+import inspect
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
-from google.protobuf.descriptor import Descriptor
-from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 
 from tfx_dataview.decoders.proto.graph import DecodedBatch
-from tfx_dataview.errors import ArgumentTypeError, DecoderError, did_you_mean
-from tfx_dataview.protos import descriptors
-from tfx_dataview.protos import outputs as proto_outputs
-from tfx_dataview.protos.message_types import MessageTypes
-from tfx_dataview.protos.type_check import check_sample
+from tfx_dataview.errors import DataViewWarning
+from tfx_dataview.files.filesystem import AnyPath
+from tfx_dataview.protos.descriptors import DescriptorSet, MessageType, types_in, types_of
+from tfx_dataview.protos.outputs import Fields
+from tfx_dataview.protos.paths import left_out, path_of
+from tfx_dataview.protos.plan import MAX_GRAPH_OUTPUTS, Plan
 
 
 class ProtoDecoder(TFGraphRecordDecoder):
@@ -30,7 +31,8 @@ class ProtoDecoder(TFGraphRecordDecoder):
     Args:
         message: A generated message class, or its descriptor.
         fields: Dotted paths, or a mapping from output names to paths. The path of a message
-            means all its leaves, and None means every leaf.
+            means all its leaves, and None means every leaf. `features[ctr_7d]` is one key of a
+            map, and the name of a oneof gives the name of the member that is set.
         defaults: Values for absent fields, by path or output name. Each drops its output's
             last dimension. None keeps a field absent that the .proto file gives a default.
         rows: The path of a repeated field. Each of its elements becomes a row, the other fields
@@ -38,70 +40,64 @@ class ProtoDecoder(TFGraphRecordDecoder):
         enum_names: Whether enums are decoded to names, or the paths of those that are.
         max_depth: How often a recursive message type may occur along one path. Left unset it
             is 2, with a warning. A path that is written out may go deeper.
+
+    Raises:
+        DecoderError: An argument names a field that the type lacks, or does not fit its field.
     """
 
     def __init__(
         self,
-        message: Any,
-        fields: Iterable[str] | Mapping[str, str] | None = None,
+        message: MessageType,
+        fields: Fields = None,
         *,
         defaults: Mapping[str, Any] | None = None,
         rows: str | None = None,
         enum_names: bool | Iterable[str] = False,
         max_depth: int | None = None,
     ) -> None:
-        self._schema = schema = (
-            message if isinstance(message, MessageTypes) else _schema_of(message)
+        plan = Plan.of(
+            types_of(message),
+            fields,
+            defaults=defaults,
+            rows=rows,
+            enum_names=enum_names,
+            max_depth=max_depth,
+            max_outputs=MAX_GRAPH_OUTPUTS,
         )
-        outputs = proto_outputs.select(schema, fields, max_depth)
-        outputs = proto_outputs.with_defaults(schema, outputs, defaults or {})
-        self._outputs = proto_outputs.with_enum_names(schema, outputs, enum_names)
-        self._rows: proto_outputs.Steps = ()
-        self._index_name: str | None = None
-        if rows is not None:
-            self._rows = proto_outputs.resolve(schema, rows)
-            if not self._rows[-1].repeated:
-                raise DecoderError(f"rows must name a repeated field or a map, and {rows} is not.")
-            self._index_name = "record_index"
-            while any(output.name == self._index_name for output in outputs):
-                self._index_name += "_"
+        if plan.cut:  # Now, since a graph cannot warn when it meets such a field.
+            warnings.warn(left_out(plan.cut[0]), DataViewWarning, stacklevel=2)
+        self._plan = dataclasses.replace(plan, cut=())
 
     @classmethod
     def from_descriptor_set(
         cls,
-        path: str | os.PathLike[str] | FileDescriptorSet,
+        path: DescriptorSet,
         message_type: str,
-        fields: Iterable[str] | Mapping[str, str] | None = None,
+        fields: Fields = None,
+        *,
+        proto_path: Sequence[AnyPath] = (),
         **options: Any,
     ) -> ProtoDecoder:
         """Make a decoder from `protoc -o` output, a .proto file or a FileDescriptorSet.
 
-        `message_type` is a name such as "flights.AircraftDay". The rest is as in the constructor.
+        `message_type` is a name such as "flights.AircraftDay", and `proto_path` has more folders
+        for the imports of a .proto file. The rest is as in the constructor.
         """
-        if not isinstance(message_type, str):
-            raise ArgumentTypeError(f"message_type is a message's name, not {message_type!r}.")
-        if isinstance(path, FileDescriptorSet):
-            files = descriptors.with_imports(path)
-        elif isinstance(path, str | os.PathLike):
-            files = descriptors.load_descriptor_set(path)
-        else:
-            raise ArgumentTypeError(
-                f"A descriptor set is a path or a FileDescriptorSet, not {type(path).__name__}."
-            )
-        return cls(MessageTypes(files, message_type), fields, **options)
+        return cls(types_in(path, message_type, proto_path), fields, **options)
 
     @property
     def record_index_tensor_name(self) -> str | None:
         """The output that says which record each row is from, if `rows` was given."""
-        return self._index_name
+        return self._plan.index_name
 
     def decode_record(self, records: tf.Tensor) -> dict[str, tf.Tensor | tf.RaggedTensor]:
         """Decode a vector of serialized messages."""
+        plan = self._plan
         records = tf.reshape(tf.convert_to_tensor(records, tf.string), [-1])
-        batch = DecodedBatch(self._schema, records, self._outputs, self._rows)
-        tensors = {output.name: batch.tensor(output) for output in self._outputs}
-        if self._index_name:
-            tensors[self._index_name] = batch.record_index()
+        batch = DecodedBatch(plan.types, records, plan.outputs, plan.rows)
+        tensors = {output.name: batch.tensor(output) for output in plan.outputs}
+        if plan.index_name:
+            tensors[plan.index_name] = batch.record_index()
         return tensors
 
     def check_records(self, records: Sequence[bytes]) -> None:
@@ -109,32 +105,32 @@ class ProtoDecoder(TFGraphRecordDecoder):
 
         Records of an older or a newer version of the type pass.
         """
-        check_sample(self._schema, [o.steps for o in self._outputs] + [self._rows], records)
+        self._plan.check_records(records)
 
     def project(self, names: Iterable[str]) -> ProtoDecoder:
         """Return a decoder that computes only these outputs, and the record index if any."""
-        known = {output.name: output for output in self._outputs}
-        wanted = [name for name in dict.fromkeys(names) if name != self._index_name]
-        for name in wanted:
-            if name not in known:
-                hint = did_you_mean(name, known) or "."
-                raise DecoderError(f"The decoder has no output {name}{hint}")
-        if not wanted and not self._index_name:
-            raise DecoderError("A decoder needs at least one output.")
         projected = copy.copy(self)
-        projected._outputs = [known[name] for name in wanted]
+        projected._plan = self._plan.project(names)
         return projected
 
     def __repr__(self) -> str:
-        rows = f", one row for each of {proto_outputs.path_of(self._rows)}" if self._rows else ""
-        return f"<ProtoDecoder of {self._schema.root}: {len(self._outputs)} outputs{rows}>"
+        plan = self._plan
+        rows = f", one row for each of {path_of(plan.rows)}" if plan.rows else ""
+        return f"<ProtoDecoder of {plan.types.root}: {len(plan.outputs)} outputs{rows}>"
 
 
-def _schema_of(message: Any) -> MessageTypes:
-    descriptor = getattr(message, "DESCRIPTOR", message)
-    if not isinstance(descriptor, Descriptor):
-        raise ArgumentTypeError(
-            "message must be a generated class such as flights_pb2.AircraftDay, or its "
-            f"descriptor, not {message!r}. For a file, use ProtoDecoder.from_descriptor_set."
-        )
-    return MessageTypes(descriptors.descriptor_set_of(descriptor), descriptor.full_name)
+def decoder_of(plan: Plan) -> ProtoDecoder:
+    """Return the decoder whose graph runs a plan."""
+    decoder = ProtoDecoder.__new__(ProtoDecoder)
+    decoder._plan = plan
+    return decoder
+
+
+def plan_of(decoder: object) -> Plan | None:
+    """Return the plan of a ProtoDecoder, unless it is of a subclass that decodes in its own way."""
+    if not isinstance(decoder, ProtoDecoder):
+        return None
+    method = getattr(inspect.unwrap(decoder.decode_record), "__func__", None)
+    if method is not ProtoDecoder.decode_record:
+        return None
+    return decoder._plan if decoder.record_index_tensor_name == decoder._plan.index_name else None

@@ -9,8 +9,8 @@ import tensorflow as tf
 from tfx_dataview.decoders.proto import op
 from tfx_dataview.decoders.proto.repeated import Lists, read_repeated
 from tfx_dataview.decoders.proto.singular import Singles, read_singular
-from tfx_dataview.protos.message_types import Field, MessageTypes
-from tfx_dataview.protos.outputs import Output, Steps
+from tfx_dataview.protos.message_types import Field, MessageTypes, Steps
+from tfx_dataview.protos.outputs import Output
 
 
 class DecodedBatch:
@@ -21,9 +21,9 @@ class DecodedBatch:
     """
 
     def __init__(
-        self, schema: MessageTypes, records: tf.Tensor, outputs: Sequence[Output], rows: Steps
+        self, types: MessageTypes, records: tf.Tensor, outputs: Sequence[Output], rows: Steps
     ) -> None:
-        self._schema = schema
+        self._types = types
         self._singles: dict[Steps, Singles] = {}
         self._lists: dict[Steps, Lists] = {}
         self._presence_splits: dict[Steps, tf.Tensor] = {}
@@ -65,35 +65,36 @@ class DecodedBatch:
                 below.setdefault(path[len(here)], []).append(path)
         if not below:
             return
-        siblings = self._schema.fields(here[-1].message if here else self._schema.root)
-        singular = [field for field in below if not field.repeated]
-        repeated = [field for field in below if field.repeated]
+        siblings = self._types.inside(here)
+        sources = {field: _read_from(field, siblings) for field in below}
+        on_wire = list(dict.fromkeys(source for each in sources.values() for source in each))
+        singular = [field for field in on_wire if not field.repeated]
+        repeated = [field for field in on_wire if field.repeated]
         singles = read_singular(messages, singular, siblings) if singular else {}
         lists = read_repeated(messages, repeated) if repeated else {}
+        maps = {field: self._entries(field, lists[field]) for field in repeated if field.is_map}
         for field, paths_below in below.items():
             steps = (*here, field)
             if field.is_map:
-                lists[field] = self._without_stale_entries(field, lists[field])
+                lists[field] = _without_stale_entries(*maps[field])
+            elif field.key is not None:
+                singles[field] = _entry_of(field.key, *maps[sources[field][0]])
+            elif field.kind == "oneof":
+                singles[field] = _choice({member: singles[member] for member in sources[field]})
             if field.repeated:
                 self._lists[steps] = lists[field]
             else:
                 self._singles[steps] = singles[field]
             self._read((lists if field.repeated else singles)[field].values, steps, paths_below)
 
-    def _without_stale_entries(self, field: Field, entries: Lists) -> Lists:
-        """Keep the last entry of each key of a map."""
-        key, value = sorted(self._schema.fields(field.message), key=lambda field: field.number)
+    def _entries(self, field: Field, entries: Lists) -> tuple[Lists, tf.Tensor]:
+        """Return the entries of a map, and their keys."""
+        key, value = self._types.key_and_value(field)
         if value.is_closed_enum:  # An unknown number takes its whole entry with it.
             number = Field(value.name, value.number, "int32")
             numbers = read_singular(entries.values, [number])[number].values
             entries = entries.keep(op.is_listed(value, numbers))
-        keys = read_singular(entries.values, [key])[key].values
-        count = tf.size(keys, tf.int64)
-        pairs = entries.owners() * count + tf.unique(keys, tf.int64).idx
-        slots = tf.unique(pairs, tf.int64).idx
-        positions = tf.range(count)
-        last = tf.math.unsorted_segment_max(positions, slots, count)
-        return entries.keep(tf.equal(tf.gather(last, slots), positions))
+        return entries, read_singular(entries.values, [key])[key].values
 
     def _values(self, output: Output) -> tf.Tensor:
         if output.steps[-1].repeated:
@@ -111,6 +112,40 @@ class DecodedBatch:
                 starts=self._zero, limits=self._singles[gate].is_set, deltas=self._one
             ).rt_nested_splits
         return self._presence_splits[gate]
+
+
+def _read_from(field: Field, siblings: Sequence[Field]) -> list[Field]:
+    """Return the fields on the wire behind a field: a key's map, or the members of a oneof."""
+    if field.kind == "oneof":
+        return [member for member in siblings if member.oneof == field.oneof]
+    return [field] if field.key is None else [f for f in siblings if f.number == field.number]
+
+
+def _without_stale_entries(entries: Lists, keys: tf.Tensor) -> Lists:
+    """Keep the last entry of each key of a map."""
+    count = tf.size(keys, tf.int64)
+    pairs = entries.owners() * count + tf.unique(keys, tf.int64).idx
+    slots = tf.unique(pairs, tf.int64).idx
+    positions = tf.range(count)
+    last = tf.math.unsorted_segment_max(positions, slots, count)
+    return entries.keep(tf.equal(tf.gather(last, slots), positions))
+
+
+def _entry_of(key: int | bytes, entries: Lists, keys: tf.Tensor) -> Singles:
+    """Return each map's last entry that has this key, or else an empty message."""
+    wanted = tf.constant(key if isinstance(key, bytes) else int(key), keys.dtype)
+    values, splits = entries.keep(tf.equal(keys, wanted))
+    is_set = splits[1:] > splits[:-1]
+    padded = tf.concat([[b""], values], 0)
+    return Singles(
+        tf.gather(padded, splits[1:] * tf.cast(is_set, tf.int64)), tf.cast(is_set, tf.int32)
+    )
+
+
+def _choice(members: dict[Field, Singles]) -> Singles:
+    """Return the number of the member that is set."""
+    numbers = tf.add_n([single.is_set * field.number for field, single in members.items()])
+    return Singles(tf.cast(numbers, tf.int64), tf.minimum(numbers, 1))
 
 
 def _levels(steps: Steps) -> list[Steps]:

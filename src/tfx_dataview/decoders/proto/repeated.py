@@ -14,6 +14,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfx_dataview import wire
+from tfx_dataview.decoders.contract import FAULT
 from tfx_dataview.decoders.proto import op
 from tfx_dataview.protos.message_types import Field
 
@@ -59,7 +60,7 @@ def read_repeated(messages: tf.Tensor, fields: Sequence[Field]) -> dict[Field, L
         stops = tf.where(_is_marker(field, column))
         if not ends_with_marker:
             stops = tf.concat([stops, [[tf.cast(lengths[index], tf.int64)]]], 0)
-        stops = tf.reshape(stops, one_each, name="malformed_message")  # Fails on any other count.
+        stops = tf.reshape(stops, _checked_count(field, stops, one_each))
         if index == 0 and len(marked) > 1:
             # The same number, but from the guard's values, so that no optimiser drops its check.
             one_each = tf.reduce_sum(tf.cast(stops >= 0, tf.int32), keepdims=True)
@@ -74,6 +75,18 @@ def read_repeated(messages: tf.Tensor, fields: Sequence[Field]) -> dict[Field, L
             lists = lists.keep(op.is_listed(field, lists.values))
         result[field] = lists
     return result
+
+
+def _checked_count(field: Field, stops: tf.Tensor, expected: tf.Tensor) -> tf.Tensor:
+    """Return `expected`, by way of an op that fails, and says why, on any other count."""
+    marker = _numeric_marker(field) if field.is_number else _BYTES_MARKER
+    fault = (
+        f"{FAULT}a message is cut short, or its list {field.name} holds {marker!r}, which the "
+        "graph uses to mark where a list ends"
+    )
+    return expected + tf.strings.to_number(
+        tf.where(tf.equal(tf.size(stops), expected), "0", fault), tf.int32
+    )
 
 
 def _guard_first(fields: Sequence[Field]) -> list[Field]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_dataview.buffers import from_bytes, from_numpy, offsets_of, to_numpy
+from tfx_dataview.records.utf8 import invalid_utf8
 from tfx_dataview.statistics.summaries import text
 
 _DISTINCT_HASHES = 16384
@@ -152,7 +153,7 @@ class StringSummary:
             hashed = pc.value_counts(everything)
             values, counts = hashed.field(0), to_numpy(hashed.field(1)).astype(float)
             counts[:known] -= 1
-            if (invalid := text.invalid_utf8(values)) is not None:
+            if (invalid := invalid_utf8(values)) is not None:
                 self._num_invalid += int(counts[invalid].sum())
         else:
             encoded = pc.dictionary_encode(pa.concat_arrays(everything.chunks))

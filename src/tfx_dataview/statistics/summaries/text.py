@@ -9,16 +9,10 @@ from isal import isal_zlib
 
 from tfx_dataview.buffers import from_bytes, from_numpy, offsets_of, to_numpy
 from tfx_dataview.kernel.framing import crc32c
+from tfx_dataview.records.utf8 import invalid_utf8
 
 LONGEST_KEPT = 1024
 _PREFIX = 64
-
-# On binary input Arrow matches bytes, not characters.
-_UTF8 = (
-    r"\A(?:[\x00-\x7f]|[\xc2-\xdf][\x80-\xbf]"
-    r"|(?:\xe0[\xa0-\xbf]|[\xe1-\xec\xee\xef][\x80-\xbf]|\xed[\x80-\x9f])[\x80-\xbf]"
-    r"|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf]{2})*\z"
-)
 
 
 def as_binary(array: pa.Array) -> pa.Array:
@@ -33,15 +27,6 @@ def as_binary(array: pa.Array) -> pa.Array:
     if pa.types.is_integer(array.type):
         array = pc.cast(array, pa.large_string())
     return pc.cast(array, pa.large_binary())
-
-
-def invalid_utf8(array: pa.Array) -> np.ndarray | None:
-    """Return a mask of the values that are not UTF-8, or None if all are."""
-    try:
-        pc.cast(array, pa.large_string())
-    except pa.ArrowInvalid:
-        return ~to_numpy(pc.match_substring_regex(array, _UTF8))
-    return None
 
 
 def shorten(array: pa.Array) -> pa.Array:

@@ -1,0 +1,191 @@
+"""Runs a plan in the kernel, and gives the very columns that its graph gives."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfx_dataview.buffers import from_bytes, from_numpy
+from tfx_dataview.protos.decoded import DecodedProtos, dtype_of, named
+from tfx_dataview.protos.message_types import Field, Steps, Value
+from tfx_dataview.protos.outputs import Output
+from tfx_dataview.protos.plan import Plan
+from tfx_dataview.protos.table import FieldTable, Node
+from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.columns import assemble
+from tfx_dataview.records.declared import Declared
+
+_INT64 = np.dtype(np.int64)
+
+
+class FlatDecoder:
+    """An ArrowDecoder with a column of lists for each output of a plan.
+
+    `order` names its columns, the record index among them. Left out, they are sorted.
+    """
+
+    empty_is_missing = True
+
+    def __init__(self, plan: Plan, order: Sequence[str] | None = None) -> None:
+        self.plan = plan
+        self.record_index_column = index = plan.index_name
+        root = Node()
+        self._outputs = {each.name: (each, root.along(each.steps)) for each in plan.outputs}
+        self._rows = root.along(plan.rows)
+        self._table = FieldTable(plan.types, root, plan.cut)
+        names = [*(order or self._outputs), *([index] if index else [])]
+        self._names = list(dict.fromkeys(names)) if order else sorted(names)
+
+    @functools.cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema(map(self._field, self._names))
+
+    def project(self, names: Iterable[str]) -> FlatDecoder:
+        wanted = list(names)
+        return FlatDecoder(self.plan.project(wanted), wanted)
+
+    def check(self, batch: RawBatch) -> None:
+        self.plan.check_records(batch.to_list())
+
+    def __call__(self, batch: RawBatch) -> pa.RecordBatch:
+        decoded = DecodedProtos(self._table, batch, self._rows)
+        schema, lists = self._schema_for(decoded), _Lists(decoded)
+        if not schema.names:
+            return assemble(decoded.num_rows, {}, "", {})
+        arrays = [
+            lists.of_one(from_numpy(decoded.record_index))
+            if name == self.record_index_column
+            else lists.column(*self._outputs[name], _depth(self._outputs[name][0], self.plan.rows))
+            for name in schema.names
+        ]
+        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    def _schema_for(self, decoded: DecodedProtos) -> pa.Schema:
+        """Return the columns to make of a batch."""
+        return self.schema
+
+    def _field(self, name: str) -> pa.Field:
+        if name == self.record_index_column:
+            return pa.field(name, pa.large_list(pa.int64()))
+        output = self._outputs[name][0]
+        leaf = output.steps[-1]
+        is_number = leaf.is_number and not output.as_names
+        kind = pa.from_numpy_dtype(_wide(leaf)) if is_number else pa.large_binary()
+        for _ in range(max(1, _depth(output, self.plan.rows) + _is_optional(output))):
+            kind = pa.large_list(kind)
+        return self._declared(output).on(pa.field(name, kind))
+
+    def _declared(self, output: Output) -> Declared:
+        *above, leaf = output.steps
+        names = {0: "false", 1: "true"} if leaf.kind == "bool" else {}
+        is_in_timestamp = bool(above) and above[-1].message == "google.protobuf.Timestamp"
+        return Declared(
+            is_list=_depth(output, self.plan.rows) > 0 and not _is_optional(output),
+            is_bytes=leaf.kind == "bytes",
+            is_timestamp=is_in_timestamp and leaf.name == "seconds",
+            names=leaf.enum.names if leaf.enum and not output.as_names else names,
+        )
+
+
+def repeated_below(steps: Steps, rows: Steps) -> list[int]:
+    """Return the positions of the repeated fields on a path that are not also above the rows."""
+    return [i for i, f in enumerate(steps) if f.repeated and steps[: i + 1] != rows[: i + 1]]
+
+
+def _depth(output: Output, rows: Steps) -> int:
+    return len(repeated_below(output.steps, rows))
+
+
+def _is_optional(output: Output) -> bool:
+    """Tell whether each value is in a list of its own, which is empty where it is absent."""
+    return output.fill is None and output.gate is not None
+
+
+def _wide(field: Field) -> np.dtype:
+    dtype = dtype_of(field)
+    return dtype if dtype.kind == "f" or dtype == np.uint64 else _INT64
+
+
+@dataclasses.dataclass
+class _Lists:
+    """Makes the columns of one batch. Those with the same offsets share them."""
+
+    decoded: DecodedProtos
+    offsets: dict[Node | int, pa.Buffer] = dataclasses.field(default_factory=dict)
+
+    def column(self, output: Output, nodes: Sequence[Node], depth: int) -> pa.Array:
+        gate = nodes[len(output.gate) - 1] if output.gate else None
+
+        def values(count: int) -> pa.Array:
+            array = self._values(output, nodes[-1], gate, count)
+            if gate and output.fill is None:
+                return _in_lists(self._presence_offsets(gate, count), count, array)
+            return array if depth else self.of_one(array)
+
+        return self.decoded.column(nodes, values, self._of_elements)
+
+    def of_one(self, values: pa.Array) -> pa.Array:
+        return _in_lists(self._counting(len(values)), len(values), values)
+
+    def _values(self, output: Output, leaf: Node, gate: Node | None, count: int) -> pa.Array:
+        """Return the values that are present, or stand in for those that are not."""
+        decoded, field = self.decoded, leaf.steps[-1]
+        kept = decoded.presence(gate, count) if gate and output.fill is None else None
+        default = output.declared if output.fill is None else output.fill
+        unset = None
+        if default is not None:
+            unset = ~decoded.presence(gate if gate and output.fill is not None else leaf, count)
+        if kept is not None and kept.all():
+            kept = None
+        if not field.is_number:
+            offsets, text = decoded.strings(leaf, count)
+            offsets = offsets if kept is None else offsets[np.append(kept, True)]
+            buffers = [None, pa.py_buffer(offsets.astype(np.int64)), text]
+            strings = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers, 0)
+            if unset is None:
+                return strings
+            return _filled(strings, unset if kept is None else unset[kept], default)
+        numbers = decoded.numbers(leaf, count)
+        if unset is not None:
+            numbers = np.where(unset, np.array(default, _wide(field)), numbers)
+        numbers = (numbers if kept is None else numbers[kept]).astype(_wide(field), copy=False)
+        return named(field.enum, numbers) if field.enum and output.as_names else from_numpy(numbers)
+
+    def _of_elements(self, node: Node, slots: int, elements: pa.Array) -> pa.Array:
+        if node not in self.offsets:
+            offsets = self.decoded.offsets(node, slots)
+            wide = (
+                offsets.astype(np.int64) if offsets[-1] else self.decoded.zeros(_INT64, slots + 1)
+            )
+            self.offsets[node] = pa.py_buffer(wide)
+        return _in_lists(self.offsets[node], slots, elements)
+
+    def _presence_offsets(self, gate: Node, slots: int) -> pa.Buffer:
+        if not self.decoded.has(gate):
+            return pa.py_buffer(self.decoded.zeros(_INT64, slots + 1))
+        if gate not in self.offsets:
+            offsets = np.zeros(slots + 1, np.int64)
+            offsets[1:] = self.decoded.presence(gate, slots)
+            self.offsets[gate] = pa.py_buffer(offsets.cumsum(out=offsets))
+        return self.offsets[gate]
+
+    def _counting(self, slots: int) -> pa.Buffer:
+        if slots not in self.offsets:
+            self.offsets[slots] = pa.py_buffer(np.arange(slots + 1))
+        return self.offsets[slots]
+
+
+def _in_lists(offsets: pa.Buffer, slots: int, values: pa.Array) -> pa.Array:
+    kind = pa.large_list(values.type)
+    return pa.Array.from_buffers(kind, slots, [None, offsets], 0, 0, [values])
+
+
+def _filled(strings: pa.Array, unset: np.ndarray, default: Value | None) -> pa.Array:
+    assert isinstance(default, bytes)
+    places = np.where(unset, len(strings), np.arange(len(strings)))
+    return pc.take(pa.concat_arrays([strings, from_bytes([default])]), from_numpy(places))

@@ -1,0 +1,130 @@
+"""Protos as an Arrow table whose types all come from the descriptor."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+import pyarrow as pa
+
+from tfx_dataview.buffers import from_numpy
+from tfx_dataview.errors import DecoderError, UndecodableError
+from tfx_dataview.protos.decoded import DecodedProtos
+from tfx_dataview.protos.message_types import MessageTypes, Steps
+from tfx_dataview.protos.paths import Expansion, last_optional, path_of, repeated_field, resolve
+from tfx_dataview.protos.plan import Plan, index_name
+from tfx_dataview.protos.shapes import Shape, Shapes, in_lists, list_type, with_choices
+from tfx_dataview.protos.table import FieldTable, Node
+from tfx_dataview.protos.type_check import check_sample
+from tfx_dataview.records.batches import RawBatch
+
+
+@dataclasses.dataclass(frozen=True)
+class Selection:
+    """What to read of a message type. The attributes are the arguments of `dv.read`."""
+
+    types: MessageTypes
+    columns: Sequence[str] | None = None
+    rows: str | None = None
+    max_depth: int | None = None
+    bytes_features: Sequence[str] = ()
+
+    def plan(self) -> Plan:
+        """Return the same fields as flat outputs, for statistics and for tensors."""
+        return Plan.of(self.types, self.columns, rows=self.rows, max_depth=self.max_depth)
+
+
+class TypedDecoder:
+    """An ArrowDecoder whose every batch has the one `schema`."""
+
+    empty_is_missing = True
+
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        types, root = selection.types, Node()
+        expansion = Expansion(types, selection.max_depth)
+        rows = repeated_field(types, selection.rows)
+        if selection.columns is None:
+            paths = {path_of(steps): steps for steps in _all_columns(expansion, rows)}
+        else:
+            paths = {
+                name: resolve(types, name)
+                for name in selection.columns
+                if name != "record_index" or not rows
+            }
+        if not paths and not rows:
+            raise DecoderError(f"{types.root} has no fields, so there is nothing to decode.")
+        as_bytes = {_string_path(types, name) for name in selection.bytes_features}
+        shapes = Shapes(types, expansion, as_bytes)
+        self._rows = root.along(rows)
+        self._columns = {}
+        fields = []
+        for name, steps in paths.items():
+            nodes = root.along(steps)
+            shape = shapes.of(nodes[-1])
+            self._columns[name] = nodes, shape
+            kind = shape.type
+            for node in reversed(nodes):
+                if node.steps[-1].repeated and node not in self._rows:
+                    kind = list_type(kind, node is nodes[-1] and shape.is_entry)
+            fields.append(pa.field(name, kind))
+        self.record_index_column = index_name(paths) if rows else None
+        index = [pa.field(self.record_index_column, pa.int64())] if rows else []
+        self.schema = pa.schema(fields + index)
+        self._table = FieldTable(
+            types, root, () if selection.max_depth else expansion.cut, as_bytes
+        )
+
+    def __reduce__(self) -> tuple[type, tuple[Selection]]:
+        return TypedDecoder, (self.selection,)
+
+    def project(self, names: Iterable[str]) -> TypedDecoder:
+        return TypedDecoder(dataclasses.replace(self.selection, columns=list(names)))
+
+    def check(self, batch: RawBatch) -> None:
+        paths = [steps for _, shape in self._columns.values() for steps in shape.paths()]
+        check_sample(self.selection.types, paths, batch.to_list())
+
+    def __call__(self, batch: RawBatch) -> pa.RecordBatch:
+        decoded = DecodedProtos(self._table, batch, self._rows)
+        try:
+            arrays = [_column(decoded, *column) for column in self._columns.values()]
+        except pa.ArrowInvalid as error:
+            if "overflow" not in str(error):
+                raise
+            raise UndecodableError("its rows repeat over 2 GiB. Read fewer columns") from error
+        if self._rows:
+            arrays.append(from_numpy(decoded.record_index))
+        return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+
+
+def _all_columns(expansion: Expansion, rows: Steps, above: Steps = ()) -> Iterator[Steps]:
+    """Yield each field. A message on the way to the rows gives way to its own fields."""
+    for field in with_choices(list(expansion.inside(above))):
+        steps = (*above, field)
+        if len(steps) < len(rows) and steps == rows[: len(steps)] and field.key is None:
+            yield from _all_columns(expansion, rows, steps)
+        else:
+            yield steps
+
+
+def _string_path(types: MessageTypes, name: str) -> str:
+    steps = resolve(types, name)
+    if steps[-1].message == "google.protobuf.StringValue":
+        steps += types.inside(steps)
+    if steps[-1].kind not in ("string", "bytes"):
+        raise DecoderError(f"bytes_features names {name}, which is not a string.")
+    return path_of(steps)
+
+
+def _column(decoded: DecodedProtos, nodes: Sequence[Node], shape: Shape) -> pa.Array:
+    gate = last_optional(nodes[-1].steps)
+
+    def values(count: int) -> pa.Array:
+        return shape.array(decoded, count, nodes[len(gate) - 1] if gate else None)
+
+    def lists(node: Node, slots: int, elements: pa.Array) -> pa.Array:
+        kind = list_type(elements.type, node is nodes[-1] and shape.is_entry)
+        return in_lists(kind, decoded.offsets(node, slots), elements)
+
+    return decoded.column(nodes, values, lists)

@@ -1,0 +1,45 @@
+"""What a message's definition says of a column, beyond its Arrow type."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import re
+
+import pyarrow as pa
+
+_KEY = b"tfx_dataview"
+
+
+@dataclasses.dataclass(frozen=True)
+class Declared:
+    """It travels in the metadata of the column's field."""
+
+    is_list: bool = False  # The innermost list is a repeated field, however short the data's are.
+    is_bytes: bool = False  # The values are not text, even if they are UTF-8.
+    is_timestamp: bool = False  # The values are seconds since 1970.
+    names: dict[int, str] = dataclasses.field(
+        default_factory=dict
+    )  # Of an enum's or bool's values.
+    # For a map's values: the path of the map, whose column `PATH.key` has their keys, and how many
+    # lists lie around those. Statistics describe each key on its own.
+    in_map: tuple[str, int] | None = None
+    hidden_if_unused: bool = False  # Statistics list the column only if it has a value.
+
+    def on(self, field: pa.Field) -> pa.Field:
+        """Return `field` with this declaration."""
+        given = {name: value for name, value in vars(self).items() if value}
+        return field.with_metadata({_KEY: json.dumps(given)}) if given else field
+
+    @classmethod
+    def of(cls, field: pa.Field) -> Declared:
+        """Return the declaration of a field, which may be empty."""
+        given = json.loads((field.metadata or {}).get(_KEY, "{}"))
+        names = {int(number): name for number, name in given.pop("names", {}).items()}
+        return cls(names=names, **given)
+
+
+def with_key(path: str, key: str) -> str:
+    """Return the path of one key of a map. The key is in quotes only where it has to be."""
+    is_ambiguous = re.search(r"""\]\.|\A["']""", key)
+    return f"{path}[{json.dumps(key, ensure_ascii=False) if is_ambiguous else key}]"
