@@ -62,6 +62,15 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
     return f"; did you mean {close[0]}?" if close else ""
 
 
+def require_outputs(names: Iterable[str], outputs: Iterable[str], what: str) -> None:
+    """Raise unless each of `names`, which the user gave as `what`, is one of `outputs`."""
+    known = sorted(outputs)
+    for name in names:
+        if name not in known:
+            hint = did_you_mean(name, known) or f", whose outputs are {', '.join(known)}."
+            raise DecoderError(f"{what} {name!r} is not an output of the decoder{hint}")
+
+
 def missing_extra(package: str, extra: str) -> MissingExtraError:
     """Return the error for a `package` that comes with our extra `extra`."""
     return MissingExtraError(

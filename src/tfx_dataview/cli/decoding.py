@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING, Any
 from tfx_dataview.errors import ArgumentError
 
 if TYPE_CHECKING:
+    from tfx_dataview.protos.message_types import MessageTypes
+    from tfx_dataview.protos.whole import WholeRecords
     from tfx_dataview.records.source import Source
 
 PATH_HELP = "a TFRecord file, a folder (of splits too), a quoted pattern, or name@N for N shards"
 
 _FUNCTION = "create_decoder_func"
-_NEEDS = (("message", "descriptor_set"), ("rows", "descriptor_set"), ("function", "module_file"))
+_OF_A_MESSAGE = ("message", "proto_path", "field", "rows", "enum_names", "max_depth")
+_NEEDS = (*((option, "descriptor_set") for option in _OF_A_MESSAGE), ("function", "module_file"))
 
 
 def add_arguments(parser: argparse.ArgumentParser, on_damage: str = "fail") -> None:
@@ -31,6 +34,26 @@ def add_arguments(parser: argparse.ArgumentParser, on_damage: str = "fail") -> N
     )
     add("--descriptor-set", metavar="FILE", help="the output of `protoc -o`, or a .proto file")
     add("--message", metavar="NAME", help="the records' type in the descriptor set")
+    add(
+        "--proto-path",
+        "-I",
+        action="append",
+        metavar="DIR",
+        help="a folder for the imports of a .proto file",
+    )
+    add(
+        "--field",
+        action="append",
+        metavar="PATH",
+        help="decode only this field, such as legs.origin or features[ctr_7d]; may be repeated",
+    )
+    add("--enum-names", action="store_true", default=None, help="decode enums as strings")
+    add(
+        "--max-depth",
+        type=int,
+        metavar="N",
+        help="how often a recursive type may occur along a path",
+    )
     add("--rows", metavar="FIELD", help="one row for each element of this repeated field")
     add("--module-file", metavar="FILE", help="a Python file that makes a decoder")
     add("--function", metavar="NAME", help=f"the function to call in it (default: {_FUNCTION})")
@@ -49,7 +72,7 @@ def check(args: argparse.Namespace) -> None:
         raise ArgumentError(f"{' and '.join(chosen)} each say how to decode. Give one of them.")
     for option, needed in (*_NEEDS, ("descriptor_set", "message")):
         if getattr(args, option) is not None and getattr(args, needed) is None:
-            hint = _message_hint(args.descriptor_set) if needed == "message" else ""
+            hint = _message_hint(args) if needed == "message" else ""
             raise ArgumentError(f"{flag(option)} needs {flag(needed)}.{hint}")
 
 
@@ -72,25 +95,50 @@ def is_unknown_type(args: argparse.Namespace, files: Sequence[str]) -> bool:
 
 
 def decoder_of(args: argparse.Namespace) -> Any:
-    """Return what `read` takes as its decoder. Making one imports TensorFlow."""
+    """Return what `read` takes as its decoder. Only a graph imports TensorFlow."""
     if args.descriptor_set is not None:
-        from tfx_dataview.protos.descriptors import load_descriptor_set
-        from tfx_dataview.protos.message_types import MessageTypes
+        from tfx_dataview.protos.described import DescribedDecoder
+        from tfx_dataview.protos.plan import Plan
 
-        # A slip in either is reported before the long import.
-        schema = MessageTypes(load_descriptor_set(args.descriptor_set), args.message)
-        _start_tensorflow()
-        from tfx_dataview.decoders.proto.decoder import ProtoDecoder
-
-        return ProtoDecoder(schema, rows=args.rows)
+        options = {
+            "rows": args.rows,
+            "enum_names": bool(args.enum_names),
+            "max_depth": args.max_depth,
+        }
+        return DescribedDecoder(Plan.of(_types(args), args.field, **options))
     if args.module_file is not None:
         _start_tensorflow()
         from tfx_dataview.views.modules.loading import load_decoder_from
 
         return load_decoder_from(args.module_file, args.function or _FUNCTION)
     if args.view is not None:
-        _start_tensorflow()
+        from tfx_dataview.views.manifest import read_plan, require_view
+
+        require_view(args.view)
+        if read_plan(args.view) is None:
+            _start_tensorflow()
     return args.view
+
+
+def whole_records(args: argparse.Namespace, source: Source) -> WholeRecords:
+    """Return a decoder of every field of the message type, at whatever depth."""
+    from tfx_dataview.protos.whole import WholeRecords
+
+    whole = WholeRecords(_types(args), args.max_depth)
+    for batch in source.sample()[:1]:
+        whole.check(batch)
+    return whole
+
+
+def wants_whole_records(args: argparse.Namespace) -> bool:
+    """Tell whether the options name a message type, and no part of it."""
+    return args.descriptor_set is not None and args.field is None and args.rows is None
+
+
+def _types(args: argparse.Namespace) -> MessageTypes:
+    from tfx_dataview.protos.descriptors import types_in
+
+    return types_in(args.descriptor_set, args.message, args.proto_path or ())
 
 
 def source_of(args: argparse.Namespace, files: Sequence[str], decoder: Any) -> Source:
@@ -114,10 +162,10 @@ def _start_tensorflow() -> None:
         os.close(stderr)
 
 
-def _message_hint(descriptor_set: str) -> str:
+def _message_hint(args: argparse.Namespace) -> str:
     from tfx_dataview.protos.descriptors import load_descriptor_set
 
-    file = load_descriptor_set(descriptor_set).file[-1]
+    file = load_descriptor_set(args.descriptor_set, args.proto_path or ()).file[-1]
     names = [f"{file.package}.{message.name}".lstrip(".") for message in file.message_type]
     more = " and more" if len(names) > 10 else ""
     return f" {file.name} has {', '.join(names[:10])}{more}." if names else ""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 
+from tfx_dataview.cli.decoding import flag
 from tfx_dataview.cli.stats_options import FLAGS
 from tfx_dataview.report.escaping import printable
 
@@ -20,4 +21,5 @@ def notify(label: str, message: str) -> None:
 def _with_flags(message: str) -> str:
     """The library's advice names Python arguments, which are flags here."""
     message = message.replace("set on_damage to 'skip'", "pass --on-damage skip")
+    message = re.sub(r"\b(?:max_depth|proto_path)\b(?=[ .,])", lambda name: flag(name[0]), message)
     return _OPTION.sub(lambda name: FLAGS[name[0]], message)

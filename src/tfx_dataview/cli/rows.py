@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,6 @@ from tfx_dataview.cli import decoding
 from tfx_dataview.cli.messages import notify
 from tfx_dataview.cli.record_text import as_float32
 from tfx_dataview.cli.unknown_proto import by_field_number
-from tfx_dataview.errors import DecoderError
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.source import Source
 
@@ -29,40 +29,22 @@ class Record(NamedTuple):
 
 def read_records(args: argparse.Namespace, files: Sequence[str], batch: int) -> Iterator[Record]:
     """Return the records in order. They are decoded on demand, `batch` at a time."""
-    parse = _parser(args, files)
-    if parse is None:
-        return _decoded(decoding.source_of(args, files, decoding.decoder_of(args)), batch)
-    return _parsed(Source(files, on_damage=args.on_damage), parse, batch)
-
-
-def _parser(args: argparse.Namespace, files: Sequence[str]) -> Callable[[bytes], Row] | None:
-    """Return a function that shows a record as it is nested, where no decoder has a say."""
+    source = Source(files, on_damage=args.on_damage)
     if decoding.is_unknown_type(args, files):
         notify(
             "hint",
             "These records are of an unknown type, so fields go by number and their types are "
             "guesses.\nAdd --descriptor-set FILE --message NAME to see them as they are.",
         )
-        return by_field_number
-    if args.descriptor_set is None or args.rows is not None:
-        return None
-    from tfx_dataview.cli.known_proto import KnownProto
-
-    try:
-        proto = KnownProto(args.descriptor_set, args.message)
-    except DecoderError:
-        # The decoder reads editions that protobuf 3 cannot, or else says what is wrong.
-        return None
-    for batch in Source(files).sample()[:1]:
-        proto.check_records(batch.to_list())
-    return proto
+        return _nested(source, lambda raw: list(map(by_field_number, raw.to_list())), batch)
+    if decoding.wants_whole_records(args):
+        whole = decoding.whole_records(args, source)
+        return _nested(source, functools.partial(whole.values, dates=not args.json), batch)
+    return _decoded(decoding.source_of(args, files, decoding.decoder_of(args)), batch)
 
 
-def _parsed(source: Source, parse: Callable[[bytes], Row], batch: int) -> Iterator[Record]:
-    def parse_all(raw: RawBatch) -> list[Row]:
-        return list(map(parse, raw.to_list()))
-
-    for rows, raw in source.map(parse_all, max_records=batch, max_bytes=_BATCH_BYTES):
+def _nested(source: Source, parse: Callable[[RawBatch], list[Row]], batch: int) -> Iterator[Record]:
+    for rows, raw in source.map(parse, max_records=batch, max_bytes=_BATCH_BYTES):
         for index, row in zip(raw.indices.tolist(), rows, strict=True):
             yield Record(raw.path, index, [row])
 

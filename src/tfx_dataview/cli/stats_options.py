@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from typing import TYPE_CHECKING, Any
 
 from tfx_dataview.cli.decoding import flag
@@ -10,6 +11,7 @@ from tfx_dataview.cli.decoding import flag
 if TYPE_CHECKING:
     from tfx_dataview.statistics.options import StatisticsOptions
 
+_COMMA = re.compile(r",(?![^\[]*\])")  # Unless it is inside the key of a map.
 _NAMES: dict[str, Any] = {"action": "append", "metavar": "NAME"}
 _COUNT: dict[str, Any] = {"type": int, "metavar": "N"}
 _FIELDS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -19,7 +21,7 @@ _FIELDS: dict[str, tuple[str, dict[str, Any]]] = {
     "seed": ("picks the sample", _COUNT),
     "slice_by": (
         "also describe each value of this feature; A,B means their combinations",
-        _NAMES | {"type": lambda text: tuple(text.split(","))},
+        _NAMES | {"type": lambda text: tuple(_COMMA.split(text))},
     ),
     "weight_feature": ("add statistics weighted by this feature", {"metavar": "NAME"}),
     "categorical_features": ("describe these numbers by their top values", _NAMES),

@@ -6,17 +6,20 @@ import argparse
 import functools
 from collections.abc import Callable, Iterator, Sequence
 
+import pyarrow as pa
+
 from tfx_dataview.cli import decoding
 from tfx_dataview.cli.messages import notify
 from tfx_dataview.cli.progress import progress_bar
 from tfx_dataview.errors import FileError, RecordError
 from tfx_dataview.files.contents import detect_compression
-from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
 from tfx_dataview.records.batches import RawBatch, Shard
 from tfx_dataview.records.kinds import Kinds
 from tfx_dataview.records.source import Source
 from tfx_dataview.report.escaping import printable
 from tfx_dataview.report.figures import counted
+
+Decode = Callable[[RawBatch], object]
 
 
 class _StopError(Exception):
@@ -44,11 +47,11 @@ def verify(args: argparse.Namespace, files: Sequence[str]) -> bool:
     tally, kinds = _Tally(stops=args.on_damage == "fail"), Kinds()
     try:
         readable = list(_record_files(files, tally))
-        decoder = _decoder(args, readable)
-        source = Source(readable, decoder or Undecoded(), "skip")
+        source = Source(readable, on_damage="skip")
+        decode = _decoding(args, source)
         with progress_bar("Verifying", readable) as advance:
             for path in readable:
-                _check_file(source, path, kinds, tally, advance)
+                _check_file(source, decode or source.decoder, path, kinds, tally, advance)
     except _StopError:
         return False
     records, of_files = counted(tally.records, "record"), counted(len(files), "file")
@@ -56,7 +59,7 @@ def verify(args: argparse.Namespace, files: Sequence[str]) -> bool:
         problems = counted(tally.problems, "problem")
         print(f"FAILED: {problems} in {len(tally.damaged):,} of {of_files}; {records} read.")
     else:
-        checked = "intact and decoded" if decoder else "intact"
+        checked = "intact and decoded" if decode else "intact"
         print(f"OK: {records} in {of_files}, {checked}.")
     return not tally.problems
 
@@ -71,7 +74,8 @@ def _record_files(files: Sequence[str], tally: _Tally) -> Iterator[str]:
             yield path
 
 
-def _decoder(args: argparse.Namespace, files: Sequence[str]) -> ArrowDecoder | None:
+def _decoding(args: argparse.Namespace, source: Source) -> Decode | None:
+    files = source.paths
     if not files:
         return None
     if decoding.is_unknown_type(args, files):
@@ -81,11 +85,14 @@ def _decoder(args: argparse.Namespace, files: Sequence[str]) -> ArrowDecoder | N
             "Add --descriptor-set FILE --message NAME to check that they decode.",
         )
         return None
+    if decoding.wants_whole_records(args):
+        return decoding.whole_records(args, source).decode
     return decoding.source_of(args, files, decoding.decoder_of(args)).decoder
 
 
 def _check_file(
     source: Source,
+    decode: Decode,
     path: str,
     kinds: Kinds,
     tally: _Tally,
@@ -94,11 +101,12 @@ def _check_file(
     report = functools.partial(tally.problem, path)
     clash = None  # The first feature that changes its type. Reading goes on after it.
     try:
-        for columns, raw in source.map(source.decoder, Shard(path), report):
+        for columns, raw in source.map(decode, Shard(path), report):
             advance(raw)
             tally.records += len(raw)
             try:
-                kinds.check(columns, raw)
+                if isinstance(columns, pa.RecordBatch):
+                    kinds.check(columns, raw)
             except RecordError as error:
                 clash = clash or error
     except FileError as error:

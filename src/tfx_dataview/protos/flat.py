@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfx_dataview.buffers import from_bytes, from_numpy
+from tfx_dataview.buffers import binary_array, from_bytes, from_numpy, list_array, offsets_from
 from tfx_dataview.protos.decoded import DecodedProtos, dtype_of, named
 from tfx_dataview.protos.message_types import Field, Steps, Value
 from tfx_dataview.protos.outputs import Output
 from tfx_dataview.protos.plan import Plan
 from tfx_dataview.protos.table import FieldTable, Node
+from tfx_dataview.protos.type_check import check_batch
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import assemble
 from tfx_dataview.records.declared import Declared
@@ -50,7 +51,16 @@ class FlatDecoder:
         return FlatDecoder(self.plan.project(wanted), wanted)
 
     def check(self, batch: RawBatch) -> None:
-        self.plan.check_records(batch.to_list())
+        check_batch(self.plan.types, self.plan.paths, batch)
+
+    def ragged_dimensions(self, name: str) -> list[str]:
+        """Name each ragged dimension of a column. Those of one name have the same lengths."""
+        if name == self.record_index_column:
+            return [""]
+        output = self._outputs[name][0]
+        ends = [at + 1 for at in repeated_below(output.steps, self.plan.rows)]
+        ends += [len(output.gate)] if output.gate and output.fill is None else []
+        return ["/".join(field.name for field in output.steps[:end]) for end in ends]
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         decoded = DecodedProtos(self._table, batch, self._rows)
@@ -60,7 +70,7 @@ class FlatDecoder:
         arrays = [
             lists.of_one(from_numpy(decoded.record_index))
             if name == self.record_index_column
-            else lists.column(*self._outputs[name], _depth(self._outputs[name][0], self.plan.rows))
+            else XX
             for name in schema.names
         ]
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
@@ -116,7 +126,7 @@ class _Lists:
     """Makes the columns of one batch. Those with the same offsets share them."""
 
     decoded: DecodedProtos
-    offsets: dict[Node | int, pa.Buffer] = dataclasses.field(default_factory=dict)
+    offsets: dict[Node | int, np.ndarray] = dataclasses.field(default_factory=dict)
 
     def column(self, output: Output, nodes: Sequence[Node], depth: int) -> pa.Array:
         gate = nodes[len(output.gate) - 1] if output.gate else None
@@ -124,13 +134,13 @@ class _Lists:
         def values(count: int) -> pa.Array:
             array = self._values(output, nodes[-1], gate, count)
             if gate and output.fill is None:
-                return _in_lists(self._presence_offsets(gate, count), count, array)
+                return list_array(self._presence_offsets(gate, count), array)
             return array if depth else self.of_one(array)
 
         return self.decoded.column(nodes, values, self._of_elements)
 
     def of_one(self, values: pa.Array) -> pa.Array:
-        return _in_lists(self._counting(len(values)), len(values), values)
+        return list_array(self._counting(len(values)), values)
 
     def _values(self, output: Output, leaf: Node, gate: Node | None, count: int) -> pa.Array:
         """Return the values that are present, or stand in for those that are not."""
@@ -145,8 +155,7 @@ class _Lists:
         if not field.is_number:
             offsets, text = decoded.strings(leaf, count)
             offsets = offsets if kept is None else offsets[np.append(kept, True)]
-            buffers = [None, pa.py_buffer(offsets.astype(np.int64)), text]
-            strings = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers, 0)
+            strings = binary_array(offsets.astype(np.int64), text)
             if unset is None:
                 return strings
             return _filled(strings, unset if kept is None else unset[kept], default)
@@ -157,32 +166,23 @@ class _Lists:
         return named(field.enum, numbers) if field.enum and output.as_names else from_numpy(numbers)
 
     def _of_elements(self, node: Node, slots: int, elements: pa.Array) -> pa.Array:
+        if not len(elements):
+            return list_array(self.decoded.zeros(_INT64, slots + 1), elements)
         if node not in self.offsets:
-            offsets = self.decoded.offsets(node, slots)
-            wide = (
-                offsets.astype(np.int64) if offsets[-1] else self.decoded.zeros(_INT64, slots + 1)
-            )
-            self.offsets[node] = pa.py_buffer(wide)
-        return _in_lists(self.offsets[node], slots, elements)
+            self.offsets[node] = self.decoded.offsets(node, slots).astype(np.int64)
+        return list_array(self.offsets[node], elements)
 
-    def _presence_offsets(self, gate: Node, slots: int) -> pa.Buffer:
+    def _presence_offsets(self, gate: Node, slots: int) -> np.ndarray:
         if not self.decoded.has(gate):
-            return pa.py_buffer(self.decoded.zeros(_INT64, slots + 1))
+            return self.decoded.zeros(_INT64, slots + 1)
         if gate not in self.offsets:
-            offsets = np.zeros(slots + 1, np.int64)
-            offsets[1:] = self.decoded.presence(gate, slots)
-            self.offsets[gate] = pa.py_buffer(offsets.cumsum(out=offsets))
+            self.offsets[gate] = offsets_from(self.decoded.presence(gate, slots))
         return self.offsets[gate]
 
-    def _counting(self, slots: int) -> pa.Buffer:
+    def _counting(self, slots: int) -> np.ndarray:
         if slots not in self.offsets:
-            self.offsets[slots] = pa.py_buffer(np.arange(slots + 1))
+            self.offsets[slots] = np.arange(slots + 1)
         return self.offsets[slots]
-
-
-def _in_lists(offsets: pa.Buffer, slots: int, values: pa.Array) -> pa.Array:
-    kind = pa.large_list(values.type)
-    return pa.Array.from_buffers(kind, slots, [None, offsets], 0, 0, [values])
 
 
 def _filled(strings: pa.Array, unset: np.ndarray, default: Value | None) -> pa.Array:

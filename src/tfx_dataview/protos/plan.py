@@ -59,6 +59,17 @@ class Plan:
         index = index_name(output.name for output in outputs) if row_steps else None
         return cls(types, outputs, row_steps, index, () if max_depth else expansion.cut)
 
+    @property
+    def names(self) -> list[str]:
+        """The names of the outputs, and of the record index if there is one."""
+        return [output.name for output in self.outputs] + (
+            [self.index_name] if self.index_name else []
+        )
+
+    @property
+    def paths(self) -> list[Steps]:
+        return [*(output.steps for output in self.outputs), self.rows]
+
     def project(self, names: Iterable[str]) -> Plan:
         """Return a plan of only these outputs, and the record index if any."""
         known = {output.name: output for output in self.outputs}
@@ -74,7 +85,7 @@ class Plan:
 
     def check_records(self, records: Sequence[bytes]) -> None:
         """Raise DecoderError if a sample of records seems to be of another message type."""
-        check_sample(self.types, [*(output.steps for output in self.outputs), self.rows], records)
+        check_sample(self.types, self.paths, records)
 
     def to_json(self) -> str:
         """Return the text that a view stores."""

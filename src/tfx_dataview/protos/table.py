@@ -105,7 +105,7 @@ class FieldTable:
             fault, position, row = refusal.args
             error = UndecodableError(self._reason(fault, self._nodes[row].steps))
             if fault == Fault.TOO_LARGE:
-                error.part_size = int(0.8 * position * _BATCH_BYTES / budget)
+                error.part_size = max(int(0.8 * position * _BATCH_BYTES / budget), len(batch) // 64)
             raise error from None
         if reached := next((node for node in self._cut if node.row in columns), None):
             self._cut = []

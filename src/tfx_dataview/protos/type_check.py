@@ -16,6 +16,7 @@ from tfx_dataview import wire
 from tfx_dataview.errors import DataViewWarning, DecoderError
 from tfx_dataview.protos.message_types import Field, MessageTypes, Steps
 from tfx_dataview.protos.paths import path_of
+from tfx_dataview.records.batches import RawBatch
 
 _MAX_FIELDS = 50_000  # Of the whole sample. This is a Python loop, and more adds no evidence.
 _MAX_DEPTH = 20
@@ -27,6 +28,14 @@ _FOUND = {
     wire.DELIMITED: "a string, a message or a packed list",
     wire.GROUP: "a group",
 }
+
+
+def check_batch(types: MessageTypes, paths: Sequence[Steps], batch: RawBatch) -> None:
+    """As `check_sample`, and name the file."""
+    try:
+        check_sample(types, paths, batch.to_list())
+    except DecoderError as error:
+        raise DecoderError(f"{batch.path}: {error}") from error
 
 
 def check_sample(types: MessageTypes, paths: Sequence[Steps], records: Sequence[bytes]) -> None:

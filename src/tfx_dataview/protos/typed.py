@@ -10,12 +10,12 @@ import pyarrow as pa
 from tfx_dataview.buffers import from_numpy
 from tfx_dataview.errors import DecoderError, UndecodableError
 from tfx_dataview.protos.decoded import DecodedProtos
+from tfx_dataview.protos.field_types import FieldType, FieldTypes, in_lists, list_type, with_choices
 from tfx_dataview.protos.message_types import MessageTypes, Steps
 from tfx_dataview.protos.paths import Expansion, last_optional, path_of, repeated_field, resolve
 from tfx_dataview.protos.plan import Plan, index_name
-from tfx_dataview.protos.shapes import Shape, Shapes, in_lists, list_type, with_choices
 from tfx_dataview.protos.table import FieldTable, Node
-from tfx_dataview.protos.type_check import check_sample
+from tfx_dataview.protos.type_check import check_batch
 from tfx_dataview.records.batches import RawBatch
 
 
@@ -29,9 +29,17 @@ class Selection:
     max_depth: int | None = None
     bytes_features: Sequence[str] = ()
 
+    @property
+    def fields(self) -> list[str] | None:
+        """The paths among the columns. The record index is there whether it is named or not."""
+        if self.columns is None:
+            return None
+        is_field = any(field.name == "record_index" for field in self.types.inside(()))
+        return [n for n in self.columns if n != "record_index" or is_field or self.rows is None]
+
     def plan(self) -> Plan:
         """Return the same fields as flat outputs, for statistics and for tensors."""
-        return Plan.of(self.types, self.columns, rows=self.rows, max_depth=self.max_depth)
+        return Plan.of(self.types, self.fields, rows=self.rows, max_depth=self.max_depth)
 
 
 class TypedDecoder:
@@ -44,29 +52,25 @@ class TypedDecoder:
         types, root = selection.types, Node()
         expansion = Expansion(types, selection.max_depth)
         rows = repeated_field(types, selection.rows)
-        if selection.columns is None:
+        if selection.fields is None:
             paths = {path_of(steps): steps for steps in _all_columns(expansion, rows)}
         else:
-            paths = {
-                name: resolve(types, name)
-                for name in selection.columns
-                if name != "record_index" or not rows
-            }
+            paths = {name: resolve(types, name) for name in selection.fields}
         if not paths and not rows:
             raise DecoderError(f"{types.root} has no fields, so there is nothing to decode.")
         as_bytes = {_string_path(types, name) for name in selection.bytes_features}
-        shapes = Shapes(types, expansion, as_bytes)
+        field_types = FieldTypes(types, expansion, as_bytes)
         self._rows = root.along(rows)
         self._columns = {}
         fields = []
         for name, steps in paths.items():
             nodes = root.along(steps)
-            shape = shapes.of(nodes[-1])
-            self._columns[name] = nodes, shape
-            kind = shape.type
+            field_type = field_types.of(nodes[-1])
+            self._columns[name] = nodes, field_type
+            kind = field_type.type
             for node in reversed(nodes):
                 if node.steps[-1].repeated and node not in self._rows:
-                    kind = list_type(kind, node is nodes[-1] and shape.is_entry)
+                    kind = list_type(kind, node is nodes[-1] and field_type.is_entry)
             fields.append(pa.field(name, kind))
         self.record_index_column = index_name(paths) if rows else None
         index = [pa.field(self.record_index_column, pa.int64())] if rows else []
@@ -82,8 +86,8 @@ class TypedDecoder:
         return TypedDecoder(dataclasses.replace(self.selection, columns=list(names)))
 
     def check(self, batch: RawBatch) -> None:
-        paths = [steps for _, shape in self._columns.values() for steps in shape.paths()]
-        check_sample(self.selection.types, paths, batch.to_list())
+        paths = [steps for _, field_type in self._columns.values() for steps in field_type.paths()]
+        check_batch(self.selection.types, paths, batch)
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         decoded = DecodedProtos(self._table, batch, self._rows)
@@ -117,14 +121,14 @@ def _string_path(types: MessageTypes, name: str) -> str:
     return path_of(steps)
 
 
-def _column(decoded: DecodedProtos, nodes: Sequence[Node], shape: Shape) -> pa.Array:
+def _column(decoded: DecodedProtos, nodes: Sequence[Node], field_type: FieldType) -> pa.Array:
     gate = last_optional(nodes[-1].steps)
 
     def values(count: int) -> pa.Array:
-        return shape.array(decoded, count, nodes[len(gate) - 1] if gate else None)
+        return field_type.array(decoded, count, nodes[len(gate) - 1] if gate else None)
 
     def lists(node: Node, slots: int, elements: pa.Array) -> pa.Array:
-        kind = list_type(elements.type, node is nodes[-1] and shape.is_entry)
+        kind = list_type(elements.type, node is nodes[-1] and field_type.is_entry)
         return in_lists(kind, decoded.offsets(node, slots), elements)
 
     return decoded.column(nodes, values, lists)

@@ -13,7 +13,7 @@ from tfx_dataview.protos.decoded import DecodedProtos
 from tfx_dataview.protos.message_types import MessageTypes
 from tfx_dataview.protos.paths import Expansion
 from tfx_dataview.protos.table import FieldTable, Node
-from tfx_dataview.protos.type_check import check_sample
+from tfx_dataview.protos.type_check import check_batch
 from tfx_dataview.records.batches import RawBatch
 
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -31,7 +31,7 @@ class WholeRecords:
 
     def check(self, batch: RawBatch) -> None:
         """Raise DecoderError if the records seem to be of another type."""
-        check_sample(self._types, [(field,) for field in self._types.inside(())], batch.to_list())
+        check_batch(self._types, [(field,) for field in self._types.inside(())], batch)
 
     def decode(self, batch: RawBatch) -> DecodedProtos:
         """Raise UndecodableError unless every field of every record decodes."""

@@ -10,10 +10,20 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
 from tfx_dataview.files.filesystem import AnyPath
 from tfx_dataview.files.finding import Files, find_files
+from tfx_dataview.protos.descriptors import (
+    DescriptorSet,
+    MessageType,
+    is_message_type,
+    types_in,
+    types_of,
+)
+from tfx_dataview.protos.flat import FlatDecoder
+from tfx_dataview.protos.typed import Selection, TypedDecoder
 from tfx_dataview.readers import artifacts
 from tfx_dataview.records.columns import leaves
 from tfx_dataview.records.examples.decoder import FeatureDecoder, RecordType, example_decoder
 from tfx_dataview.records.source import OnDamage, Source
+from tfx_dataview.views.decoder import ViewDecoder
 
 if TYPE_CHECKING:
     from tfx.types import Artifact, Channel
@@ -21,8 +31,8 @@ if TYPE_CHECKING:
 
 # Files, or else Examples artifacts: one, several, or a channel that holds them.
 SourceLike: TypeAlias = "Files | Artifact | Iterable[Artifact] | Channel"
-# A decoder, or the folder of a saved view.
-DecoderLike: TypeAlias = "TFGraphRecordDecoder | AnyPath"
+# A decoder, the folder of a saved view, or a generated message class or its descriptor.
+DecoderLike: TypeAlias = "TFGraphRecordDecoder | AnyPath | MessageType"
 
 
 def open_source(
@@ -65,24 +75,51 @@ def _decoded(
     if record_type != "auto":
         raise ArgumentError("Pass a decoder or a record_type, not both: a decoder knows its type.")
     sample = files.sample()  # Refuses another file format before TensorFlow is imported.
-    from tfx_dataview.views.decoder import ViewDecoder
-
-    view = ViewDecoder(decoder, names)
+    chosen = (
+        decoder if isinstance(decoder, TypedDecoder | FlatDecoder) else ViewDecoder(decoder, names)
+    )
     for batch in sample[:1]:
-        view.check(batch)
-    return files.with_decoder(view)
+        chosen.check(batch)
+    return files.with_decoder(chosen)
 
 
-def column_names(columns: Iterable[str] | None) -> list[str] | None:
+def typed_decoder(
+    decoder: DecoderLike | None,
+    descriptor_set: DescriptorSet | None,
+    message_type: str | None,
+    proto_path: Sequence[AnyPath],
+    **selection: Any,
+) -> TypedDecoder | None:
+    """Return the decoder of a typed table, if the arguments of `read` name a message type."""
+    if descriptor_set is not None and message_type is not None and decoder is None:
+        return TypedDecoder(
+            Selection(types_in(descriptor_set, message_type, proto_path), **selection)
+        )
+    if descriptor_set is not None or message_type is not None or proto_path:
+        raise ArgumentError(
+            "Pass descriptor_set and message_type together, and no decoder with them."
+        )
+    if is_message_type(decoder):
+        return TypedDecoder(Selection(types_of(decoder), **selection))
+    for name in ("rows", "max_depth"):
+        if selection[name] is not None:
+            raise ArgumentError(
+                f"{name} needs a message type, as in dv.read(files, Event, {name}=...). "
+                "A decoder takes such options itself."
+            )
+    return None
+
+
+def column_names(columns: Iterable[str] | None, argument: str = "columns") -> list[str] | None:
     """Return `columns` as a list without repeats. One name stands for a list of it."""
     if columns is None:
         return None
     is_many = isinstance(columns, Iterable) and not isinstance(columns, str)
     names = list(columns) if is_many else [columns]
-    if not names:
+    if not names and argument == "columns":
         raise ArgumentError("columns is empty. Name at least one, or leave it out to read all.")
     if not all(isinstance(name, str) for name in names):
-        raise ArgumentTypeError(f"columns must be a list of names, not {columns!r}.")
+        raise ArgumentTypeError(f"{argument} must be a list of names, not {columns!r}.")
     return list(dict.fromkeys(map(str, names)))
 
 

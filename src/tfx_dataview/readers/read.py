@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,20 +16,26 @@ from tfx_dataview.errors import (
     FileError,
     RecordError,
 )
+from tfx_dataview.files.filesystem import AnyPath
+from tfx_dataview.protos.described import DescribedDecoder
+from tfx_dataview.protos.descriptors import DescriptorSet
+from tfx_dataview.protos.typed import TypedDecoder
 from tfx_dataview.readers.opening import (
     DecoderLike,
     SourceLike,
     column_names,
     open_source,
     require_columns,
+    typed_decoder,
 )
 from tfx_dataview.readers.tables import frames
 from tfx_dataview.readers.tables.c_stream import export_stream
-from tfx_dataview.readers.tables.uniform import UniformSchema
+from tfx_dataview.readers.tables.uniform import FixedSchema, UniformSchema
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.records.batches import BATCH_RECORDS
 from tfx_dataview.records.examples.decoder import RecordType
 from tfx_dataview.records.source import OnDamage, Source
+from tfx_dataview.views.decoder import ViewDecoder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +44,6 @@ if TYPE_CHECKING:
 
     from tfx_dataview.readers.tfdata.tfxio import ViewTFXIO
     from tfx_dataview.statistics.options import StatisticsOptions
-    from tfx_dataview.views.decoder import ViewDecoder
 
 
 def read(
@@ -49,17 +54,31 @@ def read(
     record_type: RecordType = "auto",
     columns: Iterable[str] | None = None,
     on_damage: OnDamage = "fail",
+    bytes_features: Iterable[str] = (),
+    descriptor_set: DescriptorSet | None = None,
+    message_type: str | None = None,
+    proto_path: Sequence[AnyPath] = (),
+    rows: str | None = None,
+    max_depth: int | None = None,
 ) -> Records:
     """Open TFRecord files. Only their first records are read until a result is asked for.
 
     Args:
         source: A file, folder, pattern or list of them, or Examples artifacts.
-        decoder: A decoder, or the folder of a saved view. Examples, SequenceExamples and ranking
-            lists need none, and an artifact that is bound to a view brings its own.
+        decoder: The records' generated message class or its descriptor, for a typed table. Or a
+            decoder, or the folder of a saved view. Examples, SequenceExamples and ranking lists
+            need none, and an artifact that is bound to a view brings its own.
         split: Which split of the artifacts to read.
         record_type: "auto", "example", "sequence" or "example-list".
-        columns: The features or outputs to read, in this order. None is all of them.
+        columns: The features, outputs or paths to read, in this order. None is all of them.
         on_damage: "fail", or "skip" to carry on after damage and warn of what was lost.
+        bytes_features: Columns that stay bytes, whatever they hold.
+        descriptor_set: In place of a class: `protoc -o` output, a .proto file or a FileDescriptorSet.
+        message_type: The name of the records' message in it.
+        proto_path: More folders for the imports of a .proto file.
+        rows: With a message type, the path of a repeated field. Each element becomes a row.
+        max_depth: With a message type, how often a recursive one may occur along a path. Left out
+            it is 2, with a warning if a record goes deeper.
 
     Returns:
         The records, to take as Arrow, pandas, NumPy, tf.data or statistics. Under "fail", each of
@@ -71,17 +90,30 @@ def read(
         ArgumentError: An argument cannot be used.
     """
     names = column_names(columns)
+    binary = column_names(bytes_features, "bytes_features") or []
+    selection = {"columns": names, "rows": rows, "max_depth": max_depth, "bytes_features": binary}
+    typed = typed_decoder(decoder, descriptor_set, message_type, proto_path, **selection)
     opened = open_source(
-        source, decoder, split=split, record_type=record_type, columns=names, on_damage=on_damage
+        source,
+        typed or decoder,
+        split=split,
+        record_type=record_type,
+        columns=names,
+        on_damage=on_damage,
     )
-    return Records(opened, names)
+    return Records(opened, names, binary)
 
 
 class Records:
     """Files and their decoder, as `read` returns them. Each method reads the files anew."""
 
-    def __init__(self, source: Source, columns: list[str] | None = None) -> None:
+    def __init__(
+        self, source: Source, columns: list[str] | None = None, bytes_features: Sequence[str] = ()
+    ) -> None:
         self._source = source
+        self._bytes_features = bytes_features
+        # Its batches need no pass to find their schema, and no conforming.
+        self._typed = source.decoder if isinstance(source.decoder, TypedDecoder) else None
         self._columns = columns
         self._scanned: tuple[UniformSchema, list[RecordError]] | None = None
         self._inferred: ViewDecoder | None = None
@@ -92,8 +124,8 @@ class Records:
 
     @property
     def schema(self) -> pa.Schema:
-        """The Arrow schema. It depends on every record, so finding it takes one pass."""
-        return self._scan()[0].schema
+        """The Arrow schema. Without a message type it depends on every record, and takes a pass."""
+        return self._typed.schema if self._typed else self._scan()[0].schema
 
     @property
     def losses(self) -> list[RecordError]:
@@ -109,6 +141,8 @@ class Records:
         each batch has the columns and types that suit its own records.
         """
         whole_number("batch_size", batch_size)
+        if self._typed:
+            return self._decoded(None, batch_size)
         return self._uniform_batches(batch_size) if uniform else self._own_batches(batch_size)
 
     def to_arrow(self) -> pa.Table:
@@ -121,7 +155,10 @@ class Records:
         return pa.Table.from_batches(batches, fitted.schema)
 
     def to_pandas(self) -> pd.DataFrame:
-        """Return all rows as a DataFrame. Integers with nulls are nullable, never floats."""
+        """Return all rows as a DataFrame. Integers with nulls are nullable, never floats.
+
+        A message that is not repeated is spread into dotted columns.
+        """
         return frames.to_pandas(self.to_arrow())
 
     def to_numpy(self) -> dict[str, np.ndarray]:
@@ -143,8 +180,11 @@ class Records:
         named = {"batch_size": batch_size, "label_key": label_key, "shuffle": shuffle}
         checked = DatasetOptions.of(named | options)
         view = self._view()
+        from tfx_dataview.readers.tfdata.from_kernel import kernel_dataset
         from tfx_dataview.readers.tfdata.pipeline import record_dataset
 
+        if view.kernel:
+            return kernel_dataset(self._source, view.kernel, checked)
         return record_dataset(self._source.with_decoder(view), checked, view.decode_record)
 
     def tfxio(self, raw_record_column_name: str | None = None) -> ViewTFXIO:
@@ -158,6 +198,9 @@ class Records:
         from tfx_dataview.statistics.engine import compute_statistics
 
         require_columns(self._source, self._columns)
+        if self._typed:
+            described = DescribedDecoder(self._typed.selection.plan())
+            return compute_statistics(self._source.with_decoder(described), options)
         return compute_statistics(self._source, options)
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
@@ -168,20 +211,12 @@ class Records:
     def _decoded(
         self, losses: list[RecordError] | None, batch_size: int = BATCH_RECORDS
     ) -> Iterator[pa.RecordBatch]:
-        """Yield the decoder's batches, with a record index that counts on from batch to batch."""
-        index_name, seen = self._source.decoder.record_index_column, 0
-        for batch, raw in self._source.batches(losses=losses, max_records=batch_size):
-            if index_name is not None:
-                columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-                index = columns[index_name]
-                moved = pa.array(index.values.to_numpy() + seen)
-                columns[index_name] = pa.LargeListArray.from_arrays(index.offsets, moved)
-                batch = pa.RecordBatch.from_pydict(columns)
-            seen += len(raw)
-            yield batch
+        return self._source.numbered(self._source.batches(losses=losses, max_records=batch_size))
 
     def _new_schema(self) -> UniformSchema:
-        return UniformSchema(self._source.decoder, self._columns)
+        if self._typed:
+            return FixedSchema(self._typed.schema)
+        return UniformSchema(self._source.decoder, self._columns, self._bytes_features)
 
     def _scan(
         self, kept: list[pa.RecordBatch] | None = None
@@ -194,6 +229,7 @@ class Records:
                 fitted.observe(batch)
                 if kept is not None:
                     kept.append(batch)
+            fitted.warn_of_unknown_names()
             self._scanned = fitted, losses
         return self._scanned
 
@@ -218,11 +254,12 @@ class Records:
 
     def _view(self) -> ViewDecoder:
         """Return a decoder that gives tensors."""
-        from tfx_dataview.readers.tfdata.inferred import inferred_view
-        from tfx_dataview.views.decoder import ViewDecoder
+        from tfx_dataview.readers.tfdata.inferred import flat_view, inferred_view
 
         if isinstance(self._source.decoder, ViewDecoder):
             return self._source.decoder
+        if self._inferred is None and self._typed:
+            self._inferred = flat_view(self._typed.selection)
         if self._inferred is None:
             require_columns(self._source, self._columns)
             self._inferred = inferred_view(self._source)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
 import re
 
@@ -34,9 +35,18 @@ class Declared:
     @classmethod
     def of(cls, field: pa.Field) -> Declared:
         """Return the declaration of a field, which may be empty."""
-        given = json.loads((field.metadata or {}).get(_KEY, "{}"))
-        names = {int(number): name for number, name in given.pop("names", {}).items()}
-        return cls(names=names, **given)
+        text = (field.metadata or {}).get(_KEY)
+        return _parsed(text) if text else UNDECLARED
+
+
+UNDECLARED = Declared()
+
+
+@functools.lru_cache(4096)
+def _parsed(text: bytes) -> Declared:
+    given = json.loads(text)
+    names = {int(number): name for number, name in given.pop("names", {}).items()}
+    return Declared(names=names, **given)
 
 
 def with_key(path: str, key: str) -> str:

@@ -34,11 +34,14 @@ def in_halves(
         if len(batch) == 1:
             yield Failure(batch, error)
             return
+        size = (len(batch) + 1) // 2
+        if isinstance(error, UndecodableError) and error.part_size:
+            size = min(size, error.part_size)
     else:
         yield result, batch
         return
-    yield from in_halves(function, batch.slice(0, len(batch) // 2), errors)
-    yield from in_halves(function, batch.slice(len(batch) // 2, len(batch)), errors)
+    for start in range(0, len(batch), size):
+        yield from in_halves(function, batch.slice(start, start + size), errors)
 
 
 def first_failure(

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 import pyarrow as pa
 
+from tfx_dataview.buffers import from_numpy, list_array, offsets_of, to_numpy
 from tfx_dataview.errors import ArgumentError, DataViewWarning, RecordError
 from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
 from tfx_dataview.records.batches import BATCH_BYTES, BATCH_RECORDS, RawBatch, Shard
@@ -113,6 +114,17 @@ class Source:
         with self._reporting(losses) as report:
             yield from _of_one_kind(_apply(self.decoder, raw, report))
 
+    def numbered(self, batches: Iterable[Decoded]) -> Iterator[pa.RecordBatch]:
+        """Yield the columns, with a record index that counts on from batch to batch."""
+        index_name, seen = self.decoder.record_index_column, 0
+        for batch, raw in batches:
+            if index_name is not None:
+                columns, place = batch.columns, batch.schema.get_field_index(index_name)
+                columns[place] = _raised_by(columns[place], seen)
+                batch = pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+            seen += len(raw)
+            yield batch
+
     def sample(
         self, files: int = 1, records: int = 100, size: int = 256 << 10, *, strict: bool = False
     ) -> list[RawBatch]:
@@ -173,6 +185,12 @@ def _of_one_kind(results: Iterable[tuple[pa.RecordBatch, RawBatch]]) -> Iterator
     for columns, raw in results:
         kinds.check(columns, raw)
         yield Decoded(columns, raw)
+
+
+def _raised_by(index: pa.Array, count: int) -> pa.Array:
+    if pa.types.is_large_list(index.type):
+        return list_array(offsets_of(index), _raised_by(index.values, count))
+    return from_numpy(to_numpy(index) + count)
 
 
 def _reason(error: Exception) -> str:

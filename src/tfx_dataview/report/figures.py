@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 from collections.abc import Callable
 
@@ -10,6 +11,7 @@ from tfx_dataview.report.summary import Categories, DataSet, Level, Numbers, Sum
 from tfx_dataview.statistics.custom_stats import NOT_UTF8
 
 _LONGEST_LABEL = 120
+_EPOCH = datetime.datetime(1970, 1, 1)
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -21,6 +23,21 @@ def number(value: float | None, digits: int = 4) -> str:
     if abs(value) >= 10 ** (digits - 1):
         return f"{value:,.0f}" if abs(value) >= 9999.5 else f"{value:.0f}"  # Years have no comma.
     return f"{value + 0.0:.{digits}g}"
+
+
+def moment(seconds: float | None) -> str:
+    """Return seconds since 1970 as a date and time in UTC, if the calendar reaches that far."""
+    try:
+        return "-" if seconds is None else str(_EPOCH + datetime.timedelta(seconds=round(seconds)))
+    except OverflowError:
+        return number(seconds)
+
+
+def _span(seconds: float | None) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds and seconds >= 2 * size:
+            return f"{number(seconds / size, 3)} {unit}"
+    return "-" if seconds is None else f"{number(seconds, 3)} s"
 
 
 def counted(count: float, noun: str) -> str:
@@ -65,6 +82,8 @@ def sizes(datasets: list[DataSet], features: int) -> str:
 def brief(summary: Summary, *, compact: bool = False) -> dict[str, str]:
     """The few figures that stand in a feature's row. `compact` writes 1.25B for a large one."""
     figures = {"missing": percent(summary.missing_share)}
+    if named := summary.named:
+        return figures | {"unique": f"{len(named):,}", "top": _shares(named, summary, 3)}
     if numbers := summary.numbers:
         return figures | _centre_and_spread(numbers, summary, _compact if compact else number)
     if (categories := summary.categories) and summary.values:
@@ -78,12 +97,17 @@ def one_line(summary: Summary, width: int = 200) -> str:
     figures, numbers = brief(summary), summary.numbers
     if not summary.values:
         return "no values"
+    if named := summary.named:
+        options = (_named_line(named, summary, n) for n in range(min(len(named), 40), 0, -1))
+        return next(
+            (line for line in options if len(line) <= width), _named_line(named, summary, 1)
+        )
     if numbers:
         if numbers.min is None or numbers.max is None:
             return "all NaN" if numbers.nans >= summary.values else "has NaN"
         if figures["min"] == figures["max"] and not numbers.std_dev:
             return f"{figures['min']} or NaN" if numbers.nans else f"always {figures['min']}"
-        mean = "" if numbers.mean is None else f", mean {figures['mean']}"
+        mean = "" if numbers.mean is None or summary.is_timestamp else f", mean {figures['mean']}"
         span = f"{figures['min']} to {figures['max']}"
         return span + mean if len(span + mean) <= width else span
     if categories := summary.categories:
@@ -140,6 +164,14 @@ def _centre_and_spread(
     numbers: Numbers, summary: Summary, write: Callable[[float | None, int], str], digits: int = 4
 ) -> dict[str, str]:
     low, high = numbers.min, numbers.max
+    if summary.is_timestamp:
+        return {
+            "mean": moment(numbers.mean),
+            "std dev": _span(numbers.std_dev),
+            "min": moment(low),
+            "median": estimate_mark(summary) + moment(numbers.median),
+            "max": moment(high),
+        }
     if low is not None and high is not None and low < high:
         # Latitudes and timestamps differ only in their later digits. But the last digits of a
         # large integer were lost when it was stored as a double.
@@ -171,7 +203,16 @@ def _is_binary(categories: Categories, summary: Summary) -> bool:
 def _top(categories: Categories, summary: Summary, count: int = 3) -> str:
     if _is_binary(categories, summary):
         return f"binary, mean {number(categories.mean_bytes)} bytes"
-    top = list(categories.top.items())[:count]
+    return _shares(categories.top, summary, count)
+
+
+def _named_line(named: dict[str, float], summary: Summary, count: int) -> str:
+    more = f" and {len(named) - count:,} more" if len(named) > count else ""
+    return _shares(named, summary, count) + more
+
+
+def _shares(counts: dict[str, float], summary: Summary, count: int) -> str:
+    top = list(counts.items())[:count]
     mark = estimate_mark(summary)
     return (
         ", ".join(f"{label(value)} {mark}{percent(n / summary.values)}" for value, n in top) or "-"

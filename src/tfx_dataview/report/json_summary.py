@@ -87,6 +87,10 @@ def _feature(path: Path, summary: Summary) -> dict[str, Any]:
             "invalid_utf8_count": categories.invalid_utf8,
             "top_values": [{"value": value, "count": _count(count)} for value, count in top],
         }
+    if summary.named:
+        feature["named_values"] = {name: _count(count) for name, count in summary.named.items()}
+    if summary.is_timestamp:
+        feature["is_timestamp"] = True
     return feature | {"other": summary.extras}
 
 

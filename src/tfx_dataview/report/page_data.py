@@ -62,6 +62,7 @@ def _feature(feature: Feature, overview: Overview, findings: list[Finding]) -> d
         "columns": max((list(s["brief"]) for s in summaries if s), key=len),
         "axis": axis._asdict(),
         "shape": _shape(feature),
+        "dates": any(summary and summary.is_timestamp for summary in feature.summaries),
         "labels": [figures.label(value) for value in values],
         "summaries": summaries,
     }
@@ -89,10 +90,10 @@ def _top_values(feature: Feature, overview: Overview) -> list[str]:
     shares: Counter[str] = Counter()
     most = max(summary.values for summary in feature.summaries if summary)
     for dataset, summary in zip(overview.datasets, feature.summaries, strict=True):
-        if summary and summary.categories and summary.values:
+        if summary and summary.top and summary.values:
             # A small split counts as much as a large one, but a tiny slice must not pick the order.
             total = most if dataset.is_slice else summary.values
-            top = list(summary.categories.top.items())[:_TOP_VALUES]
+            top = list(summary.top.items())[:_TOP_VALUES]
             shares.update({value: count / total for value, count in top})
     values = [value for value, _ in shares.most_common(_TOP_VALUES)]
     return [] if values == [NOT_UTF8] else values
@@ -105,15 +106,15 @@ def _summary(summary: Summary, bars: Bars | None, values: list[str]) -> dict[str
     }
     if is_mostly_missing(summary):
         data["mostlyMissing"] = True
-    if bars:
+    if bars and not summary.named:
         estimated = bars.rebinned or summary.estimated
         data["histogram"] = {"shares": list(map(_short, bars.shares)), "estimated": estimated}
-    if (numbers := summary.numbers) and numbers.min != numbers.max:
+    if (numbers := summary.numbers) and numbers.min != numbers.max and not summary.named:
         # Without the extremes, this chart shows the bulk that outliers squash in the histogram.
         if points := _points(numbers.quantiles, ends=False):
             data["quantiles"] = {"points": points, "estimated": summary.estimated}
-    elif values and summary.categories and summary.values:
-        data["top"] = _top(summary, summary.categories.top, values)
+    elif values and summary.top is not None and summary.values:
+        data["top"] = _top(summary, summary.top, values)
     lengths = {title: _points(buckets, ends=True) for title, buckets in summary.lengths.items()}
     data["lengths"] = {
         title: {"points": points}

@@ -22,6 +22,7 @@ _MARK_TITLES = {  # None: it is shown in another way.
     custom_stats.NUM_NEGATIVE_INFINITIES: None,
     custom_stats.NUM_DISTINCT: None,
     custom_stats.IS_SLICE: None,
+    custom_stats.IS_TIMESTAMP: None,
     custom_stats.NUM_RECORDS: None,
     custom_stats.NUM_LOSSES: None,
     custom_stats.SAMPLE_RATE: None,
@@ -68,6 +69,8 @@ def _summary(feature: Any) -> Summary:
         lengths=_lengths(feature, common),
         extras=_extras(feature, common),
         estimated=custom_stats.is_estimate(feature) or _counts_fractions(numbers),
+        named=custom_stats.named_values(feature),
+        is_timestamp=custom_stats.is_timestamp(feature),
     )
 
 

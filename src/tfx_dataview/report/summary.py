@@ -66,6 +66,13 @@ class Summary:
     lengths: dict[str, list[Bucket]]  # Quantiles of list lengths, by title.
     extras: dict[str, float | str]  # Weighted figures and custom statistics.
     estimated: bool  # The median and histograms, or `unique` and the top values.
+    named: dict[str, float] | None = None  # Of an enum or a bool: counts, the greatest first.
+    is_timestamp: bool = False  # The numbers are seconds since 1970.
+
+    @property
+    def top(self) -> dict[str, float] | None:
+        """The counts to show in place of a histogram, if there are any."""
+        return self.named or (self.categories.top if self.categories else None)
 
     @property
     def values(self) -> int:

@@ -117,7 +117,7 @@ def _cells(summary: Summary | None, width: int) -> dict[str, Text]:
 
 
 def _chart(summary: Summary | None, axis: Axis, bars: Bars | None) -> str:
-    if summary and summary.categories and set(top := summary.categories.top) != {NOT_UTF8}:
+    if summary and (top := summary.top) is not None and set(top) != {NOT_UTF8}:
         return _sparkline(list(top.values())[:_BUCKETS])
     if bars is None:
         return ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from tfx_dataview.buffers import from_numpy, to_numpy
 from tfx_dataview.errors import ArgumentError, DataViewWarning, RecordError, did_you_mean
 from tfx_dataview.statistics import custom_stats
 from tfx_dataview.statistics.export.tfdv_format import write_dataset
+from tfx_dataview.statistics.map_keys import MapKeys
 from tfx_dataview.statistics.nesting import Column, Path, is_named, names_of, split_batch
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.slices import (
@@ -33,6 +35,11 @@ _MOST_WAITING_BYTES = 64 << 20
 _LOSSES_QUOTED = 3
 
 
+def _holders(path: Path) -> set[str]:
+    """Return the messages and maps that a flat name lies in: `a` and `a.m` for `a.m[key]`."""
+    return {path[0][: step.start()] for step in re.finditer(r"[.\[]", path[0])}
+
+
 class Accumulator:
     """The summary of a data set and of its slices. It pickles, and holds no records."""
 
@@ -41,6 +48,7 @@ class Accumulator:
         self.whole = DatasetSummary(options)
         self._slices: dict[SliceKey, DatasetSummary] = {}
         self._allowed: dict[Path, bool] = {}
+        self.map_keys = MapKeys()
         self._num_losses = 0
         self._first_losses: list[str] = []
         self._waiting = 0
@@ -57,7 +65,7 @@ class Accumulator:
         """Take in a batch from the file `origin`. The keywords say how it was decoded."""
         if self.options.empty_is_missing is not None:
             empty_is_missing = self.options.empty_is_missing
-        columns = list(split_batch(batch, empty_is_missing))
+        columns = self._columns(batch, empty_is_missing)
         index = next((c for c in columns if c.path == (record_index_column,)), None)
         weights = self._weights(columns, batch.num_rows, origin)
         described = self._described(columns, record_index_column)
@@ -65,15 +73,16 @@ class Accumulator:
         if record_index_column is not None:
             self.whole.count_records(num_records)
         for key, rows in find_slices(columns, batch.num_rows, self.options.slice_by):
-            part = split_batch(pc.take(batch, from_numpy(rows)), empty_is_missing)
+            part = self._columns(pc.take(batch, from_numpy(rows)), empty_is_missing)
             self._waiting += self._slice(key).add(
-                self._described(list(part), record_index_column),
+                self._described(part, record_index_column),
                 len(rows),
                 None if weights is None else weights[rows],
                 origin,
             )
             if index is not None:
                 self._slice(key).count_records(len(np.unique(to_numpy(index.values)[rows])))
+        self._drop_keys_past_the_limit()
         self._flush_if_full()
 
     def add_losses(self, losses: Sequence[RecordError]) -> None:
@@ -86,8 +95,10 @@ class Accumulator:
         for key, summary in other._slices.items():
             self._slice(key).merge(summary)
         self._allowed.update(other._allowed)
+        self.map_keys.merge(other.map_keys)
         self._note_losses(other._num_losses, other._first_losses)
         self._waiting += other._waiting
+        self._drop_keys_past_the_limit()
         self._flush_if_full()
         return self
 
@@ -107,6 +118,10 @@ class Accumulator:
             custom_stats.NUM_LOSSES: self._num_losses,
             custom_stats.SAMPLE_RATE: self.options.sample_rate,
         }
+        for path, feature in list(self.whole.features.items()):
+            if feature.declared.hidden_if_unused and not feature.levels[-1].total:
+                for summary in (self.whole, *self._slices.values()):
+                    summary.features.pop(path, None)
         result = statistics_pb2.DatasetFeatureStatisticsList()
         whole_name = name or (custom_stats.ALL_EXAMPLES if self.options.slice_by else "")
         write_dataset(self.whole, notes, result.datasets.add(name=whole_name))
@@ -138,7 +153,10 @@ class Accumulator:
         for path in paths:
             if path not in self._allowed:
                 self._allowed[path] = (
-                    allowlist is None or self._allowed.get(path[:-1]) or is_named(path, allowlist)
+                    allowlist is None
+                    or self._allowed.get(path[:-1])
+                    or is_named(path, allowlist)
+                    or not _holders(path).isdisjoint(allowlist)
                 )
 
     def unknown_names(self) -> list[tuple[str, str]]:
@@ -146,7 +164,8 @@ class Accumulator:
         seen = self._seen_names()
         if not (seen or self.whole.num_examples):
             return []
-        return [pair for pair in self.options.named_features() if pair[1] not in seen]
+        holders = {("feature_allowlist", name) for path in self._allowed for name in _holders(path)}
+        return [p for p in self.options.named_features() if p[1] not in seen and p not in holders]
 
     def warn_of_unknown_names(self) -> None:
         for option, name in self.unknown_names():
@@ -167,6 +186,16 @@ class Accumulator:
                 raise too_many_slices(self.options.slice_by)
             self._slices[key] = DatasetSummary(self.options)
         return self._slices[key]
+
+    def _columns(self, batch: pa.RecordBatch, empty_is_missing: bool) -> list[Column]:
+        columns = list(split_batch(batch, empty_is_missing))
+        return columns + list(self.map_keys.columns(columns, batch.num_rows))
+
+    def _drop_keys_past_the_limit(self) -> None:
+        for path in self.map_keys.take_dropped():
+            self._allowed.pop(path, None)
+            for summary in (self.whole, *self._slices.values()):
+                summary.features.pop(path, None)
 
     def _flush_if_full(self) -> None:
         features = len(self.whole.features) * (1 + len(self._slices))

@@ -21,6 +21,10 @@ NUM_DISTINCT = "dataview_num_distinct"
 FINE_HISTOGRAM = "dataview_fine_histogram"
 NUM_POSITIVE_INFINITIES = "dataview_num_positive_infinities"
 NUM_NEGATIVE_INFINITIES = "dataview_num_negative_infinities"
+# Of an enum or a bool: a rank histogram of its values' names, the most frequent first.
+NAMED_VALUES = "dataview_named_values"
+# The values are seconds since 1970.
+IS_TIMESTAMP = "dataview_is_timestamp"
 # These describe the data set. It has no custom statistics, so each of its features carries them.
 NUM_RECORDS = "dataview_num_records"
 NUM_LOSSES = "dataview_num_losses"
@@ -48,6 +52,17 @@ def num_distinct(feature: FeatureNameStatistics) -> int | None:
     """Return how many different finite numbers a feature has, or None if that is not known."""
     count = read_mark(feature, NUM_DISTINCT)
     return None if count is None else int(count)
+
+
+def named_values(feature: FeatureNameStatistics) -> dict[str, float] | None:
+    """Return how often each value of an enum or a bool occurs, by name. Others give None."""
+    stored = (mark for mark in feature.custom_stats if mark.name == NAMED_VALUES)
+    return next(({b.label: b.sample_count for b in m.rank_histogram.buckets} for m in stored), None)
+
+
+def is_timestamp(feature: FeatureNameStatistics) -> bool:
+    """Whether the values are the seconds of a Timestamp."""
+    return bool(read_mark(feature, IS_TIMESTAMP))
 
 
 def is_slice(dataset: DatasetFeatureStatistics) -> bool:

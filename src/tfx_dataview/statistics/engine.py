@@ -47,6 +47,7 @@ def describe(total: Accumulator, source: Source, name: str = "") -> DatasetFeatu
     """Return the result for an accumulator of all of `source`. Warn of misspelt names."""
     note_features_left_out(total, source)
     total.warn_of_unknown_names()
+    total.map_keys.warn_of_crowded_maps()
     return total.to_proto(name)
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_dataview.buffers import offsets_of, validity_of
+from tfx_dataview.records.declared import UNDECLARED, Declared
 
 Path = tuple[str, ...]
 
@@ -35,10 +36,13 @@ class Column(NamedTuple):
     outer: tuple[Lists, ...]
     levels: tuple[Lists, ...]
     values: pa.Array
+    declared: Declared = UNDECLARED
+    only_rows: np.ndarray | None = None  # If the outermost level has lists for these rows alone.
 
     def rows(self, num_rows: int) -> np.ndarray:
         """Return the row that each value belongs to."""
-        return spread(np.arange(num_rows), self.outer + self.levels)
+        rows = np.arange(num_rows) if self.only_rows is None else self.only_rows
+        return spread(rows, self.outer + self.levels)
 
 
 def spread(figures: np.ndarray, levels: Iterable[Lists]) -> np.ndarray:
@@ -60,8 +64,12 @@ def is_named(path: Path, names: Container[str]) -> bool:
 
 def split_batch(batch: pa.RecordBatch, empty_is_missing: bool) -> Iterator[Column]:
     """Yield each column, and after a struct its fields."""
-    for name, array in zip(batch.schema.names, batch.columns, strict=True):
-        yield from _split((name,), array, (), empty_is_missing)
+    for field, array in zip(batch.schema, batch.columns, strict=True):
+        columns = _split((field.name,), array, (), empty_is_missing)
+        declared = Declared.of(field)
+        yield from (
+            columns if declared is UNDECLARED else (c._replace(declared=declared) for c in columns)
+        )
 
 
 def _split(

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
 from tfx_dataview.errors import DataViewError, RecordError
+from tfx_dataview.protos.described import DescribedDecoder
 from tfx_dataview.records.batches import RawBatch, Shard
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.accumulator import Accumulator
@@ -137,9 +138,11 @@ class Job:
 
 
 def _narrowed(source: Source, options: StatisticsOptions) -> Source:
-    """Decode only the features that the options need."""
+    """Decode only the features that the options need, and any key of a map that they name."""
+    names = list(dict.fromkeys(name for _, name in options.named_features()))
+    if options.feature_allowlist is None and isinstance(source.decoder, DescribedDecoder):
+        return source.with_decoder(source.decoder.extended(names))
     if options.feature_allowlist is not None:
-        names = list(dict.fromkeys(name for _, name in options.named_features()))
         # A view refuses a name that it lacks, which here is only worth a warning.
         with contextlib.suppress(DataViewError):
             return source.with_decoder(source.decoder.project(names))

@@ -8,11 +8,16 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-from tfx_dataview.errors import ArgumentError, DataViewWarning
-from tfx_dataview.protos.message_types import MessageTypes
-from tfx_dataview.protos.outputs import Output, Steps, path_of, resolve, select
+from tfx_dataview.buffers import values_of
+from tfx_dataview.errors import ArgumentError, DataViewWarning, RecordError
+from tfx_dataview.protos.flat import FlatDecoder
+from tfx_dataview.protos.message_types import MessageTypes, Steps
+from tfx_dataview.protos.outputs import Output, select
+from tfx_dataview.protos.paths import Expansion, path_of, resolve
+from tfx_dataview.protos.plan import MAX_GRAPH_OUTPUTS, Plan
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.source import Source
 
@@ -46,7 +51,11 @@ def plan_first_model(
     schema = MessageTypes(descriptors, message)
     target = _label_output(schema, label)
     rows = path_of(_innermost_list(target.steps)) or None
-    others = {o.name: o for o in select(schema, None, _MAX_DEPTH) if o.steps != target.steps}
+    others = {
+        o.name: o
+        for o in select(schema, None, Expansion(schema, _MAX_DEPTH), MAX_GRAPH_OUTPUTS)
+        if o.steps != target.steps
+    }
     sample = _sample(files)
     values = _decode(schema, [target, *others.values()], rows, sample)
     records = sum(map(len, sample))
@@ -78,7 +87,7 @@ def plan_first_model(
 
 def _label_output(schema: MessageTypes, label: str) -> Output:
     steps = resolve(schema, label)
-    leaves = select(schema, [label], _MAX_DEPTH)
+    leaves = select(schema, [label], Expansion(schema, _MAX_DEPTH))
     if leaves[0].name != label:
         names = ", ".join(leaf.name for leaf in leaves[:5]) + (", ..." if leaves[5:] else "")
         raise ArgumentError(f"The label {label} is a message. Name a field inside it: {names}.")
@@ -122,23 +131,25 @@ def _decode(
     schema: MessageTypes, outputs: list[Output], rows: str | None, sample: list[RawBatch]
 ) -> dict[str, np.ndarray]:
     """Return the values that are set in each field."""
-    import tensorflow as tf
-
-    from tfx_dataview.decoders.proto.decoder import ProtoDecoder
-
     names = [output.name for output in outputs]
     unfilled = {output.name: None for output in outputs if output.declared is not None}
-    decoder = ProtoDecoder(schema, names, defaults=unfilled, rows=rows, enum_names=True)
+    decoder = FlatDecoder(Plan.of(schema, names, defaults=unfilled, rows=rows, enum_names=True))
     records = [record for batch in sample for record in batch.to_list()]
-    decoder.check_records(records)
+    decoder.plan.check_records(records)
     try:
-        tensors = decoder.decode_record(tf.constant(records))
-    except tf.errors.OpError as error:
+        parts = [part.columns for part in Source([], decoder).decode(RawBatch.of(records))]
+    except RecordError as error:
         raise ArgumentError(
             f"Some records do not decode as {schema.root} messages. To find them, run "
             "`tfx-dataview verify` with the same data, --descriptor-set and --message."
         ) from error
-    return {name: getattr(tensors[name], "flat_values", tensors[name]).numpy() for name in names}
+    return {name: np.concatenate([_flat(part.column(name)) for part in parts]) for name in names}
+
+
+def _flat(column: pa.Array) -> np.ndarray:
+    while pa.types.is_large_list(column.type):
+        column = values_of(column)
+    return column.to_numpy(zero_copy_only=False)
 
 
 def _task(label: Output, values: np.ndarray, records: int) -> Any:

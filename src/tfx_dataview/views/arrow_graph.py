@@ -26,8 +26,8 @@ from tfx_dataview.buffers import (
     offsets_from,
     offsets_of,
 )
-from tfx_dataview.decoders.contract import FAULT, RECORDS_SPEC, require_outputs
-from tfx_dataview.errors import DecoderError, UndecodableError
+from tfx_dataview.decoders.contract import FAULT, RECORDS_SPEC
+from tfx_dataview.errors import DecoderError, UndecodableError, require_outputs
 from tfx_dataview.views.check_graph import check_specs
 from tfx_dataview.views.narrowing import narrowed
 from tfx_dataview.views.tracing import eagerly, function_of

@@ -7,8 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfx_dataview.decoders.contract import require_outputs
-from tfx_dataview.errors import DecoderError
+from tfx_dataview.errors import DecoderError, require_outputs
 
 _PYTHON_OPS = ("EagerPyFunc", "PyFunc", "PyFuncStateless")
 _DESCRIPTOR_OPS = ("DecodeProtoV2", "EncodeProto")

@@ -9,11 +9,15 @@ import os
 from collections.abc import Mapping
 from typing import Literal
 
+from google.protobuf.message import DecodeError
+
 from tfx_dataview.errors import DecoderError
 from tfx_dataview.files.filesystem import list_files, look_up, open_file
+from tfx_dataview.protos.plan import Plan
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "dataview.json"
+PLAN_FILE = "plan.json"
 GRAPH_FILE = "saved_model.pb"
 
 Folder = str | os.PathLike[str]
@@ -66,6 +70,19 @@ def read_manifest(folder: Folder) -> Manifest | None:
         f"The view in {folder} has format version {version}, and this release reads up to "
         f"version {FORMAT_VERSION}. Upgrade tfx-dataview."
     )
+
+
+def read_plan(folder: Folder) -> Plan | None:
+    """Return the plan by which the kernel can run a view, if it has one."""
+    path = view_file(folder, PLAN_FILE)
+    if look_up(path) is None:
+        return None
+    with open_file(path) as file:
+        text = file.read()
+    try:
+        return Plan.from_json(text)
+    except (ValueError, KeyError, TypeError, DecodeError) as error:
+        raise DecoderError(f"{path} is damaged ({error!r}). Save the view again.") from error
 
 
 def view_fingerprint(folder: Folder) -> str:

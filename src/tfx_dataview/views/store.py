@@ -18,7 +18,7 @@ import tensorflow as tf
 from tfx_bsl.coders import tf_graph_record_decoder
 from tfx_bsl.coders.tf_graph_record_decoder import LoadedDecoder, TFGraphRecordDecoder
 
-from tfx_dataview.decoders.contract import ChecksRecords
+from tfx_dataview.decoders.proto.decoder import plan_of
 from tfx_dataview.errors import DecoderError
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.views import manifest as manifests
@@ -27,6 +27,7 @@ from tfx_dataview.views.check_graph import check_self_contained, check_sparse_sh
 from tfx_dataview.views.check_runs import check_runs
 from tfx_dataview.views.fingerprint import fingerprint
 from tfx_dataview.views.manifest import Folder, Manifest, OutputSpec
+from tfx_dataview.views.own_check import run_own_check
 from tfx_dataview.views.publish import copy_view, publish
 from tfx_dataview.views.tracing import TracedDecoder, eagerly
 
@@ -58,6 +59,8 @@ def save_view(
             created_ms=time.time_ns() // 1_000_000,
         )
         (staged / manifests.MANIFEST_FILE).write_text(manifest.to_json())
+        if plan := plan_of(decoder):
+            (staged / manifests.PLAN_FILE).write_text(plan.to_json())
         return publish(staged, folder)
 
 
@@ -114,17 +117,6 @@ def _local_copy(folder: str) -> str:
     copy = str(scratch_folder())
     copy_view(folder, copy)
     return copy
-
-
-def run_own_check(decoder: TFGraphRecordDecoder, sample: Sequence[RawBatch]) -> None:
-    """Run the decoder's `check_records`, if it has one, and name the file that fails."""
-    if not isinstance(decoder, ChecksRecords):
-        return
-    for batch in sample:
-        try:
-            decoder.check_records(batch.to_list())
-        except DecoderError as error:
-            raise DecoderError(f"{batch.path}: {error}") from error
 
 
 def _output_spec(spec: tf.TypeSpec) -> OutputSpec:

@@ -10,11 +10,11 @@ from typing import Any, ClassVar, Literal, TypeVar
 import tensorflow as tf
 from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 
-from tfx_dataview.decoders.contract import RECORDS_SPEC, require_outputs
+from tfx_dataview.decoders.contract import RECORDS_SPEC
 from tfx_dataview.decoders.examples import feature_specs, parsing, sample_check
 from tfx_dataview.decoders.examples.feature_specs import FeatureSpecs, checked
 from tfx_dataview.decoders.examples.parsing import Tensors
-from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError
+from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, require_outputs
 from tfx_dataview.files.finding import Files
 from tfx_dataview.records.columns import EXAMPLES_COLUMN, SEQUENCE_COLUMN
 from tfx_dataview.records.examples.decoder import RecordType
@@ -85,6 +85,19 @@ class _FeatureDecoder(TFGraphRecordDecoder):
         """Return the context by feature name, and the other outputs."""
         raise NotImplementedError
 
+    def _for_each_row(
+        self, context: Tensors, nested: Tensors, index: tf.Tensor
+    ) -> tuple[Tensors, Tensors]:
+        """Repeat the context for each step or item, and add the record index."""
+        assert self._index_name
+        for name, spec in self._specs.context.items():
+            context[name] = tf.gather(context[name], index)
+            if isinstance(spec, tf.io.VarLenFeature):
+                context[name] = context[name].to_sparse()
+        splits = tf.range(tf.size(index, tf.int64) + 1)
+        nested[self._index_name] = tf.RaggedTensor.from_row_splits(index, splits, validate=False)
+        return context, nested
+
 
 class ExampleDecoder(_FeatureDecoder):
     """Decodes `tf.train.Example` records.
@@ -121,7 +134,7 @@ class ExampleDecoder(_FeatureDecoder):
 
 
 class SequenceExampleDecoder(_FeatureDecoder):
-    """Decodes `tf.train.SequenceExample` records, one row each.
+    """Decodes `tf.train.SequenceExample` records.
 
     Args:
         context_features: Specs by name, as for ExampleDecoder. The output of one that shares its
@@ -129,6 +142,9 @@ class SequenceExampleDecoder(_FeatureDecoder):
         sequence_features: Specs of feature lists. A RaggedFeature or VarLenFeature gives a ragged
             [record, step, value], and a FixedLenSequenceFeature a ragged [record, step, *shape].
             A record without the list has no steps.
+        rows: With "sequences" a row is a record. With "steps" a row is a step, the context is
+            repeated for it, and the output `record_index` says which record it is from. A record's
+            feature lists must then have equally many steps, but a ragged one may be absent.
     """
 
     _record_type = "sequence"
@@ -137,26 +153,44 @@ class SequenceExampleDecoder(_FeatureDecoder):
         self,
         context_features: Mapping[str, Any] | None = None,
         sequence_features: Mapping[str, Any] | None = None,
+        *,
+        rows: Literal["sequences", "steps"] = "sequences",
     ) -> None:
+        if rows not in ("sequences", "steps"):
+            raise ArgumentError(f"rows must be 'sequences' or 'steps', not {rows!r}.")
         context = checked(context_features, "context_features", tf.io.SparseFeature)
         refused = tf.io.FixedLenFeature, tf.io.SparseFeature
-        super().__init__(
-            FeatureSpecs(context, checked(sequence_features, "sequence_features", *refused))
-        )
+        # Kept whole in a projection, since the rows must not depend on which outputs are asked for.
+        self._lists = checked(sequence_features, "sequence_features", *refused)
+        if rows == "steps" and not self._lists:
+            raise DecoderError("rows='steps' needs at least one of sequence_features.")
+        super().__init__(FeatureSpecs(context, self._lists), indexed=rows == "steps")
 
     @classmethod
-    def from_schema(cls, schema: SchemaLike) -> SequenceExampleDecoder:
+    def from_schema(
+        cls, schema: SchemaLike, *, rows: Literal["sequences", "steps"] = "sequences"
+    ) -> SequenceExampleDecoder:
         """As ExampleDecoder's. The feature lists are the children of `##SEQUENCE##`."""
-        return cls(*feature_specs.from_schema(schema, SEQUENCE_COLUMN))
+        return cls(*feature_specs.from_schema(schema, SEQUENCE_COLUMN), rows=rows)
 
     @classmethod
-    def infer(cls, files: Files) -> SequenceExampleDecoder:
+    def infer(
+        cls, files: Files, *, rows: Literal["sequences", "steps"] = "sequences"
+    ) -> SequenceExampleDecoder:
         """As ExampleDecoder's. A feature list whose steps all have as many values has a shape."""
-        return cls(*feature_specs.infer(files, cls._record_type))
+        return cls(*feature_specs.infer(files, cls._record_type), rows=rows)
 
     def _parse(self, records: tf.Tensor) -> tuple[Tensors, Tensors]:
         with parsing.whole(records):
-            return parsing.parse_sequences(records, *self._specs)
+            if self._index_name is None:
+                return parsing.parse_sequences(records, *self._specs)
+            context, lists = parsing.parse_sequences(
+                records, self._specs.context, self._lists, sparse=False
+            )
+        index, steps = parsing.as_steps(lists, self._lists)
+        return self._for_each_row(
+            context, {name: steps[name] for name in self._specs.nested}, index
+        )
 
 
 class ExampleListDecoder(_FeatureDecoder):
@@ -207,14 +241,7 @@ class ExampleListDecoder(_FeatureDecoder):
         nested = parsing.parse_examples(items.values, self._specs.nested, sparse=by_item)
         if self._index_name is None:
             return context, {name: items.with_values(tensor) for name, tensor in nested.items()}
-        index = items.value_rowids()
-        for name, spec in self._specs.context.items():
-            context[name] = tf.gather(context[name], index)
-            if isinstance(spec, tf.io.VarLenFeature):
-                context[name] = context[name].to_sparse()
-        splits = tf.range(tf.size(index, tf.int64) + 1)
-        nested[self._index_name] = tf.RaggedTensor.from_row_splits(index, splits, validate=False)
-        return context, nested
+        return self._for_each_row(context, nested, items.value_rowids())
 
 
 def _unused(name: str, taken: set[str]) -> str:

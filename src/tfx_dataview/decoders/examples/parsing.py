@@ -13,7 +13,7 @@ from typing import Any
 import tensorflow as tf
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorSet
 
-from tfx_dataview.decoders.contract import FAULT
+from tfx_dataview.decoders.contract import zero_if
 from tfx_dataview.decoders.examples.feature_specs import Specs
 from tfx_dataview.decoders.proto import op
 from tfx_dataview.decoders.proto.decoder import ProtoDecoder
@@ -32,15 +32,40 @@ def parse_examples(records: tf.Tensor, specs: Specs, *, sparse: bool = True) -> 
     return {name: _in_groups(name, spec, parsed[name]) for name, spec in specs.items()}
 
 
-def parse_sequences(records: tf.Tensor, context: Specs, lists: Specs) -> tuple[Tensors, Tensors]:
+def parse_sequences(
+    records: tf.Tensor, context: Specs, lists: Specs, *, sparse: bool = True
+) -> tuple[Tensors, Tensors]:
     """Parse SequenceExamples into their context and their feature lists."""
     outer, inner, _ = tf.io.parse_sequence_example(
-        records, _unpadded(context, sparse=True), _unpadded(lists, sparse=False)
+        records, _unpadded(context, sparse), _unpadded(lists, sparse=False)
     )
     return (
         {name: _in_groups(name, spec, outer[name]) for name, spec in context.items()},
         {name: _in_steps(name, spec, inner[name]) for name, spec in lists.items()},
     )
+
+
+def as_steps(lists: Tensors, specs: Specs) -> tuple[tf.Tensor, Tensors]:
+    """Return the record of each step, and the feature lists with a row for each step."""
+    lengths = {name: tensor.row_lengths() for name, tensor in lists.items()}
+    steps = functools.reduce(tf.maximum, lengths.values())
+    for name, length in lengths.items():
+        is_ragged = not isinstance(specs[name], tf.io.FixedLenSequenceFeature)
+        fault = (
+            f"The feature list {name} has fewer steps than another, so they cannot share rows. "
+            "Leave one of them out, or use rows='sequences'."
+        )
+        fits = (length == steps) | ((length == 0) & is_ragged)
+        steps += tf.cast(zero_if(fits, fault), tf.int64)
+    index = tf.repeat(tf.range(tf.size(steps, tf.int64)), steps)
+    rows = {}
+    for name, tensor in lists.items():
+        rows[name] = inner = tensor.values
+        if isinstance(inner, tf.RaggedTensor):  # The steps of a record without the list are empty.
+            has_list = tf.gather(tf.minimum(lengths[name], 1), index)
+            splits = tf.gather(inner.row_splits, tf.pad(tf.cumsum(has_list), [[1, 0]]))
+            rows[name] = tf.RaggedTensor.from_row_splits(inner.values, splits, validate=False)
+    return index, rows
 
 
 @contextlib.contextmanager
@@ -117,6 +142,4 @@ def _in_steps(name: str, spec: Any, parsed: tf.RaggedTensor) -> tf.RaggedTensor:
 
 
 def _reshaped(values: tf.Tensor, shape: Any, fits: tf.Tensor, fault: str) -> tf.Tensor:
-    # This fails unless all fits. An Assert would run even if the output is projected away.
-    start = tf.strings.to_number(tf.where(tf.reduce_all(fits), "0", FAULT + fault), tf.int32)
-    return tf.reshape(values[start:], [-1, *tf.TensorShape(shape)])
+    return tf.reshape(values[zero_if(fits, fault) :], [-1, *tf.TensorShape(shape)])

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfx_dataview import wire
-from tfx_dataview.decoders.contract import FAULT
+from tfx_dataview.decoders.contract import zero_if
 from tfx_dataview.decoders.proto import op
 from tfx_dataview.protos.message_types import Field
 
@@ -81,12 +81,10 @@ def _checked_count(field: Field, stops: tf.Tensor, expected: tf.Tensor) -> tf.Te
     """Return `expected`, by way of an op that fails, and says why, on any other count."""
     marker = _numeric_marker(field) if field.is_number else _BYTES_MARKER
     fault = (
-        f"{FAULT}a message is cut short, or its list {field.name} holds {marker!r}, which the "
+        f"a message is cut short, or its list {field.name} holds {marker!r}, which the "
         "graph uses to mark where a list ends"
     )
-    return expected + tf.strings.to_number(
-        tf.where(tf.equal(tf.size(stops), expected), "0", fault), tf.int32
-    )
+    return expected + zero_if(tf.equal(tf.size(stops), expected), fault)
 
 
 def _guard_first(fields: Sequence[Field]) -> list[Field]:

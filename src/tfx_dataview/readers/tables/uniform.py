@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,8 +15,10 @@ from tfx_dataview.buffers import (
     to_numpy,
     values_of,
 )
-from tfx_dataview.records.arrow_decoder import ArrowDecoder
+from tfx_dataview.errors import DataViewWarning, did_you_mean
+from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
 from tfx_dataview.records.columns import FeaturePath, assemble, leaves
+from tfx_dataview.records.declared import Declared
 from tfx_dataview.records.shapes import ColumnShape
 
 
@@ -23,17 +26,31 @@ class UniformSchema:
     """Observe every batch, then conform each to the schema.
 
     Innermost lists that never hold more than one value become that value, bytes that are always
-    UTF-8 become text, and the children of a struct become columns.
+    UTF-8 become text, and the children of a struct become columns. What is declared as a list or
+    as bytes stays so.
     """
 
-    def __init__(self, decoder: ArrowDecoder, order: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        decoder: ArrowDecoder,
+        order: Sequence[str] | None = None,
+        bytes_features: Sequence[str] = (),
+    ) -> None:
         self._empty_is_missing = decoder.empty_is_missing
         self._is_ordered = decoder.schema is not None
         self._order = order
         self._columns: dict[FeaturePath, ColumnShape] = {}
-        self._binary: set[FeaturePath] = set()  # Columns with bytes that are not UTF-8.
-        if decoder.schema is not None:  # It has its columns even with no records.
-            self.observe(pa.RecordBatch.from_pylist([], decoder.schema))
+        self._binary: set[FeaturePath] = set()  # Columns that do not become text.
+        self._bytes_features = set(bytes_features)
+        self._lists: set[FeaturePath] = set()
+        for field in decoder.schema or ():  # It has its columns even with no records.
+            declared = Declared.of(field)
+            self._columns[field.name,] = shape = ColumnShape()
+            shape.add(pa.nulls(0, field.type))
+            if declared.is_list:
+                self._lists.add((field.name,))
+            if declared.is_bytes:
+                self._binary.add((field.name,))
 
     def observe(self, batch: pa.RecordBatch) -> None:
         """Widen the schema so that it holds `batch`."""
@@ -45,6 +62,14 @@ class UniformSchema:
                 and not _is_text(values)
             ):
                 self._binary.add(path)
+
+    def warn_of_unknown_names(self) -> None:
+        known = {name for path in self._columns for name in _spellings(path)}
+        for name in sorted(self._bytes_features - known):
+            hint = did_you_mean(name, known) or "."
+            warnings.warn(
+                f"bytes_features names {name!r}, which is no column{hint}", DataViewWarning, 4
+            )
 
     @property
     def schema(self) -> pa.Schema:
@@ -85,13 +110,36 @@ class UniformSchema:
 
     def _type(self, path: FeaturePath) -> pa.DataType:
         column = self._columns[path]
-        is_text = path not in self._binary and pa.types.is_large_binary(column.leaf)
+        is_bytes = path in self._binary or self._bytes_features & _spellings(path)
+        is_text = not is_bytes and pa.types.is_large_binary(column.leaf)
         result = pa.large_string() if is_text else column.leaf
         # A tensor shows a missing value as an empty list. In an Example, they are two things.
         is_single = column.longest <= 1 and (self._empty_is_missing or column.shortest == 1)
-        for _ in range(column.depth - is_single):
+        for _ in range(column.depth - (is_single and path not in self._lists)):
             result = pa.large_list(result)
         return result
+
+
+class FixedSchema(UniformSchema):
+    """For a decoder whose batches are already as users should see them."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        super().__init__(Undecoded())
+        self._schema = schema
+
+    def observe(self, batch: pa.RecordBatch) -> None:
+        """There is nothing to learn."""
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._schema
+
+    def conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        return batch
+
+
+def _spellings(path: FeaturePath) -> set[str]:
+    return {path[-1], ".".join(path)}
 
 
 def _is_text(values: pa.Array) -> bool:

@@ -1,13 +1,23 @@
-"""A view for Examples, SequenceExamples or ranking lists, from what all their records hold."""
+"""The view that gives tensors of records which were read without one."""
 
 from __future__ import annotations
 
+from typing import Any
+
 from tfx_dataview.decoders.examples import decoder
 from tfx_dataview.decoders.examples.feature_specs import infer_source
+from tfx_dataview.decoders.proto.decoder import ProtoDecoder
 from tfx_dataview.errors import DecoderError
+from tfx_dataview.protos.typed import Selection
 from tfx_dataview.records.examples.decoder import FeatureDecoder
 from tfx_dataview.records.source import Source
 from tfx_dataview.views.decoder import ViewDecoder
+
+
+def flat_view(selection: Selection) -> ViewDecoder:
+    """Return a view with an output for each leaf of a typed table."""
+    options: dict[str, Any] = {"rows": selection.rows, "max_depth": selection.max_depth}
+    return ViewDecoder(ProtoDecoder(selection.types, selection.fields, **options))
 
 
 def inferred_view(source: Source) -> ViewDecoder:

@@ -35,7 +35,7 @@ __all__ = ["DatasetOptions", "record_dataset"]
 
 Decode = Callable[[tf.Tensor], Any]
 
-_CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = 8 << 20
 _TRIAL_RECORDS = 1024  # A decoder may pad to the longest record, so not a whole chunk.
 _CHUNK_SPEC = (RECORDS_SPEC, tf.TensorSpec([None], tf.int64))
 
@@ -50,6 +50,16 @@ def record_dataset(
     """
     # AutoGraph has nothing to convert here, and would take a good part of a second to see that.
     return tf.autograph.experimental.do_not_convert(_Pipeline(source, options, decode).dataset)()
+
+
+def with_label(outputs: Any, key: str | None) -> Any:
+    """Return the outputs, or with a `key` the others and that one."""
+    if key is None:
+        return outputs
+    if key not in outputs:
+        hint = did_you_mean(key, outputs) or f", which are {', '.join(outputs)}."
+        raise ArgumentError(f"The label_key {key!r} is not among the outputs{hint}")
+    return {name: value for name, value in outputs.items() if name != key}, outputs[key]
 
 
 class _Pipeline:
@@ -79,13 +89,13 @@ class _Pipeline:
 
     def _read_file(self, path: str) -> Iterator[RawBatch]:
         if not self._gates:
-            return self._source.raw_batches(Shard(path), max_bytes=_CHUNK_BYTES)
+            return self._source.raw_batches(Shard(path), max_bytes=CHUNK_BYTES)
         most = _TRIAL_RECORDS if self._source.on_damage == "skip" else BATCH_RECORDS
         passed = self._source.map(
             lambda batch: [gate(batch) for gate in self._gates],
             Shard(path),
             max_records=most,
-            max_bytes=_CHUNK_BYTES,
+            max_bytes=CHUNK_BYTES,
         )
         return (batch for _, batch in passed)
 
@@ -124,13 +134,7 @@ class _Pipeline:
 
     def _outputs(self, records: tf.Tensor) -> Any:
         assert self._decode
-        outputs, key = self._decode(records), self._options.label_key
-        if key is None:
-            return outputs
-        if key not in outputs:
-            hint = did_you_mean(key, outputs) or f", which are {', '.join(outputs)}."
-            raise ArgumentError(f"The label_key {key!r} is not among the outputs{hint}")
-        return {name: value for name, value in outputs.items() if name != key}, outputs[key]
+        return with_label(self._decode(records), self._options.label_key)
 
     def _blame(self, records: np.ndarray, origins: np.ndarray) -> None:
         """Raise the error for a chunk in which some batch did not decode."""

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool
+from google.protobuf import descriptor_pb2, message_factory
+from google.protobuf.message import DecodeError
 
 from tfx_dataview.errors import UndecodableError
-from tfx_dataview.records.message_classes import message_class, parse_whole
 
 # TensorFlow's own classes would import TensorFlow. Maps are lists here, since the versions of
 # protobuf disagree on an entry that has an unknown field. Floats are bits, so NaNs stay the same.
+_PACKAGE = "tfx_dataview.examples"
 _MESSAGES = {
     "Sequence": {"context": "Features", "lists": "Lists"},
     "Ranking": {"items": "Example*", "context": "Example"},
@@ -34,9 +36,14 @@ def rewritten(record: bytes, is_ranking: bool) -> bytes:
     Raises:
         UndecodableError: Protobuf refuses the record.
     """
-    message = _classes()["Ranking" if is_ranking else "Sequence"]()
-    if not parse_whole(record, message):
-        raise UndecodableError("it is cut short, or not a message of this type")
+    message = _classes()[f"{_PACKAGE}.{'Ranking' if is_ranking else 'Sequence'}"]()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Protobuf 3 only warns when it stops half way.
+            if message.MergeFromString(record) != len(record):
+                raise DecodeError
+    except DecodeError as error:
+        raise UndecodableError("it is cut short, or not a message of this type") from error
     message.DiscardUnknownFields()
     if is_ranking:
         maps = [example.features for example in (*message.items, message.context)]
@@ -57,7 +64,7 @@ def _keep_last_of_each_name(entries: Any) -> None:
 
 @functools.cache
 def _classes() -> dict[str, Any]:
-    file = descriptor_pb2.FileDescriptorProto(name="examples.proto")
+    file = descriptor_pb2.FileDescriptorProto(name="tfx_dataview/examples.proto", package=_PACKAGE)
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
         for number, (field_name, spelling) in enumerate(fields.items(), 1):
@@ -65,13 +72,11 @@ def _classes() -> dict[str, Any]:
             kind = spelling.rstrip("*")
             field.label = field.LABEL_OPTIONAL if kind == spelling else field.LABEL_REPEATED
             if kind in _MESSAGES:
-                field.type, field.type_name = field.TYPE_MESSAGE, f".{kind}"
+                field.type, field.type_name = field.TYPE_MESSAGE, f".{_PACKAGE}.{kind}"
             else:
                 field.type = getattr(field, f"TYPE_{kind.upper()}")
         if name == "Feature":
             message.oneof_decl.add(name="kind")
             for field in message.field:
                 field.oneof_index = 0
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return {name: message_class(pool.FindMessageTypeByName(name)) for name in _MESSAGES}
+    return message_factory.GetMessages([file])

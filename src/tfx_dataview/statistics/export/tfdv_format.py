@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -117,6 +117,18 @@ def _write_numbers(
     }
     write_marks(figures, out)
     write_fine_histogram(numbers.finite, out)
+    write_marks({custom_stats.IS_TIMESTAMP: feature.declared.is_timestamp}, out)
+    if feature.declared.names and not numbers.rank_error:
+        counts = zip(numbers.finite.values.tolist(), numbers.finite.counts.tolist(), strict=True)
+        _write_names(feature.declared.names, counts, out)
+
+
+def _write_names(
+    names: Mapping[int, str], counts: Iterable[tuple[int, float]], out: FeatureNameStatistics
+) -> None:
+    add = out.custom_stats.add(name=custom_stats.NAMED_VALUES).rank_histogram.buckets.add
+    for rank, (number, count) in enumerate(sorted(counts, key=lambda pair: -pair[1])):
+        add(low_rank=rank, high_rank=rank, label=names.get(number, str(number)), sample_count=count)
 
 
 def _write_distribution(numbers: Distribution, options: StatisticsOptions, out: Any) -> None:
@@ -145,6 +157,9 @@ def _write_strings(
         write_top(feature.weighted_values, *sizes, out.string_stats.weighted_string_stats)
     if strings.is_estimate:
         out.custom_stats.add(name=custom_stats.TOP_VALUES_COUNT_ERROR, num=strings.error)
+    elif feature.declared.names and strings.sizes.count:  # An enum that was made categorical.
+        counts = [(int(value), count) for value, count in strings.top(strings.num_distinct())]
+        _write_names(feature.declared.names, counts, out)
 
 
 def write_top(strings: StringSummary, num_top_values: int, num_ranks: int, out: Any) -> None:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from tfx_dataview.buffers import validity_of
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError
+from tfx_dataview.records.declared import UNDECLARED
 from tfx_dataview.statistics.nesting import Column, Lists, Path, is_named, spread
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.sketches.tally import Tally, count, steps
@@ -81,6 +82,7 @@ class FeatureSummary:
     def __init__(self, path: Path, options: StatisticsOptions) -> None:
         self.path = path
         self.kind: str | None = None
+        self.declared = UNDECLARED
         self.levels: list[Level] = []
         # For nested lists: how many values each outermost list holds in all.
         self.innermost = Level()
@@ -97,6 +99,9 @@ class FeatureSummary:
         if self._arrow_type != (values.type, len(column.levels)):
             self._require_type(self._kind_of(values.type), len(column.levels), origin)
             self._arrow_type = (values.type, len(column.levels))
+        self.declared = column.declared
+        if row_weights is not None and column.only_rows is not None:
+            row_weights = row_weights[column.only_rows]
         weights = None if row_weights is None else spread(row_weights, column.outer)
         for level, lists in zip(self.levels, column.levels, strict=False):
             level.add(lists, weights)
@@ -131,6 +136,8 @@ class FeatureSummary:
     def adopt_type(self, other: FeatureSummary) -> None:
         """Take on the kind and depth of `other`, or raise if they differ from what was seen."""
         self._require_type(other.kind, len(other.levels), other._origin)
+        if other.kind:
+            self.declared = other.declared
 
     def _require_type(self, kind: str | None, depth: int, origin: str) -> None:
         if kind and self.kind and (kind, depth) != (self.kind, len(self.levels)):

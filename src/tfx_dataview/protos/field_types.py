@@ -9,7 +9,7 @@ from typing import NoReturn
 import numpy as np
 import pyarrow as pa
 
-from tfx_dataview.buffers import offsets_of
+from tfx_dataview.buffers import bitmap, offsets_of
 from tfx_dataview.errors import DecoderError
 from tfx_dataview.protos.decoded import DecodedProtos, dtype_of, named
 from tfx_dataview.protos.message_types import Field, MessageTypes, Steps, choices
@@ -25,12 +25,12 @@ _SAFE_SECONDS = 9_223_372_033  # With any nanos, this many fit in 64 bits of nan
 
 
 @dataclasses.dataclass(slots=True)
-class Shape:
+class FieldType:
     """One value of a field: for a repeated field, one element."""
 
     node: Node
     type: pa.DataType
-    parts: Sequence[Shape] = ()
+    parts: Sequence[FieldType] = ()
     is_entry: bool = False  # Of a map.
     outer_type: pa.DataType = None  # With the list around it, if the field is repeated.
 
@@ -53,7 +53,7 @@ class Shape:
             return self.parts[0].array(decoded, count, gate)
         validity, nulls = None, 0
         if gate and (nulls := count - np.count_nonzero(present := decoded.presence(gate, count))):
-            validity = _bits(present)
+            validity = bitmap(present)
         if pa.types.is_struct(self.type):
             children = [part._inside(decoded, count) for part in self.parts]
             return pa.Array.from_buffers(self.type, count, [validity], nulls, 0, children)
@@ -75,7 +75,7 @@ class Shape:
         if field.message in _TIMES:
             return [pa.py_buffer(self._nanoseconds(decoded, count))]
         if field.message:
-            return [_bits(np.ones(count, bool))]
+            return [bitmap(np.ones(count, bool))]
         if not field.is_number:
             offsets, text = decoded.strings(node, count)
             return [pa.py_buffer(offsets), text]
@@ -83,7 +83,7 @@ class Shape:
         if field.enum:
             names = named(field.enum, numbers)
             return [pa.py_buffer(offsets_of(names).astype(np.int32)), names.buffers()[2]]
-        return [_bits(numbers) if field.kind == "bool" else pa.py_buffer(numbers)]
+        return [bitmap(numbers) if field.kind == "bool" else pa.py_buffer(numbers)]
 
     def _nanoseconds(self, decoded: DecodedProtos, count: int) -> np.ndarray:
         seconds, nanos = (decoded.numbers(part.node, count) for part in self.parts)
@@ -102,31 +102,31 @@ class Shape:
         return seconds * 10**9 + nanos
 
 
-class Shapes:
-    """Makes shapes, and adds the nodes that they need. Strings in `as_bytes` become binary."""
+class FieldTypes:
+    """Makes field types, and adds the nodes that they need. Strings in `as_bytes` become binary."""
 
     def __init__(self, types: MessageTypes, expansion: Expansion, as_bytes: Container[str]) -> None:
         self._types = types
         self._expansion = expansion
         self._as_bytes = as_bytes
 
-    def of(self, node: Node) -> Shape:
+    def of(self, node: Node) -> FieldType:
         field = node.steps[-1]
         if field.message is None:
-            return Shape(node, self._scalar_type(node.steps))
+            return FieldType(node, self._scalar_type(node.steps))
         if field.message in _TIMES or is_wrapper(field):
             parts = [self.of(node.child(inner)) for inner in self._types.inside(node.steps)]
-            return Shape(node, _TIMES.get(field.message, parts[0].type), parts)
+            return FieldType(node, _TIMES.get(field.message, parts[0].type), parts)
         inside = with_choices(list(self._expansion.inside(node.steps)))
         parts = [self.of(node.child(inner)) for inner in inside]
         if not parts:
-            return Shape(node, pa.bool_())  # Parquet and DuckDB refuse a struct with no fields.
+            return FieldType(node, pa.bool_())  # Parquet and DuckDB refuse a struct with no fields.
         if field.is_map and len(parts) == 2:
             parts.sort(key=lambda part: part.node.steps[-1].number)
             key = pa.field("key", parts[0].type, nullable=False)
-            return Shape(node, pa.struct([key, ("value", parts[1].type)]), parts, is_entry=True)
+            return FieldType(node, pa.struct([key, ("value", parts[1].type)]), parts, is_entry=True)
         fields = [(part.node.steps[-1].name, part.outer_type) for part in parts]
-        return Shape(node, pa.struct(fields), parts)
+        return FieldType(node, pa.struct(fields), parts)
 
     def _scalar_type(self, steps: Steps) -> pa.DataType:
         field = steps[-1]
@@ -153,10 +153,6 @@ def list_type(element: pa.DataType, is_map: bool) -> pa.DataType:
 def in_lists(kind: pa.DataType, offsets: np.ndarray, elements: pa.Array) -> pa.Array:
     buffers = [None, pa.py_buffer(offsets)]
     return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, 0, 0, [elements])
-
-
-def _bits(flags: np.ndarray) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
 def _require_text(data: list[pa.Buffer], count: int, decoded: DecodedProtos, node: Node) -> None:
