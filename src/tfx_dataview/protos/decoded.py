@@ -7,6 +7,7 @@ reads as zeros, which all such fields share.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +40,7 @@ class DecodedProtos:
 
     def __init__(self, table: FieldTable, batch: RawBatch, rows: Sequence[Node] = ()) -> None:
         self.batch = batch
-        self._columns = table.decode(batch)
+        self._columns: dict[int, tuple[Any, ...]] = table.decode(batch)
         self._zeros = np.zeros(0, np.uint8)
         self._row_levels = [node for node in rows if node.steps[-1].repeated]
         # For each level above the rows, the slot there of each row's ancestor.

@@ -59,7 +59,7 @@ class FlatDecoder:
             return [""]
         output = self._outputs[name][0]
         ends = [at + 1 for at in repeated_below(output.steps, self.plan.rows)]
-        ends += [len(output.gate)] if output.gate and output.fill is None else []
+        ends += [len(output.gate)] if output.gate and _is_optional(output) else []
         return ["/".join(field.name for field in output.steps[:end]) for end in ends]
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
@@ -70,7 +70,7 @@ class FlatDecoder:
         arrays = [
             lists.of_one(from_numpy(decoded.record_index))
             if name == self.record_index_column
-            else XX
+            else lists.column(*self._outputs[name], bool(self.ragged_dimensions(name)))
             for name in schema.names
         ]
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
@@ -86,7 +86,7 @@ class FlatDecoder:
         leaf = output.steps[-1]
         is_number = leaf.is_number and not output.as_names
         kind = pa.from_numpy_dtype(_wide(leaf)) if is_number else pa.large_binary()
-        for _ in range(max(1, _depth(output, self.plan.rows) + _is_optional(output))):
+        for _ in range(max(1, len(self.ragged_dimensions(name)))):
             kind = pa.large_list(kind)
         return self._declared(output).on(pa.field(name, kind))
 
@@ -95,7 +95,7 @@ class FlatDecoder:
         names = {0: "false", 1: "true"} if leaf.kind == "bool" else {}
         is_in_timestamp = bool(above) and above[-1].message == "google.protobuf.Timestamp"
         return Declared(
-            is_list=_depth(output, self.plan.rows) > 0 and not _is_optional(output),
+            is_list=bool(repeated_below(output.steps, self.plan.rows)) and not _is_optional(output),
             is_bytes=leaf.kind == "bytes",
             is_timestamp=is_in_timestamp and leaf.name == "seconds",
             names=leaf.enum.names if leaf.enum and not output.as_names else names,
@@ -105,10 +105,6 @@ class FlatDecoder:
 def repeated_below(steps: Steps, rows: Steps) -> list[int]:
     """Return the positions of the repeated fields on a path that are not also above the rows."""
     return [i for i, f in enumerate(steps) if f.repeated and steps[: i + 1] != rows[: i + 1]]
-
-
-def _depth(output: Output, rows: Steps) -> int:
-    return len(repeated_below(output.steps, rows))
 
 
 def _is_optional(output: Output) -> bool:
@@ -128,14 +124,14 @@ class _Lists:
     decoded: DecodedProtos
     offsets: dict[Node | int, np.ndarray] = dataclasses.field(default_factory=dict)
 
-    def column(self, output: Output, nodes: Sequence[Node], depth: int) -> pa.Array:
+    def column(self, output: Output, nodes: Sequence[Node], is_ragged: bool) -> pa.Array:
         gate = nodes[len(output.gate) - 1] if output.gate else None
 
         def values(count: int) -> pa.Array:
             array = self._values(output, nodes[-1], gate, count)
             if gate and output.fill is None:
                 return list_array(self._presence_offsets(gate, count), array)
-            return array if depth else self.of_one(array)
+            return array if is_ragged else self.of_one(array)
 
         return self.decoded.column(nodes, values, self._of_elements)
 

@@ -73,7 +73,7 @@ def read(
         columns: The features, outputs or paths to read, in this order. None is all of them.
         on_damage: "fail", or "skip" to carry on after damage and warn of what was lost.
         bytes_features: Columns that stay bytes, whatever they hold.
-        descriptor_set: In place of a class: `protoc -o` output, a .proto file or a FileDescriptorSet.
+        descriptor_set: With no class: `protoc -o` output, a .proto file or a FileDescriptorSet.
         message_type: The name of the records' message in it.
         proto_path: More folders for the imports of a .proto file.
         rows: With a message type, the path of a repeated field. Each element becomes a row.

@@ -95,7 +95,7 @@ class ViewDecoder:
         )
 
     def check(self, batch: RawBatch) -> None:
-        """Raise DecoderError if the decoder's own `check_records`, or its plan, refuses the sample."""
+        """Raise DecoderError if the decoder's `check_records`, or its plan, refuses the sample."""
         run_own_check(self._checker, [batch])
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:

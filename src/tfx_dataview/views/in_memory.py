@@ -13,7 +13,7 @@ from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 from tfx_dataview.files.filesystem import list_files
 from tfx_dataview.views import store
 from tfx_dataview.views.arrow_graph import ArrowGraph
-from tfx_dataview.views.tracing import TracedDecoder
+from tfx_dataview.views.tracing import TracedDecoder, eagerly
 
 # What this process has been sent, and built of it: a worker unpickles a decoder for every task.
 _received: dict[str, TFGraphRecordDecoder] = {}

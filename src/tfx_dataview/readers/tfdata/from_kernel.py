@@ -67,7 +67,7 @@ class _Pipeline:
                 yield self._taken_apart(columns, count)
 
     def _decoded(self, raw: RawBatch) -> Iterator[tuple[pa.RecordBatch, int]]:
-        """Yield whole batches, as many at once as decode together, and how many records they are."""
+        """Yield whole batches, as many at once as decode together, and their number of records."""
         size = self._options.batch_size
         try:
             columns = self._kernel(raw)

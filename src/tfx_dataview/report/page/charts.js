@@ -21,7 +21,12 @@ function percent(share) {
 }
 
 // Returns a formatter with enough digits to tell values apart between `low` and `high`.
-function tickFormat(low, high) {
+// With `dates`, values are seconds since 1970, and are shown in UTC.
+function tickFormat(low, high, dates) {
+  if (dates && low >= -62135596800 && high < 253402300800) { // The years 1 to 9999.
+    const length = high - low > 20 * 86400 ? 10 : high - low > 1200 ? 16 : 19;
+    return (value) => new Date(value * 1000).toISOString().slice(0, length).replace("T", " ");
+  }
   const size = Math.max(Math.abs(low), Math.abs(high));
   const extra = high > low ? Math.floor(Math.log10(size / (high / 2 - low / 2) / 2)) : 3;
   const digits = Math.min(17, 3 + Math.max(0, extra || 0));
@@ -54,10 +59,10 @@ const tooltip = (heading, series, describe) =>
   [heading, ...series.map((one) => `${one.name}: ${describe(one)}`)].join("\n");
 
 // `below` and `above` say that the first and the last share are tails, outside the edges.
-function histogram({ edges, whole, below, above }, series, { log, large }) {
+function histogram({ edges, whole, below, above }, series, { log, large, dates }) {
   const scale = shareScale(series, log);
   const [low, high] = [edges[0], edges.at(-1)];
-  const tick = tickFormat(low, high);
+  const tick = tickFormat(low, high, dates);
   const last = (i) => (whole ? edges[i + 1] - 1 : edges[i + 1]);
   const ranges = edges.slice(1).map((_, i) =>
     (edges[i] === last(i) ? tick(edges[i]) : `${tick(edges[i])} to ${tick(last(i))}`));
@@ -127,7 +132,7 @@ function topValues(labels, series, { log, large }) {
 }
 
 // Each series has `points`: [share of values at or below, value].
-function quantiles(series, { log }) {
+function quantiles(series, { log, dates }) {
   const all = series.flatMap((one) => one.points);
   const extent = (i) => [Math.min(...all.map((p) => p[i])), Math.max(...all.map((p) => p[i]))];
   const [[first, last], [low, high]] = [extent(0), extent(1)];
@@ -136,7 +141,7 @@ function quantiles(series, { log }) {
   const span = warp(high) - warp(low);
   const x = ([share]) => `${last > first ? ((share - first) / (last - first)) * 100 : 50}%`;
   const y = ([, value]) => `${span ? (1 - (warp(value) - warp(low)) / span) * 100 : 50}%`;
-  const tick = tickFormat(low, high);
+  const tick = tickFormat(low, high, dates);
   const describe = (one, [share, value]) => `${one.name}, ${percent(share)}: ${tick(value)}`;
   const marks = series.flatMap((one, order) =>
     one.points.map((point, i) => {

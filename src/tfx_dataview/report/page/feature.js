@@ -33,7 +33,7 @@ function mainCharts(feature, shown, options) {
   const bars = seriesOf(feature, shown, (summary) => summary.histogram);
   const top = seriesOf(feature, shown, (summary) => summary.top);
   const charts = [];
-  if (bars.length) charts.push(["Histogram", "share of values", bars, histogram(feature.axis, bars, options)]);
+  if (bars.length) charts.push(["Histogram", "share of values", bars, histogram(feature.axis, bars, { ...options, dates: feature.dates })]);
   if (top.length) charts.push(["Top values", "share of values", top, topValues(feature.labels, top, options)]);
   return charts;
 }
@@ -46,7 +46,8 @@ function quantileCharts(feature, shown, options) {
   }
   return curves.flatMap(([title, note, pick]) => {
     const series = seriesOf(feature, shown, pick);
-    return series.length ? [[title, note, series, quantiles(series, options)]] : [];
+    const dates = feature.dates && title === "Quantiles";
+    return series.length ? [[title, note, series, quantiles(series, { ...options, dates })]] : [];
   });
 }
 
