@@ -1,11 +1,11 @@
+import importlib.util
 import json
-import os
-import sqlite3
 
 import pytest
 
 import shop
 import tfx_dataview as dv
+from airflow_scheduler import Airflow
 from tfrecords import write_records
 from tfx_dataview.views.manifest import read_manifest
 
@@ -26,7 +26,7 @@ TASKS = {
 PARSE = """
 import json, sys
 from airflow.models import DagBag
-import tfx.v1, tfx.orchestration.airflow.airflow_dag_runner
+import tfx.v1, airflow.operators.python
 
 before, started = set(sys.modules), []
 sys.addaudithook(lambda event, args: event == "subprocess.Popen" and started.append(str(args[1])))
@@ -43,7 +43,7 @@ import datetime
 from tfx import v1 as tfx
 import tfx_dataview as dv
 
-field = tfx.dsl.experimental.RuntimeParameter("fields", ptype=str, default='["id"]')
+field = tfx.dsl.experimental.RuntimeParameter("fields", ptype=str)
 provider = dv.DataViewProvider(descriptor_set={descriptors!r}, message_type="Order", fields=field)
 store = tfx.orchestration.metadata.sqlite_metadata_connection_config({root!r} + "/store.sqlite")
 records = tfx.components.ImportExampleGen({root!r} + "/data", payload_format=11)  # FORMAT_PROTO
@@ -56,39 +56,26 @@ dag = dv.airflow_dag(pipeline, schedule=None, start_date=datetime.datetime(2024,
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    return tmp_path_factory.mktemp("airflow")
-
-
-@pytest.fixture(scope="module")
-def python(home):
-    """Runs Python with an Airflow of its own."""
-    env = {
-        **os.environ,
-        "AIRFLOW_HOME": str(home),
-        "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
-        "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "300",
-        "AIRFLOW__USAGE_DATA_COLLECTION__ENABLED": "False",
-    }
-    (home / "dags").mkdir()
-    shop.run_python("-m", "airflow", "db", "migrate", env=env, cwd=home)
-    return lambda *arguments: shop.run_python(*arguments, env=env, cwd=home)
+def airflow(tmp_path_factory):
+    if not importlib.util.find_spec("airflow"):
+        pytest.skip("Airflow 2 does not run on Python 3.13")
+    return Airflow(tmp_path_factory.mktemp("airflow"))
 
 
 @pytest.fixture
-def project(home, tmp_path):
+def project(airflow, tmp_path):
     # Airflow would take the braces for a template.
     data = shop.write_orders(tmp_path / "orders {{ ds }}")
     folder = tmp_path / "Returns {{ ds }}"
     assert shop.init(folder, data, "items.returned", "--orchestrator", "airflow") == 0
-    link = home / "dags" / "returns_dag.py"
+    link = airflow.dags / "returns_dag.py"
     link.symlink_to(folder / "airflow_dag.py")
     yield folder
     link.unlink()
 
 
-def test_parsing_the_dag_packages_and_runs_nothing(project, python, tmp_path):
-    python("-c", PARSE, tmp_path / "parsed.json")
+def test_parsing_the_dag_packages_and_runs_nothing(project, airflow, tmp_path):
+    airflow.python("-c", PARSE, tmp_path / "parsed.json")
 
     parsed = json.loads((tmp_path / "parsed.json").read_text())
     assert parsed["errors"] == {}
@@ -99,12 +86,10 @@ def test_parsing_the_dag_packages_and_runs_nothing(project, python, tmp_path):
     assert not heavy.intersection(parsed["imported"])
 
 
-def test_the_dag_runs_from_raw_protos_to_a_pushed_model(project, python, home):
-    python("-m", "airflow", "dags", "test", "returns-ds")
+def test_the_dag_runs_from_raw_protos_to_a_pushed_model(project, airflow):
+    airflow.python("-m", "airflow", "dags", "test", "returns-ds")
 
-    with sqlite3.connect(home / "airflow.db") as database:
-        query = "select task_id, state from task_instance where dag_id = 'returns-ds'"
-        assert dict(database.execute(query)) == dict.fromkeys(TASKS, "success")
+    assert airflow.tasks("returns-ds") == [dict.fromkeys(TASKS, ("success", 1))]
     output = project / "output" / "airflow"
     assert not [path for path in output.glob("artifacts/DataViewBinder/**/*") if path.is_file()]
 
@@ -123,7 +108,7 @@ def test_the_dag_runs_from_raw_protos_to_a_pushed_model(project, python, home):
     assert answers["probability"] == pytest.approx([0, 1], abs=0.1)
 
 
-def test_runtime_parameters_and_own_beam_arguments_reach_a_task(python, tmp_path):
+def test_runtime_parameters_and_own_beam_arguments_reach_a_task(airflow, tmp_path):
     write_records(tmp_path / "data" / "part", shop.orders(20))
     descriptors = tmp_path / "shop.desc"
     descriptors.write_bytes(shop.descriptors().SerializeToString())
@@ -131,7 +116,7 @@ def test_runtime_parameters_and_own_beam_arguments_reach_a_task(python, tmp_path
     dag.write_text(WITH_PARAMETER.format(descriptors=str(descriptors), root=str(tmp_path)))
 
     conf = json.dumps({"fields": '["customer.age"]'})
-    python("-m", "airflow", "dags", "test", "parameter", "--subdir", dag, "--conf", conf)
+    airflow.python("-m", "airflow", "dags", "test", "parameter", "--subdir", dag, "--conf", conf)
 
     (view,) = tmp_path.glob("DataViewProvider/data_view/*")
     assert list(read_manifest(str(view)).outputs) == ["customer.age"]

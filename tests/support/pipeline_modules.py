@@ -1,6 +1,8 @@
 """Decoders, Transform and Trainer functions that pipelines name by dotted path."""
 
 import json
+import os
+import signal
 from pathlib import Path
 
 import tensorflow as tf
@@ -71,4 +73,20 @@ def centre_materialised(fn_args):
     predictions = predict(features)[:, 0].numpy().tolist()
     Path(fn_args.model_run_dir, "predictions.json").write_text(json.dumps(predictions))
     signatures = dv.serving_signatures(model, fn_args, predict=predict)
+    tf.saved_model.save(model, fn_args.serving_model_dir, signatures=signatures)
+
+
+def centre_after_one_death(fn_args):
+    """A Trainer that is killed in its first try. Its model subtracts the mean of `scaled`."""
+    has_died = Path(fn_args.custom_config["has_died"])
+    if not has_died.exists():
+        has_died.touch()
+        os.makedirs(fn_args.serving_model_dir)
+        Path(fn_args.serving_model_dir, "half-written").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    model = tf.Module()
+    model.mean = tf.Variable(tf.reduce_mean(one_batch(fn_args)["scaled"]))
+    signatures = dv.serving_signatures(
+        model, fn_args, predict=lambda inputs: tf.reduce_sum(inputs["scaled"], 1) - model.mean
+    )
     tf.saved_model.save(model, fn_args.serving_model_dir, signatures=signatures)

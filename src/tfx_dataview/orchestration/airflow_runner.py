@@ -3,51 +3,86 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import json
 from typing import Any
 
-from tfx_dataview.errors import import_extra
+from tfx_dataview.errors import ArgumentError, import_extra
 
 
 def airflow_dag(pipeline: Any, **dag_arguments: Any) -> Any:
     """Return a TFX pipeline as an Airflow DAG, with a task for each component.
 
-    It differs from TFX's `AirflowDagRunner` in three ways. A module file is packaged when its task
-    starts, and not each time the scheduler parses the DAG file. Only runtime parameters are
-    rendered as templates, so braces in a path stay as they are. And a component's own Beam
-    arguments are used.
+    Unlike with TFX's `AirflowDagRunner`, a task can be retried or cleared, and a DAG can have
+    several components of one kind. A module file is packaged when its task starts, and not each
+    time the scheduler parses the DAG file. Braces in a path stay as they are, and a component's
+    own Beam arguments are used.
 
     Args:
-        pipeline: A `tfx.dsl.Pipeline`.
-        dag_arguments: Passed to `airflow.DAG`, such as `schedule` and `start_date`.
+        pipeline: A `tfx.dsl.Pipeline`. A runtime parameter takes its value from the run's `conf`,
+            or else from its default, which may be a template such as "{{ ds }}".
+        dag_arguments: Passed to `airflow.DAG`, such as `schedule` and `default_args`.
+
+    Raises:
+        FileError: TensorFlow cannot open the pipeline's root.
     """
-    import_extra("airflow", "airflow")
-    from tfx.orchestration.airflow import airflow_dag_runner as stock
-    from tfx.orchestration.data_types import RuntimeParameter
+    airflow = import_extra("airflow", "airflow")
+    from airflow.operators.python import PythonOperator
 
-    templated = {
-        node.id: [k for k, v in node.exec_properties.items() if isinstance(v, RuntimeParameter)]
-        for node in pipeline.components
-    }
-    for node in pipeline.components:
-        node._resolve_pip_dependencies = lambda root: None  # The runner's call that packages.
-    try:
-        dag = stock.AirflowDagRunner(stock.AirflowPipelineConfig(dag_arguments)).run(pipeline)
-    finally:
-        for node in pipeline.components:
-            del node._resolve_pip_dependencies
+    from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 
-    root = pipeline.pipeline_info.pipeline_root
+    require_tensorflow_opens(pipeline.pipeline_info.pipeline_root, "the pipeline root")
+    dag = airflow.DAG(pipeline.pipeline_info.pipeline_name, **dag_arguments)
     for node in pipeline.components:
-        task = dag.get_task(node.id)
-        task.op_kwargs = {"rendered": {k: node.exec_properties[k] for k in templated[node.id]}}
-        task.python_callable = functools.partial(_run, node, root, task.python_callable)
+        parameters = _runtime_parameters(node)
+        task = PythonOperator(
+            task_id=node.id,
+            python_callable=functools.partial(_run, pipeline, node, parameters),
+            # Airflow renders these, and nothing else.
+            op_kwargs={
+                "rendered": {k: p.default for k, p in parameters.items() if _is_template(p)}
+            },
+            dag=dag,
+        )
+        task.set_upstream([dag.get_task(upstream.id) for upstream in node.upstream_nodes])
     return dag
 
 
-def _run(node: Any, root: str, launch: Callable[..., None], rendered: Any, ti: Any) -> None:
-    node.exec_properties.update(rendered)
-    if package := getattr(node, "_resolve_pip_dependencies", None):  # Resolvers have none.
-        package(root)
-    beam_arguments = getattr(node.executor_spec, "beam_pipeline_args", [])  # The pipeline's too.
-    launch(exec_properties={}, beam_pipeline_args=beam_arguments, ti=ti)
+def _runtime_parameters(node: Any) -> dict[str, Any]:
+    from tfx.orchestration.data_types import RuntimeParameter
+
+    return {k: v for k, v in node.exec_properties.items() if isinstance(v, RuntimeParameter)}
+
+
+def _is_template(parameter: Any) -> bool:
+    default = parameter.default
+    return isinstance(default, str) and default.startswith("{{") and default.endswith("}}")
+
+
+def _run(
+    pipeline: Any, node: Any, parameters: dict[str, Any], rendered: dict[str, str], dag_run: Any
+) -> None:
+    from tfx_dataview.orchestration.airflow_task import run_node
+
+    values = {
+        key: _value(parameter, dag_run.conf, rendered.get(key, parameter.default))
+        for key, parameter in parameters.items()
+    }
+    run_node(pipeline, node, dag_run.run_id, values)
+
+
+def _value(parameter: Any, conf: dict[str, Any], default: Any) -> Any:
+    name, kind = parameter.name, parameter.ptype or str
+    value = default if conf.get(name) is None else conf[name]
+    if value is None:
+        raise ArgumentError(
+            f"The runtime parameter {name!r} has no value. Give it a default, or trigger the run "
+            "with a value for it in its `conf`."
+        )
+    # `conf` is JSON, so a list of fields may come as a list, and a number as text.
+    text = value if isinstance(value, str) else json.dumps(value)
+    try:
+        return kind(text)
+    except ValueError as error:
+        raise ArgumentError(
+            f"The runtime parameter {name!r} must be of type {kind.__name__}, but is {value!r}."
+        ) from error
