@@ -14,6 +14,7 @@ test: $(VENV)/.dev
 	$(PYTEST) -m "not slow"
 
 test-slow: $(VENV)/.dev
+	scripts/find-moto
 	$(PYTEST) -m slow
 
 fuzz: $(VENV)/.dev
@@ -26,7 +27,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 BENCHMARKS := statistics_speed statistics_scaling statistics_component proto_decoding \
-	example_decoding reading startup
+	example_decoding reading bucket_reading startup
 
 bench: $(VENV)/.dev
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done

@@ -15,7 +15,7 @@ from tfx.components.util import udf_utils
 from tfx.dsl.io import fileio
 
 from tfx_dataview.errors import DecoderError
-from tfx_dataview.files.filesystem import write_atomically
+from tfx_dataview.files.filesystem import look_up, write_atomically
 from tfx_dataview.protos.descriptors import load_descriptor_set
 
 
@@ -40,7 +40,7 @@ def stage_descriptors(path: str, pipeline_root: str) -> str:
     content = load_descriptor_set(path).SerializeToString(deterministic=True)
     name = f"{hashlib.sha256(content).hexdigest()}.pb"
     staged = os.path.join(pipeline_root, "_descriptors", name)
-    if not fileio.exists(staged):
+    if not look_up(staged):
         write_atomically(staged, content)
     return staged
 

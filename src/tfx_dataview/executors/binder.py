@@ -9,6 +9,7 @@ from tfx.types import Artifact
 
 from tfx_dataview.executors.artifact import Artifacts, single
 from tfx_dataview.executors.stock_readers import check_stock_can_read
+from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.readers import artifacts
 from tfx_dataview.views.manifest import read_manifest, view_fingerprint
 
@@ -25,6 +26,7 @@ class Executor(base_executor.BaseExecutor):
         cure = "Bind each span as it arrives, and resolve spans from the binder's output."
         examples = single(input_dict, "input_examples", cure)
         view = single(input_dict, "data_view")
+        require_tensorflow_opens(view.uri, "the view")
         for split in artifacts.split_names([examples]):
             check_stock_can_read(*artifacts.split_locations([examples], split))
 

@@ -6,14 +6,13 @@ path as a glob pattern. When that goes wrong they fail late, and name no file.
 
 from __future__ import annotations
 
-import os
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
-from tfx.dsl.io import fileio
-
 from tfx_dataview.errors import DataViewWarning, FileError
+from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.files.contents import detect_compression
+from tfx_dataview.files.filesystem import Entry, list_folder, look_up
 from tfx_dataview.files.finding import find_files
 
 # Beam decompresses these by suffix, and tf.data does not.
@@ -23,7 +22,9 @@ _SHOWN = 5
 
 def check_stock_can_read(folder: str) -> None:
     """Raise a FileError that lists what is in their way. Reads only the start of each file."""
-    if not fileio.isdir(folder):
+    require_tensorflow_opens(folder, "the examples")
+    entry = look_up(folder)
+    if not (entry and entry.is_folder):
         find_files(folder)  # A split given as a pattern must match something.
         return
     problems = _problems(folder)
@@ -38,22 +39,20 @@ def _problems(folder: str) -> list[str]:
         return ["they take the [, * or ? in its path for a pattern. Rename the folder."]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataViewWarning)  # Side files are reported below.
-        data = {os.path.basename(path) for path in find_files(folder)}
+        data = {path.rpartition("/")[2] for path in find_files(folder)}
     gzipped = {name for name in data if name.endswith(".gz")}
 
-    def problem(name: str) -> str | None:
-        path = os.path.join(folder, name)
-        if fileio.isdir(path):
+    def problem(entry: Entry) -> str | None:
+        name, empty = entry.name, not entry.size
+        if entry.is_folder:
             return f"{name} is a folder. Move it out."
-        with fileio.open(path, "rb") as file:
-            empty = not file.read(1)
         if name not in data:
             harmless = empty and not gzipped
             return None if harmless else f"{name} is not a data file. Move it out."
-        return None if empty else _compression_problem(name, detect_compression(path))
+        return None if empty else _compression_problem(name, detect_compression(entry.path))
 
     with ThreadPoolExecutor(16) as pool:  # In an object store, each file is a round trip.
-        problems = list(filter(None, pool.map(problem, sorted(fileio.listdir(folder)))))
+        problems = list(filter(None, pool.map(problem, list_folder(folder))))
     if not problems and gzipped and gzipped != data:
         return [f"{min(gzipped)} is gzip and {min(data - gzipped)} is not. Compress all or none."]
     return problems

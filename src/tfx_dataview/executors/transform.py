@@ -13,6 +13,7 @@ from tfx.utils import io_utils
 
 from tfx_dataview.executors.artifact import Artifacts, single
 from tfx_dataview.executors.serving import VIEW_IN_TRANSFORM_GRAPH
+from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.readers.artifacts import PAYLOAD_FORMAT, bound_view
 from tfx_dataview.views.manifest import view_fingerprint
 
@@ -28,6 +29,10 @@ class Executor(executor.Executor):
             super().Do(input_dict, output_dict, exec_properties)
             return
 
+        # TFX's own binder does not check these.
+        require_tensorflow_opens(view, "the view")
+        for examples in input_dict["examples"]:
+            require_tensorflow_opens(examples.uri, "the examples")
         # TFX keys the cache on the data's path alone, which every view of the files shares.
         scope = f"view-{view_fingerprint(view)}"
         caches = [_inside(cache, scope) for cache in input_dict.get("analyzer_cache") or []]

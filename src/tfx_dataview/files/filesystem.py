@@ -8,14 +8,16 @@ import re
 import shutil
 import stat
 from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from tfx_dataview.errors import DataViewError, FileError, missing_extra
+from tfx_dataview.files.remote import RemoteFile
 
 AnyPath = str | os.PathLike[str]
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
-_EXTRAS = {"gs": "gcs", "gcs": "gcs", "s3": "s3", "s3a": "s3"}
+# The schemes of object stores, and the extra that brings each one's client.
+_STORES = {"gs": "gcs", "gcs": "gcs", "s3": "s3", "s3a": "s3"}
 
 
 class Entry(NamedTuple):
@@ -35,26 +37,39 @@ def is_url(path: AnyPath) -> bool:
     return _SCHEME.match(os.fspath(path)) is not None
 
 
-def filesystem_of(path: AnyPath) -> tuple[Any, str]:
+def is_remote(path: AnyPath) -> bool:
+    """Tell whether the bytes of `path` come over a network."""
+    return _scheme(path) not in ("file", "local", "memory")
+
+
+def _scheme(path: AnyPath) -> str:
+    match = _SCHEME.match(os.fspath(path))
+    return match[1] if match else "file"
+
+
+def _filesystem_of(path: AnyPath) -> tuple[Any, str]:
     """Return the fsspec file system that holds `path`, and the path within it."""
     import fsspec
 
     path = os.fspath(path)
-    match = _SCHEME.match(path)
-    scheme = match[1] if match else "file"
+    scheme = _scheme(path)
     try:
         fsspec.get_filesystem_class(scheme)
     except ImportError as error:
-        if scheme in _EXTRAS:
-            raise missing_extra(f"{_EXTRAS[scheme]}fs", _EXTRAS[scheme]) from error
+        if scheme in _STORES:
+            raise missing_extra(f"{_STORES[scheme]}fs", _STORES[scheme]) from error
         raise FileError(f"Cannot open {path}: {error}") from error
     except ValueError as error:
         raise FileError(
             f"Cannot open {path}: fsspec has no file system for {scheme}://. "
             "Check the spelling, or install the package that provides it."
         ) from error
+    # fsspec answers from the listings that it keeps, which would hide new and rewritten files.
+    options = {"use_listings_cache": False} if scheme in _STORES else {}
     with explained("open", path):
-        return fsspec.core.url_to_fs(path)
+        filesystem, inner = fsspec.core.url_to_fs(path, **options)
+    filesystem.invalidate_cache(inner)
+    return filesystem, inner
 
 
 @contextlib.contextmanager
@@ -71,13 +86,15 @@ def explained(verb: str, path: AnyPath) -> Iterator[None]:
         raise FileError(f"Cannot {verb} {os.fspath(path)}: {reason}.") from error
 
 
-def open_file(path: AnyPath, mode: str = "rb") -> IO[Any]:
-    """Open a local path or a URL."""
+def open_file(path: AnyPath) -> IO[bytes]:
+    """Open a local path or a URL for reading."""
     with explained("open", path):
         if not is_url(path):
-            return open(path, mode)
-        filesystem, inner = filesystem_of(path)
-        return filesystem.open(inner, mode)
+            return open(path, "rb")
+        filesystem, inner = _filesystem_of(path)
+        if _scheme(path) not in _STORES:
+            return filesystem.open(inner, "rb")
+        return cast(IO[bytes], RemoteFile(filesystem, inner, os.fspath(path)))
 
 
 def copy_file(source: AnyPath, target: AnyPath) -> None:
@@ -91,17 +108,29 @@ def write_atomically(path: AnyPath, data: bytes) -> None:
     """Write a file whole or not at all, and make its folder if need be."""
     with explained("write", path):
         if is_url(path):
-            filesystem, inner = filesystem_of(path)
-            # An object store has no folders, and shows an object once its upload is complete.
-            with contextlib.suppress(OSError):
-                if not filesystem.exists(filesystem._parent(inner)):
-                    filesystem.makedirs(filesystem._parent(inner), exist_ok=True)
-            filesystem.pipe_file(inner, data)
+            _upload(path, data)
         elif os.path.exists(path) and not os.path.isfile(path):
             with open(path, "wb") as file:  # A rename would replace /dev/stdout or a pipe.
                 file.write(data)
         else:
             _replace(os.path.realpath(path), data)
+
+
+def _upload(url: AnyPath, data: bytes) -> None:
+    """An object store has no folders, and shows an object once its upload is complete."""
+    filesystem, inner = _filesystem_of(url)
+    try:
+        filesystem.pipe_file(inner, data)
+    except FileNotFoundError as error:
+        # `makedirs` would create a bucket whose name is mistyped.
+        top = inner[: inner.find("/", 1)]
+        if _scheme(url) in _STORES or not filesystem.exists(top):
+            raise FileError(
+                f"Cannot write {os.fspath(url)}: the bucket or top folder {top} does not exist. "
+                "Check its name, or create it."
+            ) from error
+        filesystem.makedirs(inner.rpartition("/")[0], exist_ok=True)
+        filesystem.pipe_file(inner, data)
 
 
 def _replace(path: str, data: bytes) -> None:
@@ -120,13 +149,39 @@ def _replace(path: str, data: bytes) -> None:
 def remove(path: AnyPath) -> None:
     """Remove a file, or a folder with all that it holds. It need not exist."""
     with explained("remove", path), contextlib.suppress(FileNotFoundError):
-        if is_url(path):
-            filesystem, inner = filesystem_of(path)
+        if _scheme(path) in _STORES:
+            # One by one, since `rm` takes a name with brackets for a pattern.
+            filesystem, inner = _filesystem_of(path)
+            entry = look_up(path)
+            if entry and not entry.is_folder:
+                filesystem.rm_file(inner)
+            elif entry:
+                for child in list_folder(path):
+                    remove(child.path)
+                _remove_marker(path)
+        elif is_url(path):
+            filesystem, inner = _filesystem_of(path)
             filesystem.rm(inner, recursive=True)
         elif os.path.isdir(path):
             shutil.rmtree(path)
         else:
             os.unlink(path)
+
+
+def remove_markers(folder: AnyPath) -> None:
+    """Remove the empty `name/` objects that stand for a store's folder and for those under it."""
+    entry = look_up(folder) if _scheme(folder) in _STORES else None
+    if entry and entry.is_folder:
+        for child in list_folder(folder):
+            if child.is_folder:
+                remove_markers(child.path)
+        _remove_marker(folder)
+
+
+def _remove_marker(folder: AnyPath) -> None:
+    filesystem, inner = _filesystem_of(folder)
+    with explained("remove", folder), contextlib.suppress(FileNotFoundError):
+        filesystem.rm_file(f"{inner.rstrip('/')}/")
 
 
 def look_up(path: AnyPath) -> Entry | None:
@@ -135,7 +190,7 @@ def look_up(path: AnyPath) -> Entry | None:
     with explained("open", path):
         try:
             if is_url(path):
-                filesystem, inner = filesystem_of(path)
+                filesystem, inner = _filesystem_of(path)
                 return _remote_entry(path, filesystem.info(inner))
             status = os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
@@ -164,8 +219,7 @@ def list_folder(folder: AnyPath) -> list[Entry]:
         if not is_url(folder):
             with os.scandir(folder or ".") as found:
                 return sorted(_local_entry(folder, item) for item in found)
-        filesystem, inner = filesystem_of(folder)
-        filesystem.invalidate_cache(inner)  # fsspec keeps listings, which would hide new shards.
+        filesystem, inner = _filesystem_of(folder)
         listed = {item["name"].rstrip("/"): item for item in filesystem.ls(inner, detail=True)}
         listed.pop(inner.rstrip("/"), None)  # The marker object that stands for the folder.
         return sorted(
@@ -177,7 +231,10 @@ def list_folder(folder: AnyPath) -> list[Entry]:
 def list_files(folder: AnyPath) -> list[str]:
     """Return the sorted names, relative to `folder`, of all files under it. It need not exist."""
     names = []
-    for entry in list_folder(folder) if look_up(folder) else []:
+    found = look_up(folder)
+    if found and not found.is_folder:
+        raise FileError(f"{found.path} is a file, not a folder.")
+    for entry in list_folder(folder) if found else []:
         if entry.is_folder:
             names += [f"{entry.name}/{name}" for name in list_files(entry.path)]
         else:

@@ -13,7 +13,7 @@ from tfx_dataview.buffers import (
 )
 from tfx_dataview.errors import RecordError
 from tfx_dataview.files.contents import inspect, inspect_file
-from tfx_dataview.files.filesystem import explained, file_size, open_file
+from tfx_dataview.files.filesystem import explained, file_size, is_remote, open_file
 from tfx_dataview.kernel import framing
 from tfx_dataview.kernel.framing import HEADER, OVERHEAD
 from tfx_dataview.records.batches import RawBatch, Shard
@@ -33,6 +33,8 @@ class TFRecord:
         return inspect_file(path).has_records
 
     def split(self, path: str, size: int, pieces: int) -> list[Shard]:
+        if is_remote(path):  # Finding the cuts would fetch most of the file a second time.
+            return [Shard(path)]
         with open_file(path) as file, explained("read", path):
             contents = inspect(file)
             if contents.compression != "none" or not contents.has_records:
