@@ -8,12 +8,14 @@ from typing import Any
 
 import apache_beam as beam
 import tensorflow as tf
+from apache_beam.utils.shared import Shared
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tfx.components.bulk_inferrer import executor
 from tfx.types import Artifact
 
 from tfx_dataview.errors import UndecodableError
 from tfx_dataview.executors.serving import Served, call_signature
+from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.readers.artifacts import split_files, split_names
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.halving import first_failure
@@ -34,9 +36,10 @@ class Executor(executor.Executor):
         inference_result: Artifact,
         inference_endpoint: Any,
     ) -> None:
+        model = inference_endpoint.saved_model_spec
+        require_tensorflow_opens(model.model_path, "the model")
         splits = list(data_spec.example_splits) or split_names(examples)
         paths = [path for split in splits for path in split_files(examples, split)]
-        model = inference_endpoint.saved_model_spec
         signatures = list(model.signature_name) or ["serving_default"]
         with self._make_beam_pipeline() as pipeline:
             (
@@ -56,9 +59,13 @@ class _Predict(beam.DoFn):
         self._model_path = model_path
         self._tags = tags
         self._signatures = signatures
+        self._shared = Shared()  # A worker has a copy of this DoFn for each thread.
 
     def setup(self) -> None:
-        self._model = tf.saved_model.load(self._model_path, self._tags)
+        self._model = self._shared.acquire(self._load)
+
+    def _load(self) -> Any:
+        return tf.saved_model.load(self._model_path, self._tags)
 
     def process(self, path: str) -> Iterator[bytes]:
         for batch in Source([path]).raw_batches(max_records=_BATCH_RECORDS):

@@ -6,6 +6,7 @@ gets too many predictions. Here the model sees each record once.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ import apache_beam as beam
 import numpy as np
 import tensorflow as tf
 import tensorflow_model_analysis as tfma
+from apache_beam.utils.shared import Shared
 
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.executors.serving import call_signature, view_index_name
@@ -36,10 +38,15 @@ class _PredictRows(beam.DoFn):
     def __init__(self, paths: list[str], config: tfma.EvalConfig) -> None:
         self._paths = paths
         self._config = config.SerializeToString()
+        # A worker has a copy of this DoFn for each thread, and they share the models.
+        self._shared = [Shared() for _ in paths]
 
     def setup(self) -> None:
         self._specs = tfma.EvalConfig.FromString(self._config).model_specs
-        self._models = [tf.saved_model.load(path) for path in self._paths]
+        self._models = [
+            shared.acquire(functools.partial(tf.saved_model.load, path))
+            for shared, path in zip(self._shared, self._paths, strict=True)
+        ]
         self._index_names = [view_index_name(model) for model in self._models]
 
     def process(self, extracts: dict[str, Any]) -> Iterator[dict[str, Any]]:

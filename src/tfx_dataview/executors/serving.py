@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,11 +13,15 @@ import tensorflow as tf
 import tensorflow_transform as tft
 from tfx_bsl.coders.tf_graph_record_decoder import LoadedDecoder
 
-from tfx_dataview.errors import ArgumentError
+from tfx_dataview.errors import ArgumentError, DataViewWarning
 from tfx_dataview.views.manifest import require_view
+from tfx_dataview.views.store import local_copy
 
 VIEW_IN_TRANSFORM_GRAPH = "data_view"
 RECORD_INDEX = "record_index"
+ROW_COUNT = "row_count"
+
+_Outputs = dict[str, tf.Tensor]
 
 
 def serving_signatures(
@@ -32,6 +37,8 @@ def serving_signatures(
     takes a vector of serialized records, named `examples`. `serving_default` gives the model's
     outputs. `transform_features` gives the dense features that the model saw, labels included,
     for Evaluator. Where one record gives many rows, both also give each row's `record_index`.
+    `by_record` is for a server that batches requests: it gives each of the model's outputs as
+    `[records, rows, ...]`, padded to the most rows in the batch, and each record's `row_count`.
 
     Args:
         model: A Keras model or `tf.Module`. The view and the Transform graph are attached to it,
@@ -46,7 +53,7 @@ def serving_signatures(
     steps = model.tfx_dataview_steps = tf.Module()
     folder = data_view or _find_view(fn_args)
     require_view(folder)
-    steps.view = tf.saved_model.load(folder)
+    steps.view = tf.saved_model.load(local_copy(os.fspath(folder)))
     decoder = LoadedDecoder(steps.view)
     steps.transform = None
     if fn_args.transform_graph_path:
@@ -54,22 +61,50 @@ def serving_signatures(
         steps.transform = graph.transform_features_layer()
         steps.transform._autocast = False  # Keras would hand a view's float64 over as float32.
 
-    def signature(finish: Callable[[dict[str, Any]], dict[str, tf.Tensor]]) -> Any:
-        @tf.function(autograph=False)
-        def serve(examples: tf.Tensor) -> dict[str, tf.Tensor]:
-            decoded = dict(decoder.decode_record(examples))
-            outputs = finish(decoded if steps.transform is None else steps.transform(decoded))
-            if decoder.record_index_tensor_name is not None:
-                outputs[RECORD_INDEX] = decoded[decoder.record_index_tensor_name].values
-            return outputs
-
-        return serve.get_concrete_function(tf.TensorSpec([None], tf.string, name="examples"))
+    def rows(examples: tf.Tensor, finish: Callable[[dict[str, Any]], _Outputs]) -> _Outputs:
+        decoded = dict(decoder.decode_record(examples))
+        outputs = finish(decoded if steps.transform is None else steps.transform(decoded))
+        if decoder.record_index_tensor_name is not None:
+            outputs[RECORD_INDEX] = decoded[decoder.record_index_tensor_name].values
+        return outputs
 
     call = predict or (lambda features: model(_inputs_of(model, features)))
-    return {
-        "serving_default": signature(lambda features: _named_outputs(call(features))),
-        "transform_features": signature(_dense_features),
+    default = _signature(lambda examples: rows(examples, lambda row: _named_outputs(call(row))))
+    signatures = {
+        "serving_default": default,
+        "transform_features": _signature(lambda examples: rows(examples, _dense_features)),
     }
+    outputs = default.structured_outputs
+    if unfit := [name for name in outputs if name == ROW_COUNT or outputs[name].shape.rank == 0]:
+        warnings.warn(
+            f"The model gets no `by_record` signature, because of its output {unfit[0]!r}. Pass a "
+            f"`predict` function whose outputs have an entry for each row, with no {ROW_COUNT!r}.",
+            DataViewWarning,
+            stacklevel=2,
+        )
+    else:
+        signatures["by_record"] = _signature(lambda examples: _by_record(default, examples))
+    return signatures
+
+
+def _signature(function: Callable[[tf.Tensor], _Outputs]) -> Any:
+    records = tf.TensorSpec([None], tf.string, name="examples")
+    return tf.function(function, autograph=False).get_concrete_function(records)
+
+
+def _by_record(serve: Callable[[tf.Tensor], _Outputs], examples: tf.Tensor) -> _Outputs:
+    """A batching server cuts each output by the number of records in each request."""
+    count = tf.size(examples)
+    outputs = dict(serve(examples))
+    index = tf.cast(outputs.pop(RECORD_INDEX, tf.range(count)), tf.int32)
+    for name, values in outputs.items():
+        message = f"The model's output {name!r} must have one entry for each row."
+        tf.debugging.assert_equal(tf.shape(values)[0], tf.size(index), message)
+    grouped = {
+        name: tf.ragged.stack_dynamic_partitions(values, index, count).to_tensor()
+        for name, values in outputs.items()
+    }
+    return grouped | {ROW_COUNT: tf.math.unsorted_segment_sum(tf.ones_like(index), index, count)}
 
 
 class Served(NamedTuple):

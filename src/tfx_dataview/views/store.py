@@ -72,10 +72,10 @@ def load_view(folder: Folder) -> LoadedDecoder:
     path = os.fspath(folder)
     key = (path if "://" in path else os.path.abspath(path), manifests.view_fingerprint(path))
     if not tf.compat.v1.executing_eagerly_outside_functions():
-        return read_decoder(_local_copy(key[0]))  # It belongs to the caller's graph.
+        return read_decoder(local_copy(key[0]))  # It belongs to the caller's graph.
     with _loading, tf.init_scope():
         if key not in _loaded:
-            _loaded[key] = read_decoder(_local_copy(key[0]))
+            _loaded[key] = read_decoder(local_copy(key[0]))
         return _loaded[key]
 
 
@@ -110,7 +110,8 @@ def scratch_folder() -> Path:
     return Path(folder)
 
 
-def _local_copy(folder: str) -> str:
+def local_copy(folder: str) -> str:
+    """Return a local folder that holds the view, and that TensorFlow can load."""
     # TensorFlow knows few URL schemes, and takes the path of a checkpoint for a pattern.
     if not re.search(r"://|[*?[\\]", folder):
         return folder
