@@ -1,20 +1,20 @@
 import contextlib
 import json
-import os
+import re
 import runpy
 import shutil
 import sys
 import warnings
-from pathlib import Path
 from unittest import mock
 
 import pytest
 import yaml
 
+import buckets
 import shop
 import tfx_dataview as dv
 from kubeflow_backend import Run
-from tfrecords import write_records
+from tfrecords import example, write_records
 from tfx_dataview.cli import main
 from tfx_dataview.demo import made_up
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
@@ -26,6 +26,12 @@ def in_process(flag, module, *arguments, cwd):
     """Run a task's command without the 15 seconds that a new process spends on imports."""
     with mock.patch.object(sys, "argv", [module, *arguments]), contextlib.suppress(SystemExit):
         runpy.run_module(module, run_name="__main__")
+
+
+@pytest.fixture
+def store():
+    with buckets.serving("gs") as store:
+        yield store
 
 
 @pytest.fixture
@@ -76,13 +82,14 @@ def test_a_cache_that_would_miss_new_data_is_warned_of(spans, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_newest_view_wins_over_spans_from_several_runs(spans, tmp_path):
+def test_the_newest_view_wins_over_spans_from_several_runs(spans, store, tmp_path):
     from tfx.components.util import tfxio_utils
     from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor as stock
 
     spec = tmp_path / "spec.yaml"
     dv.compile_for_kubeflow(spans, "image", spec)
-    old, new = Run(spec, "old"), Run(spec, "new", {"fields": '["stars", "customer.age"]'})
+    old = Run(spec, store, "old")
+    new = Run(spec, store, "new", {"fields": '["stars", "customer.age"]'})
     for span, run in [(1, old), (2, new)]:
         write_records(tmp_path / f"data/day-{span}/part", shop.orders(30 * span, seed=span))
         examples = run.run_task("ImportExampleGen", in_process)["examples"]
@@ -90,7 +97,7 @@ def test_the_newest_view_wins_over_spans_from_several_runs(spans, tmp_path):
         run.run_task("DataViewProvider", in_process)
 
     # The old view is bound last, in a third run, so neither order nor recency of binding can win.
-    late = Run(spec, "late")
+    late = Run(spec, store, "late")
     late.outputs = dict(old.outputs)
     bound = [run.run_task("DataViewBinder", in_process)["output_examples"] for run in (new, late)]
     assert [artifact["metadata"]["custom:span"] for artifact in bound] == [2, 1]
@@ -112,7 +119,7 @@ def test_the_newest_view_wins_over_spans_from_several_runs(spans, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_span_that_the_vertex_hook_chose_is_kept(spans, tmp_path):
+def test_a_span_that_the_vertex_hook_chose_is_kept(spans, store, tmp_path):
     def with_hook(flag, module, *arguments, cwd):
         hook = "tfx.orchestration.kubeflow.v2.file_based_example_gen.driver"
         in_process(flag, hook, *arguments[2:], cwd=cwd)
@@ -127,16 +134,73 @@ def test_a_span_that_the_vertex_hook_chose_is_kept(spans, tmp_path):
     write_records(tmp_path / "data/day-1/part", shop.orders(20))
     dv.compile_for_kubeflow(spans, "image", tmp_path / "spec.yaml")
 
-    examples = Run(tmp_path / "spec.yaml", "run").run_task("ImportExampleGen", without_logs)
+    Run(tmp_path / "spec.yaml", store, "run").run_task("ImportExampleGen", without_logs)
 
     import tensorflow as tf
 
-    files = [str(path) for path in Path(examples["examples"]["uri"]).glob("Split-*/*")]
+    files = [str(path) for path in tmp_path.glob("root/**/examples/Split-*/*")]
     assert len(list(tf.data.TFRecordDataset(files, "GZIP"))) == 20
 
 
+def test_a_root_that_tensorflow_cannot_open_is_refused(spans, tmp_path):
+    spans.pipeline_info.pipeline_root = "minio://mlpipeline/root"
+    with pytest.raises(dv.DataViewError, match="no file system for minio://"):
+        dv.compile_for_kubeflow(spans, "image", tmp_path / "spec.yaml")
+
+
+@pytest.fixture
+def validation(store, tmp_path):
+    """A run of TFX's own components, in which the eval split has a feature that train lacks."""
+    from tfx import v1 as tfx
+
+    write_records(tmp_path / "data/train/part", [example({"x": 1})])
+    write_records(tmp_path / "data/eval/part", [example({"x": 1, "<b>new": 2})])
+    splits = [{"name": name, "pattern": f"{name}/*"} for name in ("train", "eval")]
+    records = tfx.components.ImportExampleGen(
+        str(tmp_path / "data"), tfx.proto.Input(splits=splits)
+    )
+    ours = dv.DataViewStatisticsGen(records.outputs["examples"])
+    stock = tfx.components.StatisticsGen(records.outputs["examples"])
+    schema = tfx.components.SchemaGen(ours.outputs["statistics"], exclude_splits=["eval"])
+    validator = tfx.components.ExampleValidator(
+        ours.outputs["statistics"], schema.outputs["schema"]
+    )
+    components = [records, ours, stock, schema, validator]
+    pipeline = tfx.dsl.Pipeline(
+        "validation", str(tmp_path / "root"), components=components, beam_pipeline_args=BEAM_ARGS
+    )
+    dv.compile_for_kubeflow(pipeline, "image", tmp_path / "spec.yaml")
+    return Run(tmp_path / "spec.yaml", store, "run")
+
+
 @pytest.mark.slow
-def test_every_task_of_a_new_project_runs_without_the_project(tmp_path, monkeypatch):
+def test_the_launcher_downloads_every_output_and_the_ui_has_pages(validation):
+    validation.run_all(in_process)
+
+    def page(task, key):
+        declared = validation.spec["components"][task]["outputDefinitions"]["artifacts"][key]
+        assert declared["artifactType"]["schemaTitle"] == "system.HTML"
+        uri = validation.outputs[task][key]["uri"]
+        return validation.store.objects[uri.removeprefix(f"{validation.store.url}/")].decode()
+
+    for task in ("DataViewStatisticsGen", "StatisticsGen"):
+        assert "&lt;b&gt;new" in page(task, "statistics_page")
+    anomalies = page("ExampleValidator", "anomalies_page")
+    assert re.search("<h2>eval</h2>\n<ul><li>.*&lt;b&gt;new.*: New column", anomalies)
+    assert "<h2>train</h2>\n<ul><li>No anomalies." in anomalies
+
+
+@pytest.mark.slow
+def test_a_retried_task_starts_from_an_empty_folder(validation):
+    left = "validation/run/ImportExampleGen/salt/examples/Split-train/half-written"
+    validation.store.put(left, b"\0")
+    examples = validation.run_task("ImportExampleGen", in_process)["examples"]
+    assert left.startswith(examples["uri"].removeprefix(f"{validation.store.url}/"))
+    assert left not in validation.store.names()
+
+
+@pytest.mark.slow
+def test_every_task_of_a_new_project_runs_without_the_project(store, tmp_path, monkeypatch):
     project, data, output = tmp_path / "project", tmp_path / "data", tmp_path / "bucket"
     assert main(["init", str(project), "--orchestrator", "kubeflow"]) == 0
     shutil.move(project / "sample-data", data)
@@ -146,7 +210,7 @@ def test_every_task_of_a_new_project_runs_without_the_project(tmp_path, monkeypa
         warnings.simplefilter("error", dv.DataViewWarning)
         runpy.run_path(str(project / "compile_kubeflow.py"), run_name="__main__")
     del sys.modules["pipeline"]
-    run = Run(project / "pipeline.yaml", "first")
+    run = Run(project / "pipeline.yaml", store, "first")
     assert str(project) not in json.dumps(run.spec)
     shutil.rmtree(project)
 
@@ -154,7 +218,8 @@ def test_every_task_of_a_new_project_runs_without_the_project(tmp_path, monkeypa
 
     bound = run.outputs["DataViewBinder"]["output_examples"]
     assert bound["uri"] != run.outputs["ImportExampleGen"]["examples"]["uri"]
-    assert not os.path.exists(bound["uri"])
+    assert not run.objects(bound["uri"])
+    assert not [key for key in store.names() if key.endswith("/")]
     days = [AircraftDay.FromString(record) for record in made_up.aircraft_days()]
     statistics = dv.load_statistics(run.outputs["DataViewStatisticsGen"]["statistics"]["uri"])
     assert sum(s.num_examples for s in statistics.datasets) == sum(len(day.legs) for day in days)

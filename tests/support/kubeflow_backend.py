@@ -1,7 +1,8 @@
 """Runs a compiled spec as open-source Kubeflow Pipelines does, with subprocesses for pods.
 
-It follows the driver and the launcher of Kubeflow Pipelines 2.17 (backend/src/v2), with a local
-folder for the bucket. Like them, it calls no lifecycle hook and creates no output folder.
+It follows the driver and the launcher of Kubeflow Pipelines 2.17 (backend/src/v2), on a bucket
+of `buckets.serving("gs")`. Like them, it calls no lifecycle hook and creates no output folder. The
+spec is compiled with a local root, which `kubeflow_pod` then shows to TFX in the bucket's place.
 """
 
 import copy
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import yaml
 
+import kubeflow_pod
 from shop import run_python
 
 _ids = itertools.count(1)
@@ -21,19 +23,21 @@ _ids = itertools.count(1)
 class Run:
     """One run. `outputs[task][key]` is the artifact as a later task receives it."""
 
-    def __init__(self, spec_file, name, parameters=None):
+    def __init__(self, spec_file, store, name, parameters=None):
         self.spec = yaml.safe_load(Path(spec_file).read_text())
         assert self.spec["schemaVersion"] == "2.1.0"
-        self.root = Path(self.spec["defaultPipelineRoot"], self.spec["pipelineInfo"]["name"], name)
+        self.store = store
+        self.mount = self.spec["defaultPipelineRoot"]
+        self.root = f"{store.url}/{self.spec['pipelineInfo']['name']}/{name}"
         self.tasks = self.spec["root"]["dag"]["tasks"]
         declared = self.spec["root"].get("inputDefinitions", {}).get("parameters", {})
         self.parameters = {k: v["defaultValue"] for k, v in declared.items()} | (parameters or {})
         self.outputs = {}
 
-    def run_all(self):
+    def run_all(self, launch=None):
         needs = {name: task.get("dependentTasks", []) for name, task in self.tasks.items()}
         for name in graphlib.TopologicalSorter(needs).static_order():
-            self.run_task(name)
+            self.run_task(name, launch)
 
     def run_task(self, name, launch=None, **artifacts):
         """Run a task. `artifacts` are lists that replace the inputs from upstream tasks."""
@@ -43,9 +47,13 @@ class Run:
         ]
         outputs = self._provision_outputs(name, component)
         with tempfile.TemporaryDirectory() as pod:
+            inputs = self._resolve_inputs(name, artifacts)
+            for listed in inputs["artifacts"].values():
+                for artifact in listed["artifacts"]:
+                    self._download(artifact["uri"], pod)
             output_file = Path(pod, "task", "output_metadata.json")
             executor_input = {
-                "inputs": self._resolve_inputs(name, artifacts),
+                "inputs": inputs,
                 "outputs": {
                     "artifacts": {key: {"artifacts": [each]} for key, each in outputs.items()},
                     "outputFile": str(output_file),
@@ -54,14 +62,39 @@ class Run:
             args = [arg.replace("{{$}}", json.dumps(executor_input)) for arg in container["args"]]
             program, *command = container["command"]
             assert program == "python"
-            (launch or run_python)(*command, *args, cwd=pod)
+            if launch:
+                with kubeflow_pod.mounted(self.mount):
+                    launch(*command, *args, cwd=pod)
+            else:
+                run_python(kubeflow_pod.__file__, self.mount, *command, *args, cwd=pod)
             reported = json.loads(output_file.read_text())["artifacts"]
-        del outputs["executor-logs"]
-        self.outputs[name] = {
-            key: self._publish(key, own, reported[key]["artifacts"][0])
-            for key, own in outputs.items()
-        }
+            del outputs["executor-logs"]
+            self.outputs[name] = {
+                key: self._publish(key, own, reported.get(key, {}).get("artifacts", [{}])[0])
+                for key, own in outputs.items()
+            }
+            for artifact in self.outputs[name].values():
+                self._upload(artifact["uri"], pod)
         return self.outputs[name]
+
+    def objects(self, uri):
+        """The objects at or under a uri, by key, in the order of a listing."""
+        top = uri.removeprefix(f"{self.store.url}/").rstrip("/")
+        names = [key for key in self.store.names() if key == top or key.startswith(f"{top}/")]
+        return {key: self.store.objects[key] for key in names}
+
+    def _download(self, uri, pod):
+        """As `DownloadBlob`, which saves every object as a file, a folder's marker too."""
+        for key, data in self.objects(uri).items():
+            file = Path(pod, "gcs", key)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
+
+    def _upload(self, uri, pod):
+        """As `UploadBlob`: what the pod has at the uri's local path, if anything."""
+        local = Path(pod, "gcs", uri.removeprefix(f"{self.store.url}/"))
+        for file in filter(Path.is_file, [local, *local.rglob("*")]):
+            self.store.put(str(file.relative_to(Path(pod, "gcs"))), file.read_bytes())
 
     def _resolve_inputs(self, name, replaced):
         inputs = self.tasks[name].get("inputs", {})
@@ -85,8 +118,9 @@ class Run:
             k: v["artifactType"] for k, v in component["outputDefinitions"]["artifacts"].items()
         }
         types["executor-logs"] = {"schemaTitle": "system.Artifact"}
-        folder = self.root / name / str(next(_ids))
-        return {k: {"name": k, "type": t, "uri": str(folder / k)} for k, t in types.items()}
+        # The driver runs once, so every try of a task has the same folder.
+        folder = f"{self.root}/{name}/salt"
+        return {k: {"name": k, "type": t, "uri": f"{folder}/{k}"} for k, t in types.items()}
 
     def _publish(self, key, own, reported):
         """Merge as `mergeRuntimeArtifacts` does, and read back as `ToRuntimeArtifact` does."""

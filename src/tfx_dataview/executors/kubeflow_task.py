@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfx_dataview.errors import import_extra
+from tfx_dataview.executors.kubeflow_pages import PAGE_KEYS, page_of
+from tfx_dataview.files.filesystem import remove, remove_markers, write_atomically
 
 import_extra("kfp.pipeline_spec", "kubeflow")  # Before TFX imports it, and names no extra.
 
@@ -31,13 +33,23 @@ def _run(parsed: tuple[argparse.Namespace, list[str]]) -> None:
     task = json.loads(flags.json_serialized_invocation_args)
     _prepare_inputs(task["inputs"], json.loads(flags.json_serialized_inputs_spec_args))
     # The launcher adds this output for itself, with a type that TFX cannot import.
-    task["outputs"].get("artifacts", {}).pop("executor-logs", None)
+    outputs = task["outputs"].get("artifacts", {})
+    outputs.pop("executor-logs", None)
+    uris = {key: artifact["uri"] for key, artifact in _artifacts(task["outputs"])}
+    pages = [key for key, page in PAGE_KEYS.items() if outputs.pop(page, None)]
+    for uri in uris.values():
+        remove(uri)  # A retry gets the folders of the try before it.
     flags.json_serialized_invocation_args = json.dumps(task)
     if {"input_base", "input_config"} <= task["inputs"].get("parameterValues", {}).keys():
         _run_example_gen_driver(task["outputs"], flags)
         flags.json_serialized_invocation_args = json.dumps(task)
     kubeflow_v2_run_executor.main(parsed)
     _keep_own_uris(task["outputs"])
+    for uri in uris.values():
+        # The next task's launcher would save a marker as a file, and fail on what is under it.
+        remove_markers(uri)
+    for key in pages:
+        write_atomically(uris[PAGE_KEYS[key]], page_of(key, uris[key]))
 
 
 def _prepare_inputs(inputs: _Json, declared: _Json) -> None:

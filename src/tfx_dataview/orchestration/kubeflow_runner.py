@@ -24,11 +24,17 @@ def compile_for_kubeflow(
         image: The container image of the tasks. It must have this package, with the extra
             `kubeflow`, and needs none of your module files.
         output: The YAML file to write.
+
+    Raises:
+        FileError: TensorFlow cannot open the pipeline's root.
     """
     import_extra("kfp", "kubeflow")
     import yaml
     from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as stock
 
+    from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
+
+    require_tensorflow_opens(pipeline.pipeline_info.pipeline_root, "the pipeline root")
     config = stock.KubeflowV2DagRunnerConfig(
         default_image=image,
         default_commands=_COMMAND,
@@ -37,6 +43,7 @@ def compile_for_kubeflow(
     spec = stock.KubeflowV2DagRunner(config).run(pipeline, write_out=False)["pipelineSpec"]
     spec["defaultPipelineRoot"] = pipeline.pipeline_info.pipeline_root
     _add_parameter_defaults(spec, pipeline)
+    _add_pages(spec, pipeline)
     executors = spec["deploymentSpec"]["executors"].values()
     if pipeline.enable_cache and any("lifecycle" in e.get("container", {}) for e in executors):
         warnings.warn(
@@ -57,3 +64,19 @@ def _add_parameter_defaults(spec: dict[str, Any], pipeline: Any) -> None:
         for value in node.exec_properties.values():
             if isinstance(value, RuntimeParameter) and value.default is not None:
                 declared[value.name].update(defaultValue=value.default, isOptional=True)
+
+
+def _add_pages(spec: dict[str, Any], pipeline: Any) -> None:
+    """Declare an output for each page that a task writes. Kubeflow's UI shows this type."""
+    from tfx_dataview.executors.kubeflow_pages import PAGE_KEYS
+
+    for node in pipeline.components:
+        component = spec["components"].get(node.id, {})
+        executor = spec["deploymentSpec"]["executors"].get(component.get("executorLabel"), {})
+        if executor.get("container", {}).get("command") != _COMMAND:
+            continue
+        for key, channel in node.outputs.items():
+            if key in PAGE_KEYS and channel.type_name == f"Example{key.title()}":
+                component["outputDefinitions"]["artifacts"][PAGE_KEYS[key]] = {
+                    "artifactType": {"schemaTitle": "system.HTML", "schemaVersion": "0.0.1"}
+                }
