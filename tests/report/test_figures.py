@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfx_dataview as dv
+from tfx_dataview.escaping import printable
 from tfx_dataview.report import figures
-from tfx_dataview.report.escaping import printable
-from tfx_dataview.report.overview import overview
+from tfx_dataview.validation.overview import overview
 
 
 @pytest.mark.parametrize(

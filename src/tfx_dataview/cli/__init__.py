@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from tfx_dataview.cli.messages import notify
 from tfx_dataview.errors import DataViewError, DataViewWarning
-from tfx_dataview.report.escaping import printable
+from tfx_dataview.escaping import printable
 
 _COMMANDS = {
     "demo": "run a whole pipeline on real flights",

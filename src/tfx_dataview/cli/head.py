@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tfx_dataview.cli import decoding
 from tfx_dataview.cli.messages import notify
-from tfx_dataview.report.escaping import printable
+from tfx_dataview.escaping import printable
 
 if TYPE_CHECKING:
     from tfx_dataview.cli.rows import Record

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tfx_dataview.cli.messages import notify
 from tfx_dataview.errors import ArgumentError, missing_extra
-from tfx_dataview.report.escaping import printable
+from tfx_dataview.escaping import printable
 
 if TYPE_CHECKING:
     from tfx_dataview.templates.first_model import FirstModel

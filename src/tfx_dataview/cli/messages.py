@@ -7,7 +7,7 @@ import sys
 
 from tfx_dataview.cli.decoding import flag
 from tfx_dataview.cli.stats_options import FLAGS
-from tfx_dataview.report.escaping import printable
+from tfx_dataview.escaping import printable
 
 _OPTION = re.compile(rf"^({'|'.join(FLAGS)})(?= must | names |=\()")
 

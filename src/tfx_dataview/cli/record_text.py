@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from rich.cells import cell_len
 
-from tfx_dataview.report.escaping import printable
+from tfx_dataview.escaping import printable
 from tfx_dataview.report.json_summary import spell_non_finite
 
 _INDENT = "  "

@@ -100,7 +100,7 @@ def _title(paths: Sequence[str]) -> str:
 
 
 def _print(statistics: DatasetFeatureStatisticsList, args: argparse.Namespace) -> None:
-    from tfx_dataview.report.overview import overview
+    from tfx_dataview.validation.overview import overview
 
     if args.json:
         from tfx_dataview.cli.record_text import json_line

@@ -12,11 +12,11 @@ from tfx_dataview.cli import decoding
 from tfx_dataview.cli.messages import notify
 from tfx_dataview.cli.progress import progress_bar
 from tfx_dataview.errors import FileError, RecordError
+from tfx_dataview.escaping import printable
 from tfx_dataview.files.contents import detect_compression
 from tfx_dataview.records.batches import RawBatch, Shard
 from tfx_dataview.records.kinds import Kinds
 from tfx_dataview.records.source import Source
-from tfx_dataview.report.escaping import printable
 from tfx_dataview.report.figures import counted
 
 Decode = Callable[[RawBatch], object]

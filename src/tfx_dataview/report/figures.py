@@ -2,35 +2,11 @@
 
 from __future__ import annotations
 
-import datetime
 import math
 from collections.abc import Callable
 
-from tfx_dataview.report.escaping import printable
-from tfx_dataview.report.summary import Categories, DataSet, Level, Numbers, Summary
-from tfx_dataview.statistics.custom_stats import NOT_UTF8
-
-_LONGEST_LABEL = 120
-_EPOCH = datetime.datetime(1970, 1, 1)
-
-
-def number(value: float | None, digits: int = 4) -> str:
-    """Round a fraction to `digits` significant digits. A whole part is never rounded."""
-    if value is None:
-        return "-"
-    if not math.isfinite(value) or abs(value) >= 1e15 or 0 < abs(value) < 1e-4:
-        return f"{value:.{digits}g}".replace("e+", "e")
-    if abs(value) >= 10 ** (digits - 1):
-        return f"{value:,.0f}" if abs(value) >= 9999.5 else f"{value:.0f}"  # Years have no comma.
-    return f"{value + 0.0:.{digits}g}"
-
-
-def moment(seconds: float | None) -> str:
-    """Return seconds since 1970 as a date and time in UTC, if the calendar reaches that far."""
-    try:
-        return "-" if seconds is None else str(_EPOCH + datetime.timedelta(seconds=round(seconds)))
-    except OverflowError:
-        return number(seconds)
+from tfx_dataview.validation.summary import Categories, DataSet, Level, Numbers, Summary
+from tfx_dataview.validation.words import counted, estimate_mark, label, moment, number, percent
 
 
 def _span(seconds: float | None) -> str:
@@ -38,31 +14,6 @@ def _span(seconds: float | None) -> str:
         if seconds and seconds >= 2 * size:
             return f"{number(seconds / size, 3)} {unit}"
     return "-" if seconds is None else f"{number(seconds, 3)} s"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
-
-
-def percent(share: float) -> str:
-    """Never rounds some to none, or nearly all to all."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    if 0.999 < share < 1:
-        return ">99.9%"
-    return f"{share:.1%}".replace(".0%", "%")
-
-
-def label(value: str) -> str:
-    """Return a value from the data as one short line, quoted if blanks would hide in it."""
-    if value == NOT_UTF8:
-        return "(not UTF-8)"
-    text = printable(value[:_LONGEST_LABEL]) + ("…" if len(value) > _LONGEST_LABEL else "")
-    return text if text and text == text.strip() else f'"{text}"'
-
-
-def estimate_mark(summary: Summary) -> str:
-    return "≈" if summary.estimated else ""
 
 
 def sizes(datasets: list[DataSet], features: int) -> str:

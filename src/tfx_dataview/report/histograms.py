@@ -8,11 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfx_dataview.report.summary import Bucket, Numbers, Summary
-
-# At `x`, the share of values below x is at most `share`, and of those up to x at least `share`.
-# That holds whichever side of an edge the writer put the values that lie on it.
-Knot = tuple[float, float]
+from tfx_dataview.validation.distances import histogram_knots, number_knots
+from tfx_dataview.validation.summary import Bucket, Numbers, Summary
 
 _MOST_BUCKETS = 32
 
@@ -27,23 +24,6 @@ class Axis(NamedTuple):
 class Bars(NamedTuple):
     shares: list[float]
     rebinned: bool  # Some are estimates, as the stored edges are others.
-
-
-def histogram_knots(buckets: Sequence[Bucket]) -> list[Knot]:
-    total = sum(bucket.size for bucket in buckets)
-    if not total or not all(math.isfinite(b.low) and math.isfinite(b.high) for b in buckets):
-        return []
-    reached = itertools.accumulate(bucket.size for bucket in buckets)
-    ends = [(b.high, size / total) for b, size in zip(buckets, reached, strict=True)]
-    return [(buckets[0].low, 0.0), *ends]
-
-
-def number_knots(numbers: Numbers) -> list[Knot]:
-    """All that is known of the distribution of the finite values, in order."""
-    knots = histogram_knots(numbers.histogram) + histogram_knots(numbers.fine)
-    if numbers.infinities == 0:  # Otherwise writers differ on what the quantiles are shares of.
-        knots += histogram_knots(numbers.quantiles)
-    return sorted(knots)
 
 
 def common_histograms(

@@ -14,12 +14,12 @@ import jinja2
 import markupsafe
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
+from tfx_dataview.escaping import printable
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.report import figures
-from tfx_dataview.report.escaping import printable
-from tfx_dataview.report.findings import KINDS, SHIFT_THRESHOLD, Finding, findings
-from tfx_dataview.report.overview import Overview, overview
 from tfx_dataview.report.page_data import page_data
+from tfx_dataview.validation.attention import KINDS, SHIFT_THRESHOLD, Finding, findings
+from tfx_dataview.validation.overview import Overview, overview
 
 _TITLE = "Data report"
 _SCRIPTS = ("charts.js", "feature.js", "list.js")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from tfx_dataview.report.findings import findings
-from tfx_dataview.report.overview import Overview
-from tfx_dataview.report.summary import Bucket, DataSet, Path, Summary
+from tfx_dataview.validation.attention import findings
+from tfx_dataview.validation.overview import Overview
+from tfx_dataview.validation.summary import Bucket, DataSet, Path, Summary
 
 FORMAT_VERSION = 1
 

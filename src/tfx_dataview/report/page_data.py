@@ -6,13 +6,13 @@ import math
 from collections import Counter, defaultdict
 from typing import Any
 
+from tfx_dataview.escaping import printable
 from tfx_dataview.report import figures
-from tfx_dataview.report.escaping import printable
-from tfx_dataview.report.findings import KINDS, Finding, is_mostly_missing
 from tfx_dataview.report.histograms import Bars, common_histograms
-from tfx_dataview.report.overview import Feature, Overview, tree_steps
-from tfx_dataview.report.summary import Bucket, Path, Summary
 from tfx_dataview.statistics.custom_stats import NOT_UTF8
+from tfx_dataview.validation.attention import KINDS, Finding, is_mostly_missing
+from tfx_dataview.validation.overview import Feature, Overview, tree_steps
+from tfx_dataview.validation.summary import Bucket, Path, Summary
 
 _TOP_VALUES = 20
 

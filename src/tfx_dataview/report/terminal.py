@@ -12,13 +12,13 @@ from rich.padding import Padding
 from rich.segment import Segment, Segments
 from rich.text import Text
 
+from tfx_dataview.escaping import printable
 from tfx_dataview.report import figures
-from tfx_dataview.report.escaping import printable
-from tfx_dataview.report.findings import KINDS, Finding, findings, is_mostly_missing
 from tfx_dataview.report.histograms import Axis, Bars, common_histograms
-from tfx_dataview.report.overview import Feature, Overview
-from tfx_dataview.report.summary import Summary
 from tfx_dataview.statistics.custom_stats import NOT_UTF8
+from tfx_dataview.validation.attention import KINDS, Finding, findings, is_mostly_missing
+from tfx_dataview.validation.overview import Feature, Overview
+from tfx_dataview.validation.summary import Summary
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _ASCII = str.maketrans(_BLOCKS + "≈·…", "_.-=+*%#" + "~|>")

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from tfx_dataview.report import figures
-from tfx_dataview.report.escaping import printable
-from tfx_dataview.report.overview import Feature, Overview
-from tfx_dataview.report.summary import DataSet, Summary
+from tfx_dataview.escaping import printable
+from tfx_dataview.validation import words
+from tfx_dataview.validation.overview import Feature, Overview
+from tfx_dataview.validation.summary import DataSet, Summary
 
 SHIFT_THRESHOLD = 0.1
 _MOSTLY = 0.5
@@ -67,7 +67,7 @@ def _of_dataset(dataset: DataSet) -> Iterator[Finding]:
         return
     name = printable(dataset.name)
     if dataset.losses:
-        places = figures.counted(dataset.losses, "damaged place")
+        places = words.counted(dataset.losses, "damaged place")
         yield Finding("damaged", None, dataset.losses, f"{name} skips {places}")
     if not dataset.examples:
         yield Finding("empty", None, 0, f"{name} has no examples")
@@ -80,7 +80,7 @@ def _between_splits(feature: Feature, splits: _Splits) -> Iterator[Finding]:
         yield Finding("mixed-types", feature, 0, text)
     absent = [name for name, summary in splits if not summary or not summary.values]
     if absent and len(absent) < len(splits):
-        yield Finding("absent", feature, len(absent), f"not in {_listed(absent)}")
+        yield Finding("absent", feature, len(absent), f"not in {words.listed(absent)}")
     elif feature.shift:
         shift, split = feature.shift
         if shift.beyond_chance and shift.distance >= SHIFT_THRESHOLD - 1e-9:
@@ -100,16 +100,12 @@ def _within_splits(feature: Feature, splits: _Splits) -> Iterator[Finding]:
             score, text = max(hit for hit, _ in hits)
             names = [name for hit, name in hits if hit[1] == text]
             if len(names) < len(splits):
-                text += f" in {_listed(names)}"
+                text += f" in {words.listed(names)}"
             yield Finding(kind, feature, score, text)
 
 
 def _size(summary: Summary) -> int:
     return summary.values
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _non_finite(summary: Summary) -> tuple[float, str] | None:
@@ -126,7 +122,7 @@ def _missing(summary: Summary) -> tuple[float, str] | None:
     if not summary.values:
         return 1, "no values"
     if is_mostly_missing(summary):
-        return summary.missing_share, f"{figures.percent(summary.missing_share)} missing"
+        return summary.missing_share, f"{words.percent(summary.missing_share)} missing"
     return None
 
 
@@ -137,11 +133,11 @@ def _constant(summary: Summary) -> tuple[float, str] | None:
     # Integers past 2**53 can differ though their stored min and max are equal.
     if numbers and numbers.min is not None and numbers.min == numbers.max and not numbers.std_dev:
         if not numbers.nans and numbers.infinities == 0:
-            return 0, f"always {figures.number(numbers.min)}"
+            return 0, f"always {words.number(numbers.min)}"
     # TFDV counts everything that is not UTF-8 as one value.
     elif categories and categories.unique == 1 and not categories.invalid_utf8:
         value = next(iter(categories.top), None)
-        return 0, "always the same" if value is None else f"always {figures.label(value)}"
+        return 0, "always the same" if value is None else f"always {words.label(value)}"
     return None
 
 
@@ -151,12 +147,12 @@ def _id_like(summary: Summary) -> tuple[float, str] | None:
         return None
     if categories and categories.top and not categories.invalid_utf8:
         share = min(1.0, categories.unique / values)
-        mark = figures.estimate_mark(summary)
+        mark = words.estimate_mark(summary)
         if share >= _ID_UNIQUE_SHARE:
-            return share, f"{mark}{figures.percent(share)} of values are unique"
+            return share, f"{mark}{words.percent(share)} of values are unique"
     if numbers and summary.type == "int" and numbers.distinct is not None:
         if (share := numbers.distinct / values) >= _ID_UNIQUE_SHARE:
-            return share, f"{figures.percent(share)} of values are unique"
+            return share, f"{words.percent(share)} of values are unique"
     elif numbers and summary.type == "int" and numbers.std_dev:
         # The distinct values were not counted, but row numbers fill their range once and evenly.
         span = (numbers.max or 0) - (numbers.min or 0) + 1

@@ -10,8 +10,8 @@ from typing import Any
 
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
-from tfx_dataview.report.summary import Bucket, Categories, DataSet, Level, Numbers, Summary
 from tfx_dataview.statistics import custom_stats
+from tfx_dataview.validation.summary import Bucket, Categories, DataSet, Level, Numbers, Summary
 
 _TYPES = {0: "int", 1: "float", 2: "string", 3: "bytes", 4: "struct"}
 _INNER_LENGTHS = re.compile(r"level_(\d+)_value_list_length_quantiles")

@@ -9,11 +9,14 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tfx_dataview.report.histograms import Knot, histogram_knots, number_knots
-from tfx_dataview.report.summary import Summary
+from tfx_dataview.validation.summary import Bucket, Numbers, Summary
+
+# At `x`, the share of values below x is at most `share`, and of those up to x at least `share`.
+# That holds whichever side of an edge the writer put the values that lie on it.
+Knot = tuple[float, float]
 
 # Two samples of one distribution exceed this many times sqrt(1/n + 1/m) once in 1,000.
 _CHANCE = 1.95
@@ -23,6 +26,23 @@ class Shift(NamedTuple):
     distance: float
     what: str  # "values", "missing share" or "list length"
     beyond_chance: bool
+
+
+def histogram_knots(buckets: Sequence[Bucket]) -> list[Knot]:
+    total = sum(bucket.size for bucket in buckets)
+    if not total or not all(math.isfinite(b.low) and math.isfinite(b.high) for b in buckets):
+        return []
+    reached = itertools.accumulate(bucket.size for bucket in buckets)
+    ends = [(b.high, size / total) for b, size in zip(buckets, reached, strict=True)]
+    return [(buckets[0].low, 0.0), *ends]
+
+
+def number_knots(numbers: Numbers) -> list[Knot]:
+    """All that is known of the distribution of the finite values, in order."""
+    knots = histogram_knots(numbers.histogram) + histogram_knots(numbers.fine)
+    if numbers.infinities == 0:  # Otherwise writers differ on what the quantiles are shares of.
+        knots += histogram_knots(numbers.quantiles)
+    return sorted(knots)
 
 
 def shift(a: Summary, b: Summary) -> Shift | None:

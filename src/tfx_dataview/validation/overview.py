@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
 from tfx_dataview.errors import ArgumentTypeError
-from tfx_dataview.report.reading import read_datasets
-from tfx_dataview.report.shift import Shift, shift
-from tfx_dataview.report.summary import DataSet, Path, Summary
+from tfx_dataview.validation.distances import Shift, shift
+from tfx_dataview.validation.reading import read_datasets
+from tfx_dataview.validation.summary import DataSet, Path, Summary
 
 
 @dataclass(frozen=True)
