@@ -18,7 +18,9 @@ from tfx_dataview.escaping import printable
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.report import figures
 from tfx_dataview.report.page_data import page_data
-from tfx_dataview.validation.attention import KINDS, SHIFT_THRESHOLD, Finding, findings
+from tfx_dataview.validation.attention import findings
+from tfx_dataview.validation.distances import SHIFT_THRESHOLD
+from tfx_dataview.validation.findings import KINDS, Finding
 from tfx_dataview.validation.overview import Overview, overview
 
 _TITLE = "Data report"
@@ -91,10 +93,9 @@ def _cards(data: Overview, found: list[Finding]) -> list[dict[str, Any]]:
     positions = {feature.path: position for position, feature in enumerate(data.features)}
 
     def item(finding: Finding) -> dict[str, Any]:
-        feature = finding.feature
         return {
-            "feature": feature and positions[feature.path],
-            "name": feature and printable(feature.name),
+            "feature": positions.get(finding.path),
+            "name": finding.subject,
             "text": finding.text,
         }
 

@@ -21,7 +21,7 @@ def json_summary(overview: Overview) -> dict[str, Any]:
             "attention": [
                 {
                     "kind": finding.kind,
-                    "feature": finding.feature.name if finding.feature else None,
+                    "feature": finding.feature,
                     "score": finding.score,
                     "text": finding.text,
                 }

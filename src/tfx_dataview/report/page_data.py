@@ -10,7 +10,8 @@ from tfx_dataview.escaping import printable
 from tfx_dataview.report import figures
 from tfx_dataview.report.histograms import Bars, common_histograms
 from tfx_dataview.statistics.custom_stats import NOT_UTF8
-from tfx_dataview.validation.attention import KINDS, Finding, is_mostly_missing
+from tfx_dataview.validation.attention import is_mostly_missing
+from tfx_dataview.validation.findings import KINDS, Finding
 from tfx_dataview.validation.overview import Feature, Overview, tree_steps
 from tfx_dataview.validation.summary import Bucket, Path, Summary
 
@@ -20,8 +21,7 @@ _TOP_VALUES = 20
 def page_data(overview: Overview, findings: list[Finding]) -> dict[str, Any]:
     ranked: defaultdict[Path, list[tuple[int, Finding]]] = defaultdict(list)
     for rank, finding in enumerate(findings):
-        if finding.feature:
-            ranked[finding.feature.path].append((rank, finding))
+        ranked[finding.path].append((rank, finding))
     return {
         "datasets": [
             {"name": figures.label(each.name), "examples": each.examples, "isSlice": each.is_slice}

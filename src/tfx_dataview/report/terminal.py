@@ -16,7 +16,8 @@ from tfx_dataview.escaping import printable
 from tfx_dataview.report import figures
 from tfx_dataview.report.histograms import Axis, Bars, common_histograms
 from tfx_dataview.statistics.custom_stats import NOT_UTF8
-from tfx_dataview.validation.attention import KINDS, Finding, findings, is_mostly_missing
+from tfx_dataview.validation.attention import findings, is_mostly_missing
+from tfx_dataview.validation.findings import KINDS, Finding
 from tfx_dataview.validation.overview import Feature, Overview
 from tfx_dataview.validation.summary import Summary
 
@@ -140,12 +141,7 @@ def _attention(found: list[Finding]) -> Iterator[RenderableType]:
         title = Text.assemble("\n", (KINDS[kind].title, _SEVERITIES[KINDS[kind].severity]))
         if kind == "shifted":
             title.append(" (largest gap in share, 0 to 1)", "dim")
-        lines = [
-            f"{printable(finding.feature.name)}: {finding.text}"
-            if finding.feature
-            else finding.text
-            for finding in alike[:_FINDINGS_OF_A_KIND]
-        ]
+        lines = list(map(str, alike[:_FINDINGS_OF_A_KIND]))
         if len(alike) > len(lines):
             lines.append(f"and {len(alike) - len(lines):,} more")
         yield title

@@ -1,46 +1,23 @@
-"""Picks out what needs attention, the most urgent first."""
+"""Picks out what needs attention in statistics that have no history, the most urgent first."""
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from tfx_dataview.escaping import printable
 from tfx_dataview.validation import words
+from tfx_dataview.validation.config import Config
+from tfx_dataview.validation.findings import Finding, in_order
+from tfx_dataview.validation.history import changes
 from tfx_dataview.validation.overview import Feature, Overview
 from tfx_dataview.validation.summary import DataSet, Summary
 
-SHIFT_THRESHOLD = 0.1
+_CAUSES = ("zeros", "stuck", "scale", "out-of-range", "new-values", "lost-values")
 _MOSTLY = 0.5
 _ID_UNIQUE_SHARE = 0.95
 _ID_LEAST_VALUES = 50
-
-
-class Kind(NamedTuple):
-    title: str
-    flag: str
-    severity: str
-
-
-KINDS = {
-    "damaged": Kind("Damaged data left out", "damaged", "high"),
-    "empty": Kind("No examples", "empty", "high"),
-    "mixed-types": Kind("Type differs between splits", "type differs", "high"),
-    "absent": Kind("Absent from a split", "absent", "high"),
-    "non-finite": Kind("NaN or infinite", "NaN or infinite", "high"),
-    "shifted": Kind("Shifted between splits", "shifted", "high"),
-    "missing": Kind("Mostly missing", "mostly missing", "medium"),
-    "constant": Kind("Constant", "constant", "low"),
-    "id-like": Kind("Id-like", "id-like", "low"),
-}
-
-
-class Finding(NamedTuple):
-    kind: str
-    feature: Feature | None
-    score: float  # Orders findings of one kind.
-    text: str  # Printable.
 
 
 _Splits = list[tuple[str, Summary | None]]
@@ -48,45 +25,53 @@ _Check = Callable[[Summary], tuple[float, str] | None]
 
 
 def findings(overview: Overview) -> list[Finding]:
-    found = [finding for dataset in overview.datasets for finding in _of_dataset(dataset)]
+    found = [finding for dataset in overview.datasets for finding in of_dataset(dataset)]
     splits = [(printable(split.name), split) for split in overview.splits]
     for feature in overview.features:
         summaries = [(name, split.features.get(feature.path)) for name, split in splits]
         found += _between_splits(feature, summaries)
         found += _within_splits(feature, summaries)
-    order = list(KINDS)
-    return sorted(found, key=lambda finding: (order.index(finding.kind), -finding.score))
+    found += _changes_from_first(overview.splits)
+    return in_order(dataclasses.replace(finding, fails=False) for finding in found)
 
 
 def is_mostly_missing(summary: Summary) -> bool:
     return summary.missing_share > _MOSTLY or not summary.values
 
 
-def _of_dataset(dataset: DataSet) -> Iterator[Finding]:
+def of_dataset(dataset: DataSet) -> Iterator[Finding]:
     if dataset.is_slice:
         return
     name = printable(dataset.name)
     if dataset.losses:
         places = words.counted(dataset.losses, "damaged place")
-        yield Finding("damaged", None, dataset.losses, f"{name} skips {places}")
+        yield Finding("damaged", (), dataset.losses, f"{name} skips {places}")
     if not dataset.examples:
-        yield Finding("empty", None, 0, f"{name} has no examples")
+        yield Finding("empty", (), 0, f"{name} has no examples", fails=True)
+
+
+def _changes_from_first(splits: list[DataSet]) -> Iterator[Finding]:
+    """What would fail a split, were the first its baseline, and has no other finding here."""
+    for split in splits[1:]:
+        for finding in changes(split, splits[:1], Config()):
+            if finding.fails and finding.kind in _CAUSES:
+                yield dataclasses.replace(finding, text=f"{printable(split.name)}: {finding.text}")
 
 
 def _between_splits(feature: Feature, splits: _Splits) -> Iterator[Finding]:
     types = {name: summary.type for name, summary in splits if summary and summary.values}
     if len(set(types.values())) > 1:
         text = ", ".join(f"{kind} in {name}" for name, kind in types.items())
-        yield Finding("mixed-types", feature, 0, text)
+        yield Finding("mixed-types", feature.path, 0, text)
     absent = [name for name, summary in splits if not summary or not summary.values]
     if absent and len(absent) < len(splits):
-        yield Finding("absent", feature, len(absent), f"not in {words.listed(absent)}")
+        yield Finding("absent", feature.path, len(absent), f"not in {words.listed(absent)}")
     elif feature.shift:
         shift, split = feature.shift
-        if shift.beyond_chance and shift.distance >= SHIFT_THRESHOLD - 1e-9:
+        if shift.is_notable:
             what = "" if shift.what == "values" else f", by {shift.what}"
             text = f"{shift.distance:.2f} in {printable(split.name)}{what}"
-            yield Finding("shifted", feature, shift.distance, text)
+            yield Finding("shifted", feature.path, shift.distance, text)
 
 
 def _within_splits(feature: Feature, splits: _Splits) -> Iterator[Finding]:
@@ -101,7 +86,7 @@ def _within_splits(feature: Feature, splits: _Splits) -> Iterator[Finding]:
             names = [name for hit, name in hits if hit[1] == text]
             if len(names) < len(splits):
                 text += f" in {words.listed(names)}"
-            yield Finding(kind, feature, score, text)
+            yield Finding(kind, feature.path, score, text)
 
 
 def _size(summary: Summary) -> int:

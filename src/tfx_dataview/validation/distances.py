@@ -18,14 +18,23 @@ from tfx_dataview.validation.summary import Bucket, Numbers, Summary
 # That holds whichever side of an edge the writer put the values that lie on it.
 Knot = tuple[float, float]
 
-# Two samples of one distribution exceed this many times sqrt(1/n + 1/m) once in 1,000.
-_CHANCE = 1.95
+# From this distance on, a shift is worth a look.
+SHIFT_THRESHOLD = 0.1
+_ALPHA = 0.001
 
 
 class Shift(NamedTuple):
     distance: float
     what: str  # "values", "missing share" or "list length"
-    beyond_chance: bool
+    chance: float  # The distance that sampling alone can give.
+
+    @property
+    def beyond_chance(self) -> bool:
+        return self.distance > self.chance
+
+    @property
+    def is_notable(self) -> bool:
+        return self.beyond_chance and self.distance >= SHIFT_THRESHOLD - 1e-9
 
 
 def histogram_knots(buckets: Sequence[Bucket]) -> list[Knot]:
@@ -47,29 +56,53 @@ def number_knots(numbers: Numbers) -> list[Knot]:
 
 def shift(a: Summary, b: Summary) -> Shift | None:
     """Return the largest distance, preferring one that chance does not explain."""
-    return max(_shifts(a, b), key=lambda s: (s.beyond_chance, s.distance), default=None)
+    found = [value_shift(a, b), length_shift(a, b), *_missing_shifts(a, b)]
+    return max(filter(None, found), key=lambda s: (s.beyond_chance, s.distance), default=None)
 
 
-def _shifts(a: Summary, b: Summary) -> Iterator[Shift]:
-    # Values within an example are rarely independent, so examples are the sample.
-    error = _error(min(a.values, a.levels[0].present), min(b.values, b.levels[0].present))
+def value_shift(a: Summary, b: Summary, alpha: float = _ALPHA) -> Shift | None:
+    error = _value_error(a, b)
     if a.numbers and b.numbers:
         distance = _kolmogorov_smirnov(number_knots(a.numbers), number_knots(b.numbers))
-        yield Shift(distance, "values", distance > _CHANCE * error)
+        return Shift(distance, "values", _errors_at(alpha) * error)
     if a.categories and b.categories and a.categories.top and b.categories.top and error < math.inf:
         ours, theirs = _shares(a), _shares(b)
         distance = max(_excess(ours, theirs), _excess(theirs, ours))
         # Many rare values differ between any two samples: this bounds the mean of that noise.
         pooled = ((ours.get(v, 0) + theirs.get(v, 0)) / 2 for v in ours.keys() | theirs.keys())
         noise = math.fsum(map(math.sqrt, pooled)) / 2
-        yield Shift(distance, "values", distance > (noise + _CHANCE) * error)
-    for title in a.lengths.keys() & b.lengths.keys():
-        distance = _kolmogorov_smirnov(*(histogram_knots(s.lengths[title]) for s in (a, b)))
-        yield Shift(distance, "list length", distance > _CHANCE * error)
-    rows = _error(*(s.levels[0].present + s.levels[0].missing for s in (a, b)))
-    for ours_level, theirs_level in zip(a.levels, b.levels, strict=False):
-        distance = abs(ours_level.missing_share - theirs_level.missing_share)
-        yield Shift(distance, "missing share", distance > _CHANCE * rows)
+        return Shift(distance, "values", (noise + _errors_at(alpha)) * error)
+    return None
+
+
+def length_shift(a: Summary, b: Summary, alpha: float = _ALPHA) -> Shift | None:
+    distances = [
+        _kolmogorov_smirnov(*(histogram_knots(s.lengths[title]) for s in (a, b)))
+        for title in a.lengths.keys() & b.lengths.keys()
+    ]
+    chance = _errors_at(alpha) * _value_error(a, b)
+    return Shift(max(distances), "list length", chance) if distances else None
+
+
+def _missing_shifts(a: Summary, b: Summary) -> Iterator[Shift]:
+    error = _error(*(s.levels[0].present + s.levels[0].missing for s in (a, b)))
+    for ours, theirs in zip(a.levels, b.levels, strict=False):
+        distance = abs(ours.missing_share - theirs.missing_share)
+        yield Shift(distance, "missing share", _errors_at(_ALPHA) * error)
+
+
+def _errors_at(alpha: float) -> float:
+    """Two samples of one distribution are this many errors apart with the chance `alpha`."""
+    return math.sqrt(-math.log(alpha / 2) / 2)
+
+
+def _value_error(a: Summary, b: Summary) -> float:
+    return _error(sample_size(a), sample_size(b))
+
+
+def sample_size(summary: Summary) -> int:
+    """Values within an example are rarely independent, so examples are the sample."""
+    return min(summary.values, summary.levels[0].present)
 
 
 def _error(n: int, m: int) -> float:

@@ -8,7 +8,7 @@ from tfx_dataview.validation.overview import overview
 
 
 def found(statistics):
-    return [(f.kind, f.feature and f.feature.name, f.text) for f in findings(overview(statistics))]
+    return [(f.kind, f.feature, f.text) for f in findings(overview(statistics))]
 
 
 def test_one_of_each_the_most_urgent_first(statistics_of):

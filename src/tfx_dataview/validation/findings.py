@@ -1,0 +1,111 @@
+"""What a check can find, the most urgent first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from tfx_dataview.escaping import printable
+from tfx_dataview.validation.summary import Path
+
+
+class Kind(NamedTuple):
+    title: str
+    flag: str
+    severity: str
+
+
+KINDS = {
+    "damaged": Kind("Damaged data left out", "damaged", "high"),
+    "empty": Kind("No examples", "empty", "high"),
+    "volume": Kind("Number of examples", "volume", "high"),
+    "schema": Kind("Against the schema", "schema", "high"),
+    "mixed-types": Kind("Type differs", "type differs", "high"),
+    "absent": Kind("Absent", "absent", "high"),
+    "new-feature": Kind("New feature", "new", "high"),
+    "non-finite": Kind("NaN or infinite", "NaN or infinite", "high"),
+    "more-missing": Kind("Missing more often", "more missing", "high"),
+    "empty-lists": Kind("More empty lists", "empty lists", "high"),
+    "zeros": Kind("More zeros or empty strings", "zeros", "high"),
+    "stuck": Kind("Stuck on one value", "stuck", "high"),
+    "scale": Kind("Change of scale", "scale", "high"),
+    "out-of-range": Kind("Far out of range", "out of range", "high"),
+    "new-values": Kind("New values", "new values", "high"),
+    "lost-values": Kind("Lost values", "lost values", "high"),
+    "shifted": Kind("Shifted", "shifted", "high"),
+    "missing": Kind("Mostly missing", "mostly missing", "medium"),
+    "constant": Kind("Constant", "constant", "low"),
+    "id-like": Kind("Id-like", "id-like", "low"),
+    "config": Kind("Unused setting", "unused setting", "low"),
+}
+
+
+class Trend(NamedTuple):
+    """One figure in each period, the checked one last. None: the period has no such figure."""
+
+    title: str
+    is_share: bool
+    points: list[tuple[str, float | None]]
+
+
+class Blame(NamedTuple):
+    """What marks the records behind a finding."""
+
+    test: Literal["missing", "present", "empty", "non-finite", "among", "not-among", "outside"]
+    values: tuple[float | str, ...] = ()  # For "outside": the least and the greatest that are fine.
+
+
+class Place(NamedTuple):
+    """A record: its file, and its index there, from 0."""
+
+    path: str
+    index: int  # type: ignore[assignment]
+
+    def __str__(self) -> str:
+        return f"{printable(self.path)}, record {self.index}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that changed, or that needs attention.
+
+    Attributes:
+        kind: The rule that found it, such as "scale".
+        path: The feature's path, or () if it is about the whole data set.
+        score: A share, a distance or a factor, by which findings of one kind are ordered.
+        text: The figures before and after, safe to print.
+        fails: Whether it fails the data. If not, it is worth a look.
+        split: The split that it is in, where there are several.
+        records: The first few records to blame, if there are any and they could be read.
+    """
+
+    kind: str
+    path: Path
+    score: float
+    text: str
+    fails: bool = False
+    split: str = ""
+    records: tuple[Place, ...] = ()
+    trend: Trend | None = field(default=None, repr=False)
+    blame: Blame | None = field(default=None, repr=False)
+    reason: Any = field(default=None, repr=False)  # For a schema, the reason as TFDV gave it.
+
+    @property
+    def feature(self) -> str | None:
+        """The feature's name, or None if it is about the whole data set."""
+        return ".".join(self.path) if self.path else None
+
+    def __str__(self) -> str:
+        subject = self.subject
+        return f"{subject}: {self.text}" if subject else self.text
+
+    @property
+    def subject(self) -> str:
+        """The feature and the split, safe to print."""
+        return printable(" in ".join(filter(None, (self.feature, self.split))))
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    ranks = {kind: rank for rank, kind in enumerate(KINDS)}
+    return sorted(findings, key=lambda each: (not each.fails, ranks[each.kind], -each.score))

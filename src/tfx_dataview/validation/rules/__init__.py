@@ -1,0 +1,1 @@
+"""The rules that compare a data set with past periods."""

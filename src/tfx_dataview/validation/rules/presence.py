@@ -1,0 +1,152 @@
+"""Rules on whether there is a value: missing ones, empty lists, NaNs, zeros and stuck values."""
+
+from __future__ import annotations
+
+import math
+
+from tfx_dataview.statistics.custom_stats import NOT_UTF8
+from tfx_dataview.validation import words
+from tfx_dataview.validation.distances import number_knots
+from tfx_dataview.validation.findings import Blame, Finding
+from tfx_dataview.validation.rules.clocks import Clock
+from tfx_dataview.validation.rules.comparison import Comparison
+from tfx_dataview.validation.rules.movement import Outcome, Share
+from tfx_dataview.validation.summary import Summary
+
+_MOSTLY = 0.5
+_MISSING = Blame("missing")
+
+
+def more_missing(feature: Comparison) -> Finding | None:
+    found = []
+    for levels in zip(*(s.levels for s in (*feature.past, feature.now)), strict=False):
+        shares = [Share(level.missing_share, level.present + level.missing) for level in levels]
+        outcome = feature.rise("more-missing", shares)
+        found += [feature.share_finding("more-missing", outcome, "missing", shares, _MISSING)]
+    return max(filter(None, found), key=lambda each: each.fails, default=None)
+
+
+def empty_lists(feature: Comparison) -> Finding | None:
+    if all(level.min_length for level in feature.now.levels):
+        return None
+    shares = [Share(_empty_share(s), s.levels[0].present) for s in (*feature.past, feature.now)]
+    outcome = feature.rise("empty-lists", shares)
+    return feature.share_finding("empty-lists", outcome, "empty lists", shares, Blame("empty"))
+
+
+def non_finite(feature: Comparison) -> Finding | None:
+    if not _non_finite_share(feature.now):
+        return None
+    shares = feature.each(_non_finite_share)
+    outcome = feature.rise("non-finite", shares)
+    if not any(share.value for share in shares[:-1]):  # One is enough to make a model's loss NaN.
+        outcome = feature.judged("non-finite", shares[-1].value, Outcome.FAIL)
+    blame = Blame("non-finite")
+    return feature.share_finding("non-finite", outcome, "NaN or infinite", shares, blame)
+
+
+def zeros(feature: Comparison) -> Finding | None:
+    """Where a field has no presence, as in proto3, this is how a lost value looks."""
+    value = 0.0 if feature.now.numbers else ""
+    if not _least_share(feature.now, value):
+        return None
+    return _piled_up(feature, "zeros", value, "zeros" if feature.now.numbers else "empty strings")
+
+
+def stuck(feature: Comparison) -> Finding | None:
+    value = _commonest(feature.now)
+    if not value or value == NOT_UTF8:
+        return None
+    share = _least_share(feature.now, value)
+    if share < 1 and (share < _MOSTLY / 2 or feature.clock or _is_category(feature, value)):
+        return None
+    name = words.label(value) if isinstance(value, str) else words.number(value, 7)
+    return _piled_up(feature, "stuck", value, f"the value {name} was")
+
+
+def _piled_up(feature: Comparison, kind: str, value: float | str, what: str) -> Finding | None:
+    if feature.clock is Clock.CALENDAR and kind not in feature.limits:
+        return None
+    shares = feature.each(
+        lambda s: _least_share(s, value) if s is feature.now else _most_share(s, value)
+    )
+    is_all = shares[-1].value == 1
+    was_usual = min(share.value for share in shares[:-1]) >= _MOSTLY
+    is_amount = any(s.numbers and (s.numbers.distinct or math.inf) > 2 for s in feature.past)
+    # A label that is always 0 has moved little from 98% zeros, but has nothing left to teach.
+    outcome = feature.rise(kind, shares, any_size=is_all and not is_amount)
+    if kind not in feature.limits:
+        constants = [s for s in feature.past if _least_share(s, _commonest(s)) == 1]
+        if is_all and constants and not (kind == "zeros" and _one_constant(feature)):
+            return None  # It has had one value for a whole period before.
+        if was_usual and is_amount and not _is_steady(feature, shares):
+            outcome = min(outcome, Outcome.LOOK)
+    return feature.share_finding(kind, outcome, what, shares, Blame("among", (value,)))
+
+
+def _is_steady(feature: Comparison, shares: list[Share]) -> bool:
+    """Rare events, such as rain or refunds, come in spells, unless the history shows otherwise."""
+    others = [1 - share.value for share in shares[:-1]]
+    return feature.has_history and max(others) <= 2 * min(others)
+
+
+def _one_constant(feature: Comparison) -> bool:
+    values = {_commonest(summary) for summary in feature.past}
+    return len(values) == 1 and all(_least_share(s, *values) == 1 for s in feature.past)
+
+
+def _is_category(feature: Comparison, value: float | str) -> bool:
+    """A category that grows is a shift, and one that appears is a new value."""
+    numbers = feature.now.numbers
+    return isinstance(value, str) or bool(numbers and (numbers.distinct or math.inf) <= 10)
+
+
+def _commonest(summary: Summary) -> float | str | None:
+    if summary.categories:
+        return next(iter(summary.categories.top), None)
+    if not (numbers := summary.numbers):
+        return None
+    repeated = [bucket.low for bucket in numbers.quantiles if bucket.low == bucket.high]
+    return max(repeated, key=repeated.count, default=None)
+
+
+def _least_share(summary: Summary, value: float | str | None) -> float:
+    """The share of the values that are certain to equal `value`."""
+    if isinstance(value, str):
+        return summary.categories.top.get(value, 0) / summary.values if summary.categories else 0
+    if not (numbers := summary.numbers) or value is None:
+        return 0
+    if value == 0:
+        return numbers.zeros / summary.values
+    if numbers.min == numbers.max == value and not numbers.std_dev:
+        return 1
+    quantiles = numbers.quantiles
+    return min(sum(b.low == b.high == value for b in quantiles) / (len(quantiles) or 1), 0.99)
+
+
+def _most_share(summary: Summary, value: float | str) -> float:
+    """The share of the values that may equal `value`."""
+    if isinstance(value, str) or not value or not summary.numbers:
+        return _least_share(summary, value)
+    knots = number_knots(summary.numbers)
+    below = max((share for x, share in knots if x < value), default=0)
+    return max(0, min((share for x, share in knots if x > value), default=1) - below)
+
+
+def _non_finite_share(summary: Summary) -> float:
+    if not (numbers := summary.numbers):
+        return 0
+    infinities = 1 if numbers.infinities is None else numbers.infinities
+    return (numbers.nans + infinities) / summary.values
+
+
+def _empty_share(summary: Summary) -> float:
+    """Of the level that has the most. Below one quantile, the share is known only to be small."""
+    if all(level.min_length for level in summary.levels):
+        return 0
+    shares = [1 - v.values / v.present for v in summary.levels if v.max_length <= 1 and v.present]
+    for buckets in summary.lengths.values():
+        if (total := sum(bucket.size for bucket in buckets)) and buckets[0].low == 0:
+            empty = sum(bucket.size for bucket in buckets if bucket.high == 0)
+            shares.append(empty / total)
+    return max(shares, default=0)
