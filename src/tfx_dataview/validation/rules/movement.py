@@ -56,9 +56,10 @@ def chance_of(a: Share, b: Share) -> float:
 
 
 def usual_move(figures: Sequence[float]) -> float:
-    """The mean deviation from the median, which one odd period widens only a little."""
+    """The mean deviation from the median. One storm must not blind the check for weeks after."""
     centre = statistics.median(figures)
-    return statistics.fmean(abs(figure - centre) for figure in figures)
+    deviations = sorted(abs(figure - centre) for figure in figures)
+    return statistics.fmean(deviations[:-1] if len(figures) > ENOUGH_PERIODS else deviations)
 
 
 def rise(now: Share, past: Sequence[Share], alpha: float, *, any_size: bool = False) -> Outcome:

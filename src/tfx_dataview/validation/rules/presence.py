@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 
 from tfx_dataview.statistics.custom_stats import NOT_UTF8
@@ -61,7 +62,13 @@ def stuck(feature: Comparison) -> Finding | None:
     if share < 1 and (share < _MOSTLY / 2 or feature.clock or _is_category(feature, value)):
         return None
     name = words.label(value) if isinstance(value, str) else words.number(value, 7)
-    return _piled_up(feature, "stuck", value, f"the value {name} was")
+    found = _piled_up(feature, "stuck", value, f"the value {name}")
+    if not found or not found.trend:
+        return None
+    before = words.percent(max(figure or 0 for _, figure in found.trend.points[:-1]))
+    now = "all of them" if share == 1 else f"at least {words.percent(share)}"
+    text = f"{name} was at most {before} of the values in the baseline, and is {now} now"
+    return dataclasses.replace(found, text=text)
 
 
 def _piled_up(feature: Comparison, kind: str, value: float | str, what: str) -> Finding | None:
@@ -98,6 +105,8 @@ def _one_constant(feature: Comparison) -> bool:
 def _is_category(feature: Comparison, value: float | str) -> bool:
     """A category that grows is a shift, and one that appears is a new value."""
     numbers = feature.now.numbers
+    if any(_commonest(before) == value for before in feature.past):
+        return True
     return isinstance(value, str) or bool(numbers and (numbers.distinct or math.inf) <= 10)
 
 

@@ -15,7 +15,7 @@ from tfx_dataview.validation.summary import Summary
 
 # Shares are of the examples and not of the values: a map's key is one value in many, in every one.
 _MANY_NEW = 0.01
-_COMMON = 0.05
+_COMMON = 0.02
 # A vocabulary is settled if a period is expected to bring less than this that is new.
 _SETTLED = 0.05
 _TIMES_EXPECTED = 2
