@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     )
     from tfx_dataview.readers.read import Records as Records
     from tfx_dataview.readers.read import read as read
+    from tfx_dataview.readers.validate import validate as validate
     from tfx_dataview.report.html import render_report as render_report
     from tfx_dataview.statistics.options import StatisticsOptions as StatisticsOptions
     from tfx_dataview.statistics.storage import load_statistics as load_statistics
@@ -63,6 +64,7 @@ _HOMES = {
     "proto_from_arrays": "compat.facets",
     "render_report": "report.html",
     "read": "readers.read",
+    "validate": "readers.validate",
     "Records": "readers.read",
     "Datasets": "compat.datasets",
     "SequenceExampleGenerator": "compat.sequence_generator",

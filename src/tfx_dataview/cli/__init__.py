@@ -22,6 +22,7 @@ _COMMANDS = {
     "stats": "summarise and compare data sets, in the terminal or as a report",
     "head": "print the first records",
     "verify": "check that every record is intact and decodes",
+    "validate": "check data against past periods or a schema, and say what changed",
 }
 
 

@@ -22,6 +22,8 @@ from tfx_dataview.validation.attention import findings
 from tfx_dataview.validation.distances import SHIFT_THRESHOLD
 from tfx_dataview.validation.findings import KINDS, Finding
 from tfx_dataview.validation.overview import Overview, overview
+from tfx_dataview.report.verdict import periods_of, verdict_data
+from tfx_dataview.validation.verdict import Validation
 
 _TITLE = "Data report"
 _SCRIPTS = ("charts.js", "feature.js", "list.js")
@@ -48,16 +50,24 @@ class Report:
 
 
 def render_report(
-    statistics: DatasetFeatureStatisticsList, title: str = _TITLE, *, height: int = 800
+    statistics: DatasetFeatureStatisticsList | Validation, title: str = _TITLE, *, height: int = 800
 ) -> Report:
-    """Return a report to show in a notebook, `height` pixels tall, or to `.save(path)`."""
+    """Return a report to show in a notebook, `height` pixels tall, or to `.save(path)`.
+
+    It is of statistics, or of the result of `validate`.
+    """
     return Report(render_html(statistics, title), height)
 
 
-def render_html(statistics: DatasetFeatureStatisticsList, title: str = _TITLE) -> str:
-    """Return the page for statistics that we, TFDV or Facets computed."""
-    data = overview(statistics)
-    found = findings(data)
+def render_html(statistics: DatasetFeatureStatisticsList | Validation, title: str = _TITLE) -> str:
+    """Return the page for statistics that we, TFDV or Facets computed, or for a check."""
+    if isinstance(statistics, Validation):
+        split, data = periods_of(statistics)
+        found = [finding for finding in statistics.findings if finding.split in ("", split)]
+        verdict = verdict_data(statistics, data)
+    else:
+        data = overview(statistics)
+        found, verdict = findings(data), None
     style = _asset("report.css")
     script = '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))
     environment = jinja2.Environment(
@@ -70,7 +80,8 @@ def render_html(statistics: DatasetFeatureStatisticsList, title: str = _TITLE) -
         compared=len(data.splits) > 1,
         baseline=printable(data.splits[0].name) if data.splits else "",
         shift_threshold=SHIFT_THRESHOLD,
-        cards=_cards(data, found),
+        verdict=verdict,
+        cards=[] if verdict else _cards(data, found),
         plain_rows=_plain_rows(data),
         data=page_data(data, found),
         style=style,

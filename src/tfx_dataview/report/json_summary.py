@@ -8,6 +8,8 @@ from typing import Any
 from tfx_dataview.validation.attention import findings
 from tfx_dataview.validation.overview import Overview
 from tfx_dataview.validation.summary import Bucket, DataSet, Path, Summary
+from tfx_dataview.validation.findings import Finding
+from tfx_dataview.validation.verdict import Validation
 
 FORMAT_VERSION = 1
 
@@ -29,6 +31,33 @@ def json_summary(overview: Overview) -> dict[str, Any]:
             ],
         }
     )
+
+
+def json_verdict(result: Validation) -> dict[str, Any]:
+    """Return the result of a check as a value that `json.dumps` writes as strict JSON."""
+    return spell_non_finite(
+        {
+            "format_version": FORMAT_VERSION,
+            "passed": result.passed,
+            "baseline": [period.name for period in result.baseline],
+            "findings": list(map(_finding, result.findings)),
+        }
+    )
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    trend = finding.trend
+    return {
+        "kind": finding.kind,
+        "fails": finding.fails,
+        "feature": finding.feature,
+        "split": finding.split or None,
+        "text": finding.text,
+        "figure": trend and trend.title,
+        "before": trend and [figure for _, figure in trend.points[:-1]],
+        "now": trend and trend.points[-1][1],
+        "records": [{"file": path, "index": index} for path, index in finding.records],
+    }
 
 
 def spell_non_finite(value: Any) -> Any:

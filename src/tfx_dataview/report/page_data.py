@@ -83,7 +83,8 @@ def _shape(feature: Feature) -> str:
 def _flag(finding: Finding) -> dict[str, str]:
     kind = KINDS[finding.kind]
     label = f"{kind.flag} {finding.score:.2f}" if finding.kind == "shifted" else kind.flag
-    return {"label": label, "severity": kind.severity, "text": finding.text}
+    severity = "medium" if finding.trend and not finding.fails else kind.severity
+    return {"label": label, "severity": severity, "text": finding.text}
 
 
 def _top_values(feature: Feature, overview: Overview) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
@@ -20,6 +20,7 @@ from tfx_dataview.validation.attention import findings, is_mostly_missing
 from tfx_dataview.validation.findings import KINDS, Finding
 from tfx_dataview.validation.overview import Feature, Overview
 from tfx_dataview.validation.summary import Summary
+from tfx_dataview.validation.verdict import Validation
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _ASCII = str.maketrans(_BLOCKS + "≈·…", "_.-=+*%#" + "~|>")
@@ -40,7 +41,34 @@ def render_text(overview: Overview, console: Console) -> str:
             console.print(Segments(_table(overview, console)), crop=False)
         for part in _attention(findings(overview)):
             console.print(part)
-    text = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+    return _finished(captured.get(), console)
+
+
+def render_verdict(result: Validation, console: Console) -> str:
+    """Return the verdict, and then the findings: first those that fail."""
+    with console.capture() as captured:
+        console.print(Text(result.headline, "bold green" if result.passed else "bold red"))
+        for fails, group in itertools.groupby(result.findings, key=lambda finding: finding.fails):
+            style = _SEVERITIES["high" if fails else "medium"]
+            console.print(Text("\nFailures" if fails else "\nWorth a look", style))
+            for line in _finding_lines(group):
+                console.print(line, soft_wrap=True)  # So that a path can be copied whole.
+    return _finished(captured.get(), console)
+
+
+def _finding_lines(found: Iterable[Finding]) -> Iterator[Text]:
+    for kind, group in itertools.groupby(found, key=lambda finding: finding.kind):
+        alike = list(group)
+        for finding in alike[:_FINDINGS_OF_A_KIND]:
+            subject = finding.subject and f"{finding.subject}: "
+            yield Text.assemble("  ", (subject, "bold"), finding.text, (f"  [{kind}]", "dim"))
+            yield from (Text(f"    {line}", "dim") for line in finding.record_lines())
+        if (more := len(alike) - _FINDINGS_OF_A_KIND) > 0:
+            yield Text.assemble(f"  and {more:,} more; --json lists all", (f"  [{kind}]", "dim"))
+
+
+def _finished(captured: str, console: Console) -> str:
+    text = "".join(f"{line.rstrip()}\n" for line in captured.splitlines())
     return text.translate(_ASCII) if console.options.ascii_only else text
 
 

@@ -53,9 +53,11 @@ def of_dataset(dataset: DataSet) -> Iterator[Finding]:
 def _changes_from_first(splits: list[DataSet]) -> Iterator[Finding]:
     """What would fail a split, were the first its baseline, and has no other finding here."""
     for split in splits[1:]:
+        first = printable(splits[0].name)
         for finding in changes(split, splits[:1], Config()):
             if finding.fails and finding.kind in _CAUSES:
-                yield dataclasses.replace(finding, text=f"{printable(split.name)}: {finding.text}")
+                text = f"{printable(split.name)}, with {first} as its baseline: {finding.text}"
+                yield Finding(finding.kind, finding.path, finding.score, text)
 
 
 def _between_splits(feature: Feature, splits: _Splits) -> Iterator[Finding]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -53,7 +54,8 @@ class Blame(NamedTuple):
     """What marks the records behind a finding."""
 
     test: Literal["missing", "present", "empty", "non-finite", "among", "not-among", "outside"]
-    values: tuple[float | str, ...] = ()  # For "outside": the least and the greatest that are fine.
+    # For "outside", the least and the greatest that are fine. For "missing", the depths of list.
+    values: tuple[float | str, ...] = ()
 
 
 class Place(NamedTuple):
@@ -61,9 +63,6 @@ class Place(NamedTuple):
 
     path: str
     index: int  # type: ignore[assignment]
-
-    def __str__(self) -> str:
-        return f"{printable(self.path)}, record {self.index}"
 
 
 @dataclass(frozen=True)
@@ -104,6 +103,13 @@ class Finding:
     def subject(self) -> str:
         """The feature and the split, safe to print."""
         return printable(" in ".join(filter(None, (self.feature, self.split))))
+
+    def record_lines(self) -> Iterator[str]:
+        """Yield a line for each file of `records`, safe to print."""
+        for path, places in itertools.groupby(self.records, key=lambda place: place.path):
+            indices = [str(place.index) for place in places]
+            noun = "records" if len(indices) > 1 else "record"
+            yield f"{printable(path)}, {noun} {', '.join(indices)}"
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

@@ -45,6 +45,10 @@ class Overview:
 def overview(statistics: DatasetFeatureStatisticsList) -> Overview:
     datasets = read_datasets(_as_list(statistics))
     datasets.sort(key=lambda d: (d.is_slice, not d.examples, d.name != "train"))
+    return lined_up(datasets)
+
+
+def lined_up(datasets: list[DataSet]) -> Overview:
     splits = _splits(datasets)
     paths = sorted({path for dataset in datasets for path in dataset.features}, key=_tree_order)
     features = [

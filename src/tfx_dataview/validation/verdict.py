@@ -44,6 +44,8 @@ class Validation:
     data: Period = dataclasses.field(repr=False)
     baseline: Sequence[Period] = dataclasses.field(repr=False)
     schema: Schema | None = dataclasses.field(repr=False)
+    # For each split: its data set, and those that it was compared with.
+    compared: dict[str, list[DataSet]] = dataclasses.field(repr=False)
 
     @property
     def passed(self) -> bool:
@@ -85,7 +87,7 @@ class Validation:
         lines = [self.headline]
         for finding in self.findings:
             lines.append(f"  {'FAIL' if finding.fails else 'look'} [{finding.kind}] {finding}")
-            lines += (f"         {place}" for place in finding.records)
+            lines += (f"         {line}" for line in finding.record_lines())
         return "\n".join(lines)
 
 
@@ -107,7 +109,8 @@ def judge(
     for period, own in zip(baseline, periods, strict=True):
         if not any(split.dataset.examples for split in own.values()):
             raise ArgumentError(f"The baseline {period.name} has no examples. Leave it out.")
-    found = []
+    found: list[Finding] = []
+    compared = {}
     for name, now in splits.items():
         past = [_counterpart(name, period) for period in periods]
         # The size of one split says nothing of another's.
@@ -116,7 +119,8 @@ def judge(
             for each, period in zip(past, periods, strict=True)
             if each is period.get(name) or len(period) == len(splits) == 1
         ]
-        of_split = list(_against_history(now.dataset, [p.dataset for p in past], sizes, config))
+        compared[name] = [now.dataset, *(each.dataset for each in past)]
+        of_split = list(_against_history(now.dataset, compared[name][1:], sizes, config))
         if schema is not None and now.dataset.examples:
             previous = past[-1].proto if past else None
             of_split += against_schema(now.proto, previous, schema, environment)
@@ -126,7 +130,15 @@ def judge(
     paths = {path for split in everything for path in split.dataset.features}
     notes = list(config.unused(paths | {f.path for f in found if f.path}, found)) if periods else []
     found = [_accepted(finding) if config.accepts(finding) else finding for finding in found]
-    return Validation(in_order(found + notes), data, baseline, schema)
+    return Validation(in_order(found + notes), data, baseline, schema, compared)
+
+
+def period_names(paths: Sequence[str]) -> list[str]:
+    """Return the last step of each path that tells them apart, or else a number for each."""
+    for steps in zip(*(reversed(path.rstrip("/").split("/")) for path in paths), strict=False):
+        if all(steps) and len(set(steps)) == len(steps):
+            return list(steps)
+    return [f"period {number}" for number in range(1, len(paths) + 1)]
 
 
 def _splits(period: Period) -> dict[str, _Split]:

@@ -15,15 +15,16 @@ from tfx_dataview.validation.rules.movement import Outcome, Share
 from tfx_dataview.validation.summary import Summary
 
 _MOSTLY = 0.5
-_MISSING = Blame("missing")
 
 
 def more_missing(feature: Comparison) -> Finding | None:
     found = []
-    for levels in zip(*(s.levels for s in (*feature.past, feature.now)), strict=False):
+    by_depth = zip(*(s.levels for s in (*feature.past, feature.now)), strict=False)
+    for depth, levels in enumerate(by_depth):
         shares = [Share(level.missing_share, level.present + level.missing) for level in levels]
         outcome = feature.rise("more-missing", shares)
-        found += [feature.share_finding("more-missing", outcome, "missing", shares, _MISSING)]
+        blame = Blame("missing", (depth,))
+        found.append(feature.share_finding("more-missing", outcome, "missing", shares, blame))
     return max(filter(None, found), key=lambda each: each.fails, default=None)
 
 

@@ -45,7 +45,8 @@ def _shifted(
     nearest = min(shifts)
     usual = _usual_distance(feature, distance)
     large = _LARGE + 2 * usual if feature.has_history else _LARGE_WITHOUT_HISTORY + usual
-    large += _shared_values_error(feature) if nearest.what == "values" else 0
+    if nearest.what == "values" and not feature.has_history:
+        large += _shared_values_error(feature)
     outcome = Outcome(nearest.distance > usual)
     if nearest.distance > max(large, nearest.chance + usual):
         outcome = Outcome.LOOK if _was_constant(feature, nearest) else Outcome.FAIL

@@ -1,0 +1,125 @@
+"""Check data against past periods or a schema, and say what changed."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+from tfx_dataview.cli import decoding, outputs, stats_options
+from tfx_dataview.cli.messages import notify
+from tfx_dataview.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from tfx_dataview.records.source import Source
+    from tfx_dataview.validation.verdict import Validation
+
+_FAILED = 3
+_OUTPUTS = {
+    "html": "write a report that opens on the verdict",
+    "anomalies": "write the failures as a serialized Anomalies proto",
+    "records": "write all the records to blame, as a TFRecord file for `head`",
+    "output": "if the data passes, write its statistics, to be a later check's baseline",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] PATH... [--baseline PATH]... [--schema FILE]"
+    parser.epilog = "Exit status: 0 if the data passes, 3 if it fails, 1 for bad input."
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help=f"{decoding.PATH_HELP}; or stored statistics"
+    )
+    add = parser.add_argument_group("checks").add_argument
+    add(
+        "--baseline",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="one past period, as data or stored statistics. Repeat it, the oldest first",
+    )
+    add("--schema", metavar="FILE", help="have TFDV judge the data by this schema")
+    add("--environment", metavar="NAME", help="the schema's environment that the data is in")
+    add("--config", metavar="FILE", help="TOML: what to ignore or accept, and thresholds")
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print JSON in place of text")
+    for name, summary in _OUTPUTS.items():
+        add(f"--{name}", metavar="FILE", help=summary)
+    decoding.add_arguments(parser)
+    stats_options.add_arguments(parser, schema=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    from tfx_dataview.cli.stats_inputs import find_inputs, statistics_of_groups
+    from tfx_dataview.records.schemas import load_schema
+    from tfx_dataview.validation.config import Config
+    from tfx_dataview.validation.verdict import Period, judge, period_names
+
+    decoding.check(args)
+    _check(args)
+    config = Config.of(args.config)
+    schema = None if args.schema is None else load_schema(args.schema)
+    paths = args.baseline
+    groups = [find_inputs(args.paths), *(find_inputs([path]) for path in paths)]
+    if args.records is not None and any(each.is_stored for each in groups[0]):
+        raise ArgumentError("--records needs the data files, and statistics were given.")
+    read = [path for group in groups for each in group for path in each.files]
+    read += filter(None, (args.schema, args.config, args.descriptor_set, args.module_file))
+    outputs.check({f"--{name}": getattr(args, name) for name in _OUTPUTS}, read)
+
+    (statistics, sources), *past = statistics_of_groups(groups, args)
+    baseline = [Period(name, s) for name, (s, _) in zip(period_names(paths), past, strict=True)]
+    if schema is not None:
+        decoding.start_tensorflow()
+    result = judge(Period("now", statistics), baseline, schema, config, args.environment)
+    result = _with_records(result, sources, args)
+    _write(result, args)  # First, because printing can end at a closed pipe.
+    _print(result, args)
+    return 0 if result.passed else _FAILED
+
+
+def _check(args: argparse.Namespace) -> None:
+    if not args.baseline and args.schema is None:
+        raise ArgumentError("Say what to check against: --baseline PATH, --schema FILE or both.")
+    if args.environment is not None and args.schema is None:
+        raise ArgumentError("--environment needs --schema.")
+
+
+def _with_records(
+    result: Validation, sources: Mapping[str, Source], args: argparse.Namespace
+) -> Validation:
+    from tfx_dataview.validation.culprits import name_records, write_records
+
+    options = stats_options.options_of(args)
+    if args.records is None:
+        return name_records(result, sources, options)
+    result, count = write_records(result, sources, options, args.records)
+    if count or not result.passed:
+        notify("note", f"Wrote {count:,} of the records to {args.records}.")
+    return result
+
+
+def _write(result: Validation, args: argparse.Namespace) -> None:
+    from tfx_dataview.files.filesystem import write_atomically
+
+    if args.anomalies is not None:
+        write_atomically(args.anomalies, result.anomalies.SerializeToString())
+    if args.output is not None and result.passed:
+        write_atomically(args.output, result.statistics.SerializeToString())
+    if args.html is not None:
+        from tfx_dataview.report.html import render_report
+
+        render_report(result, outputs.title_of(args.paths)).save(args.html)
+
+
+def _print(result: Validation, args: argparse.Namespace) -> None:
+    if args.json:
+        from tfx_dataview.cli.record_text import json_line
+        from tfx_dataview.report.json_summary import json_verdict
+
+        print(json_line(json_verdict(result)))
+    else:
+        from tfx_dataview.report.terminal import render_verdict
+
+        sys.stdout.write(render_verdict(result, outputs.console()))

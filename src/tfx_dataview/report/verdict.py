@@ -1,0 +1,77 @@
+"""The part of the page that shows a check: its verdict, and each finding over the periods."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import os
+from dataclasses import replace
+from typing import Any
+
+from tfx_dataview.escaping import printable
+from tfx_dataview.validation import words
+from tfx_dataview.validation.findings import KINDS, Finding, Place, Trend
+from tfx_dataview.validation.overview import Overview, lined_up
+from tfx_dataview.validation.verdict import Validation
+
+_LABELLED_BARS = 8
+_THINNEST_BAR = 1.5
+
+
+def periods_of(result: Validation) -> tuple[str, Overview]:
+    """Return the split with the first finding: its name, and its periods, the newest first."""
+    split = next((f.split for f in result.findings if f.split), next(iter(result.compared)))
+    now, *past = result.compared[split]
+    if len(result.compared) > 1:
+        now = replace(now, name=f"{now.name} ({split})")
+    return split, lined_up([now, *reversed(past)])
+
+
+def verdict_data(result: Validation, overview: Overview) -> dict[str, Any]:
+    positions = {feature.path: position for position, feature in enumerate(overview.features)}
+    return {
+        "passed": result.passed,
+        "headline": result.headline,
+        "groups": [
+            {
+                "title": "Failures" if fails else "Worth a look",
+                "severity": "high" if fails else "medium",
+                "cards": [_card(finding, positions.get(finding.path)) for finding in group],
+            }
+            for fails, group in itertools.groupby(result.findings, key=lambda each: each.fails)
+        ],
+    }
+
+
+def _card(finding: Finding, position: int | None) -> dict[str, Any]:
+    # Only the last steps of a path, since a report travels and a home folder is private.
+    records = tuple(Place(os.path.join(*path.split("/")[-2:]), i) for path, i in finding.records)
+    return {
+        "kind": finding.kind,
+        "title": KINDS[finding.kind].title,
+        "feature": position,
+        "name": finding.subject,
+        "text": finding.text,
+        "records": list(replace(finding, records=records).record_lines()),
+        "chart": finding.trend and _chart(finding.trend),
+    }
+
+
+def _chart(trend: Trend) -> dict[str, Any]:
+    """Bars from 0, in a box that is 100 high."""
+    sizes = [x / 2 if x and math.isfinite(x) else 0.0 for _, x in trend.points]  # No overflow.
+    top, span = max(0, *sizes), (max(0, *sizes) - min(0, *sizes)) or 1
+    bars = []
+    for number, ((name, figure), size) in enumerate(zip(trend.points, sizes, strict=True), 1):
+        height = max(abs(size) / span * 100, _THINNEST_BAR) if size else 0
+        start = top / span * 100 - (height if size > 0 else 0)
+        bars.append(
+            {
+                "name": printable(name),
+                "label": words.percent(figure or 0) if trend.is_share else words.number(figure),
+                "is_labelled": len(sizes) <= _LABELLED_BARS or number in (1, len(sizes)),
+                "top": round(min(max(start, 0), 100 - height), 2),
+                "height": round(height, 2),
+            }
+        )
+    return {"title": trend.title, "bars": bars}

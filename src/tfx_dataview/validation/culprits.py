@@ -1,0 +1,105 @@
+"""Finds the records behind failures, in a second pass that only failing data pays for."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfx_dataview.buffers import from_bytes, to_numpy
+from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.source import Source
+from tfx_dataview.statistics.nesting import Column, split_batch, spread
+from tfx_dataview.statistics.options import StatisticsOptions
+from tfx_dataview.statistics.summaries import text
+from tfx_dataview.validation.findings import Blame, Finding, Place
+from tfx_dataview.validation.verdict import Validation
+
+_NAMED = 3
+
+
+def name_records(
+    result: Validation,
+    sources: Mapping[str, Source],
+    options: StatisticsOptions | None = None,
+    keep: Callable[[RawBatch], object] | None = None,
+) -> Validation:
+    """Return `result` with the first records of each failure. `sources` are its splits, by name.
+
+    `keep` is given all the records to blame, each once. Without it, reading stops early.
+    """
+    findings = list(result.findings)
+    for split, source in sources.items():
+        places: dict[int, list[Place]] = {
+            number: []
+            for number, finding in enumerate(findings)
+            if finding.fails and finding.blame and finding.split in ("", split)
+        }
+        for raw, masks in _scan(source, [findings[number] for number in places], options):
+            for named, mask in zip(places.values(), masks, strict=True):
+                first = raw.indices[mask][: _NAMED - len(named)].tolist()
+                named += (Place(raw.path, index) for index in first)
+            if keep:
+                keep(raw.filter(np.logical_or.reduce(masks)))
+            elif all(len(named) == _NAMED for named in places.values()):
+                break
+        for number, named in places.items():
+            findings[number] = dataclasses.replace(findings[number], records=tuple(named))
+    return dataclasses.replace(result, findings=findings)
+
+
+def _scan(
+    source: Source, findings: Sequence[Finding], options: StatisticsOptions | None
+) -> Iterator[tuple[RawBatch, list[np.ndarray]]]:
+    """Yield each batch, and for each finding a mask of its records."""
+    if not findings:
+        return
+    empty_is_missing = options.empty_is_missing if options else None
+    if empty_is_missing is None:
+        empty_is_missing = source.decoder.empty_is_missing
+    for batch, raw in source.batches(losses=[]):  # The first pass has reported any damage.
+        columns = {column.path: column for column in split_batch(batch, empty_is_missing)}
+        index = columns.get((source.decoder.record_index_column or "",))
+        records = to_numpy(index.values) if index else np.arange(batch.num_rows)
+        masks = [np.zeros(len(raw), bool) for _ in findings]
+        for finding, mask in zip(findings, masks, strict=True):
+            if finding.blame:
+                mask[records[_rows(columns.get(finding.path), finding.blame, len(records))]] = True
+        yield raw, masks
+
+
+def _rows(column: Column | None, blame: Blame, count: int) -> np.ndarray:
+    rows = np.arange(count)
+    if column is None:
+        return rows if blame.test == "missing" else rows[:0]
+    if blame.test not in ("missing", "empty"):
+        return column.rows(count)[_is_bad(column.values, blame)] if len(column.values) else rows[:0]
+    found = [rows[:0]]
+    for depth, level in enumerate(column.levels):
+        if blame.values and depth not in blame.values:
+            continue
+        present = level.presence()
+        is_bad = ~present if blame.test == "missing" else present & (level.lengths == 0)
+        found.append(spread(rows, (*column.outer, *column.levels[:depth]))[is_bad])
+    return np.concatenate(found)
+
+
+def _is_bad(values: pa.Array, blame: Blame) -> np.ndarray:
+    if blame.test == "present":
+        return np.ones(len(values), bool)
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        numbers = to_numpy(values).astype(float)
+        if blame.test == "non-finite":
+            return ~np.isfinite(numbers)
+        if blame.test == "outside":
+            low, high = blame.values
+            return np.isfinite(numbers) & ((numbers < low) | (numbers > high))
+        among = np.isin(numbers, [float(value) for value in blame.values])
+    else:
+        strings = text.shorten(text.as_binary(values))  # As the statistics have them.
+        wanted = from_bytes([str(value).encode() for value in blame.values]).cast(strings.type)
+        among = to_numpy(pc.is_in(strings, wanted).cast(pa.uint8())).astype(bool)
+    return among if blame.test == "among" else ~among
