@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from tfx_dataview.components.statistics_gen import (
         DataViewStatisticsGen as DataViewStatisticsGen,
     )
+    from tfx_dataview.components.validator import DataViewValidator as DataViewValidator
+    from tfx_dataview.components.validator import validation_history as validation_history
     from tfx_dataview.decoders.examples.decoder import ExampleDecoder as ExampleDecoder
     from tfx_dataview.decoders.examples.decoder import ExampleListDecoder as ExampleListDecoder
     from tfx_dataview.decoders.examples.decoder import (
@@ -73,6 +75,8 @@ _HOMES = {
     "DataViewProvider": "components.provider",
     "DataViewBinder": "components.binder",
     "DataViewStatisticsGen": "components.statistics_gen",
+    "DataViewValidator": "components.validator",
+    "validation_history": "components.validator",
     "DataViewTransform": "components.adapted",
     "DataViewEvaluator": "components.adapted",
     "DataViewBulkInferrer": "components.adapted",

@@ -48,6 +48,10 @@ class UndecodableError(DataViewError, ValueError):
     part_size = 0  # If the batch is only too large: how many records are likely to fit.
 
 
+class ValidationError(DataViewError):
+    """The data failed DataViewValidator's check. The message lists the findings."""
+
+
 class MissingExtraError(DataViewError, ImportError):
     """An optional dependency is not installed."""
 

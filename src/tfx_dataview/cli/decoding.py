@@ -107,7 +107,7 @@ def decoder_of(args: argparse.Namespace) -> Any:
         }
         return DescribedDecoder(Plan.of(_types(args), args.field, **options))
     if args.module_file is not None:
-        _start_tensorflow()
+        start_tensorflow()
         from tfx_dataview.views.modules.loading import load_decoder_from
 
         return load_decoder_from(args.module_file, args.function or _FUNCTION)
@@ -116,7 +116,7 @@ def decoder_of(args: argparse.Namespace) -> Any:
 
         require_view(args.view)
         if read_plan(args.view) is None:
-            _start_tensorflow()
+            start_tensorflow()
     return args.view
 
 
@@ -147,7 +147,7 @@ def source_of(args: argparse.Namespace, files: Sequence[str], decoder: Any) -> S
     return open_source(files, decoder, record_type=args.record_type, on_damage=args.on_damage)
 
 
-def _start_tensorflow() -> None:
+def start_tensorflow() -> None:
     """Hide the lines about absent GPUs, which TensorFlow's C++ logs whatever its log level."""
     sys.stderr.flush()
     stderr = os.dup(2)

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tfx_dataview.cli import decoding, stats_options
-from tfx_dataview.errors import ArgumentError, FileError
+from tfx_dataview.cli import decoding, outputs, stats_options
+from tfx_dataview.errors import ArgumentError
 
 if TYPE_CHECKING:
     from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
     from tfx_dataview.cli.stats_inputs import Input
-
-_WIDTH_IN_A_PIPE = 120
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,36 +47,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_outputs(args: argparse.Namespace, inputs: Sequence[Input]) -> None:
-    """Refuse now what would lose data, or would fail only after all the work."""
-    from tfx_dataview.files.filesystem import is_url
-
     if args.title is not None and args.html is None:
         raise ArgumentError("--title needs --html.")
     read = [path for each in inputs for path in each.files]
     read += filter(None, (args.schema, args.descriptor_set, args.module_file))
-    taken = {_identity(path): "is read by this command" for path in read}
-    for option, path in (("--output", args.output), ("--html", args.html)):
-        if path is None:
-            continue
-        if use := taken.get(_identity(path)):
-            raise ArgumentError(f"{option} would overwrite {path}, which {use}. Name another file.")
-        taken[_identity(path)] = f"{option} writes"
-        if not path or path.endswith("/") or os.path.isdir(path):
-            raise FileError(f"{option} needs the name of a file, and {path or '.'} is a folder.")
-        if not is_url(path) and not os.path.exists(path):
-            _check_folder_of(path)
-
-
-def _identity(path: str) -> str:
-    return path if "://" in path else os.path.realpath(path)
-
-
-def _check_folder_of(path: str) -> None:
-    folder = os.path.dirname(os.path.abspath(path))
-    while not os.path.exists(folder):  # Those that are absent will be made.
-        folder = os.path.dirname(folder)
-    if not os.path.isdir(folder) or not os.access(folder, os.W_OK | os.X_OK):
-        raise FileError(f"Cannot write {path}: {folder} is not a folder that you can write to.")
+    outputs.check({"--output": args.output, "--html": args.html}, read)
 
 
 def _write(statistics: DatasetFeatureStatisticsList, args: argparse.Namespace) -> None:
@@ -90,13 +62,7 @@ def _write(statistics: DatasetFeatureStatisticsList, args: argparse.Namespace) -
     if args.html is not None:
         from tfx_dataview.report.html import render_report
 
-        render_report(statistics, args.title or _title(args.paths)).save(args.html)
-
-
-def _title(paths: Sequence[str]) -> str:
-    """Only the last step of each path, since a report travels and a home folder is private."""
-    names = list(dict.fromkeys(os.path.basename(os.path.abspath(path)) for path in paths))
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        render_report(statistics, args.title or outputs.title_of(args.paths)).save(args.html)
 
 
 def _print(statistics: DatasetFeatureStatisticsList, args: argparse.Namespace) -> None:
@@ -109,10 +75,6 @@ def _print(statistics: DatasetFeatureStatisticsList, args: argparse.Namespace) -
         print(json_line(json_summary(overview(statistics))))
         return
 
-    from rich.console import Console
-
     from tfx_dataview.report.terminal import render_text
 
-    has_width = sys.stdout.isatty() or "COLUMNS" in os.environ
-    console = Console(width=None if has_width else _WIDTH_IN_A_PIPE, highlight=False)
-    sys.stdout.write(render_text(overview(statistics), console))
+    sys.stdout.write(render_text(overview(statistics), outputs.console()))

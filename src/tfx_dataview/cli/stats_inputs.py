@@ -16,6 +16,7 @@ from tfx_dataview.cli.progress import progress_bar
 from tfx_dataview.errors import ArgumentError, DataViewError
 from tfx_dataview.files.finding import find_files
 from tfx_dataview.files.splits import files_of, splits_in
+from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.engine import compute_statistics
 from tfx_dataview.statistics.storage import is_stored_statistics, join_statistics, load_statistics
 
@@ -49,29 +50,43 @@ def statistics_of(
     inputs: Sequence[Input], args: argparse.Namespace
 ) -> DatasetFeatureStatisticsList:
     """Load what is stored, and compute the rest."""
-    found = {each.name: load_statistics(each.files[0]) for each in inputs if each.is_stored}
-    if data := [each for each in inputs if not each.is_stored]:
-        found |= _computed(data, args)
-    elif flags := decoding.chosen_decoders(args) + stats_options.given_flags(args):
+    if all(each.is_stored for each in inputs) and (
+        flags := decoding.chosen_decoders(args) + stats_options.given_flags(args)
+    ):
         raise ArgumentError(
             f"{flags[0]} applies to data, and {inputs[0].files[0]} holds finished statistics. "
             "Leave it out, or name the data files."
         )
-    unnamed = _UNNAMED if len(inputs) > 1 else ""
-    return join_statistics({each.name or unnamed: found[each.name] for each in inputs})
+    return statistics_of_groups([inputs], args)[0][0]
 
 
-def _computed(
-    inputs: Sequence[Input], args: argparse.Namespace
-) -> dict[str, DatasetFeatureStatisticsList]:
+def statistics_of_groups(
+    groups: Sequence[Sequence[Input]], args: argparse.Namespace
+) -> list[tuple[DatasetFeatureStatisticsList, dict[str, Source]]]:
+    """Return each group's statistics, and the sources of those that were computed, by name."""
+    files = [
+        path for inputs in groups for each in inputs if not each.is_stored for path in each.files
+    ]
     options = stats_options.options_of(args)
-    with progress_bar("Reading", [path for each in inputs for path in each.files]) as advance:
-        decoder = decoding.decoder_of(args)
-        sources = {each.name: decoding.source_of(args, each.files, decoder) for each in inputs}
-        return {
-            name: compute_statistics(source, options, progress=advance)
-            for name, source in sources.items()
-        }
+    results = []
+    with progress_bar("Reading", files) as advance:
+        decoder = decoding.decoder_of(args) if files else None
+        for inputs in groups:
+            unnamed = _UNNAMED if len(inputs) > 1 else ""
+            named = {each.name or unnamed: each for each in inputs}
+            sources = {
+                name: decoding.source_of(args, each.files, decoder)
+                for name, each in named.items()
+                if not each.is_stored
+            }
+            found = {
+                name: load_statistics(each.files[0])
+                if each.is_stored
+                else compute_statistics(sources[name], options, progress=advance)
+                for name, each in named.items()
+            }
+            results.append((join_statistics(found), sources))
+    return results
 
 
 def _name_and_path(argument: str) -> tuple[str, str]:

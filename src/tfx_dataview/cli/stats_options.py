@@ -46,13 +46,14 @@ FLAGS = {name: flag(name) for name in _FIELDS} | {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, *, schema: bool = True) -> None:
     group = parser.add_argument_group("statistics", "Repeat an option to name several features.")
     for name, (summary, keywords) in _FIELDS.items():
         group.add_argument(FLAGS[name], dest=name, help=summary, **keywords)
-    group.add_argument(
-        "--schema", metavar="FILE", help="take categorical and image features from this schema"
-    )
+    if schema:
+        group.add_argument(
+            "--schema", metavar="FILE", help="take categorical and image features from this schema"
+        )
 
 
 def given_flags(args: argparse.Namespace) -> list[str]:

@@ -5,9 +5,12 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from tensorflow_metadata.proto.v0.schema_pb2 import Schema
 from tfx.types import Artifact
+from tfx.utils import io_utils
 
 from tfx_dataview.errors import ArgumentError
+from tfx_dataview.records.schemas import load_schema
 
 Artifacts = dict[str, list[Artifact]]
 
@@ -25,6 +28,13 @@ def single(artifacts: Artifacts, key: str, cure: str = "") -> Artifact:
     if len(found) != 1:
         raise ArgumentError(f"`{key}` must be one artifact, but is {len(found)}. {cure}".strip())
     return found[0]
+
+
+def schema_of(artifacts: Artifacts) -> Schema | None:
+    """Return the optional input `schema`."""
+    if not artifacts.get("schema"):
+        return None
+    return load_schema(io_utils.get_only_uri_in_dir(single(artifacts, "schema").uri))
 
 
 def json_argument(properties: dict[str, Any], name: str) -> Any:

@@ -9,15 +9,13 @@ import apache_beam as beam
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 from tfx.dsl.components.base import base_beam_executor
 from tfx.types import Artifact, artifact_utils
-from tfx.utils import io_utils
 
 from tfx_dataview.errors import ArgumentError, did_you_mean
-from tfx_dataview.executors.artifact import Artifacts, json_argument, single
+from tfx_dataview.executors.artifact import Artifacts, json_argument, schema_of, single
 from tfx_dataview.executors.statistics_beam import ComputeStatistics
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.readers.artifacts import split_names
 from tfx_dataview.readers.opening import examples_source
-from tfx_dataview.records.schemas import load_schema
 from tfx_dataview.report.html import render_html
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.storage import load_statistics
@@ -70,10 +68,7 @@ def _chosen_splits(examples: list[Artifact], excluded: list[str]) -> list[str]:
 def _options(input_dict: Artifacts, properties: dict[str, Any]) -> StatisticsOptions:
     text = properties.get("options")
     options = StatisticsOptions.from_json(text) if text else StatisticsOptions()
-    if not input_dict.get("schema"):
-        return options
-    schema_file = io_utils.get_only_uri_in_dir(single(input_dict, "schema").uri)
-    return options.with_schema(load_schema(schema_file))
+    return options.with_schema(schema_of(input_dict))
 
 
 def _stats_file(output: Artifact, split: str) -> str:

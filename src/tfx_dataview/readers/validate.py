@@ -96,4 +96,6 @@ def _opened(
     else:
         folders = (splits_in(os.fspath(period)) if is_path else {}) or {"": period}
         splits = {name: read(folder, **read_options) for name, folder in folders.items()}
-    return join_statistics({name: each.statistics(options) for name, each in splits.items()}), splits
+    return join_statistics(
+        {name: each.statistics(options) for name, each in splits.items()}
+    ), splits

@@ -18,11 +18,11 @@ from tfx_dataview.escaping import printable
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.report import figures
 from tfx_dataview.report.page_data import page_data
+from tfx_dataview.report.verdict import periods_of, verdict_data
 from tfx_dataview.validation.attention import findings
 from tfx_dataview.validation.distances import SHIFT_THRESHOLD
 from tfx_dataview.validation.findings import KINDS, Finding
 from tfx_dataview.validation.overview import Overview, overview
-from tfx_dataview.report.verdict import periods_of, verdict_data
 from tfx_dataview.validation.verdict import Validation
 
 _TITLE = "Data report"

@@ -6,9 +6,9 @@ import math
 from typing import Any
 
 from tfx_dataview.validation.attention import findings
+from tfx_dataview.validation.findings import Finding
 from tfx_dataview.validation.overview import Overview
 from tfx_dataview.validation.summary import Bucket, DataSet, Path, Summary
-from tfx_dataview.validation.findings import Finding
 from tfx_dataview.validation.verdict import Validation
 
 FORMAT_VERSION = 1

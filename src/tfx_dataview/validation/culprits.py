@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_dataview.buffers import from_bytes, to_numpy
+from tfx_dataview.files.filesystem import write_atomically
+from tfx_dataview.kernel import framing
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.nesting import Column, split_batch, spread
@@ -49,6 +51,23 @@ def name_records(
         for number, named in places.items():
             findings[number] = dataclasses.replace(findings[number], records=tuple(named))
     return dataclasses.replace(result, findings=findings)
+
+
+def write_records(
+    result: Validation, sources: Mapping[str, Source], options: StatisticsOptions | None, path: str
+) -> tuple[Validation, int]:
+    """As `name_records`, and write all that are to blame as a TFRecord file. Also count them."""
+    kept: list[RawBatch] = []
+    result = name_records(result, sources, options, kept.append)
+    write_atomically(path, b"".join(_frame(record) for raw in kept for record in raw.to_list()))
+    return result, sum(map(len, kept))
+
+
+def _frame(record: bytes) -> bytes:
+    parts = (len(record).to_bytes(8, "little"), record)
+    return b"".join(
+        part + framing.mask(framing.crc32c(part)).to_bytes(4, "little") for part in parts
+    )
 
 
 def _scan(

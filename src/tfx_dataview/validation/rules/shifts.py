@@ -44,9 +44,9 @@ def _shifted(
         shifts.append(shift)
     nearest = min(shifts)
     usual = _usual_distance(feature, distance)
-    large = _LARGE + 2 * usual if feature.has_history else _LARGE_WITHOUT_HISTORY + usual
-    if nearest.what == "values" and not feature.has_history:
-        large += _shared_values_error(feature)
+    # Two estimates of how far a healthy period can be.
+    normal = max(2 * usual, _shared_values_error(feature) if nearest.what == "values" else 0)
+    large = normal + (_LARGE if feature.has_history else _LARGE_WITHOUT_HISTORY)
     outcome = Outcome(nearest.distance > usual)
     if nearest.distance > max(large, nearest.chance + usual):
         outcome = Outcome.LOOK if _was_constant(feature, nearest) else Outcome.FAIL

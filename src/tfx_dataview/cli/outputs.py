@@ -1,0 +1,57 @@
+"""What commands share in writing their results."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from tfx_dataview.errors import ArgumentError, FileError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_WIDTH_IN_A_PIPE = 120
+
+
+def check(outputs: Mapping[str, str | None], read: Iterable[str]) -> None:
+    """Refuse now what would lose data, or would fail only after all the work."""
+    from tfx_dataview.files.filesystem import is_url
+
+    taken = {_identity(path): "is read by this command" for path in read}
+    for option, path in outputs.items():
+        if path is None:
+            continue
+        if use := taken.get(_identity(path)):
+            raise ArgumentError(f"{option} would overwrite {path}, which {use}. Name another file.")
+        taken[_identity(path)] = f"{option} writes"
+        if not path or path.endswith("/") or os.path.isdir(path):
+            raise FileError(f"{option} needs the name of a file, and {path or '.'} is a folder.")
+        if not is_url(path) and not os.path.exists(path):
+            _check_folder_of(path)
+
+
+def _identity(path: str) -> str:
+    return path if "://" in path else os.path.realpath(path)
+
+
+def _check_folder_of(path: str) -> None:
+    folder = os.path.dirname(os.path.abspath(path))
+    while not os.path.exists(folder):  # Those that are absent will be made.
+        folder = os.path.dirname(folder)
+    if not os.path.isdir(folder) or not os.access(folder, os.W_OK | os.X_OK):
+        raise FileError(f"Cannot write {path}: {folder} is not a folder that you can write to.")
+
+
+def title_of(paths: Sequence[str]) -> str:
+    """Only the last step of each path, since a report travels and a home folder is private."""
+    names = list(dict.fromkeys(os.path.basename(os.path.abspath(path)) for path in paths))
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def console() -> Console:
+    from rich.console import Console
+
+    has_width = sys.stdout.isatty() or "COLUMNS" in os.environ
+    return Console(width=None if has_width else _WIDTH_IN_A_PIPE, highlight=False)

@@ -1,0 +1,75 @@
+import subprocess
+import sys
+
+import pytest
+from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
+
+from shop_days import day, every, records, with_faults, write
+from tfrecords import frame
+
+BAD = with_faults(day(2), price=every(3, None), payment=every(20, "wallet\x1b[2J"))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, columns in {"day=0": day(0), "day=1": day(1), "bad": BAD}.items():
+        write(tmp_path / name / "part", columns)
+    return tmp_path
+
+
+def test_a_good_day_passes_and_becomes_a_baseline(cli, folder):
+    result = cli("validate", "day=1", "--baseline", "day=0", "--output", "1.pb")
+    assert result == (0, "Passed against 1 past period.\n", "")
+    failed = cli("validate", "bad", "--baseline", "day=0", "--baseline", "1.pb", "--output", "2.pb")
+    assert failed.status == 3
+    assert not (folder / "2.pb").exists()
+    assert failed.out.replace(f"{folder}/", "").splitlines() == [
+        "Failed against 2 past periods: 2 failures.",
+        "",
+        "Failures",
+        "  price: missing 0% in the baseline, 33.3% now  [more-missing]",
+        "    bad/part, records 2, 5, 8",
+        r"  payment: wallet\x1b[2J in 5% of examples now, and not among the 3 values of the "
+        "baseline  [new-values]",
+        "    bad/part, records 19, 39, 59",
+    ]
+
+
+def test_json_anomalies_and_all_records_to_blame(cli, folder):
+    outputs = ["--anomalies", "a.pb", "--records", "blamed", "--html", "r.html", "--json"]
+    (verdict,) = cli("validate", "bad", "--baseline", "day=0", *outputs).lines
+    assert (verdict["passed"], verdict["baseline"]) == (False, ["day=0"])
+    missing = verdict["findings"][0]
+    assert (missing["feature"], missing["before"], missing["now"]) == ("price", [0], 1 / 3)
+    assert [record["index"] for record in missing["records"]] == [2, 5, 8]
+    anomalies = Anomalies.FromString((folder / "a.pb").read_bytes())
+    assert set(anomalies.anomaly_info) == {"price", "payment"}
+    blamed = [r for i, r in enumerate(records(BAD)) if i % 3 == 2 or i % 20 == 19]
+    assert (folder / "blamed").read_bytes() == b"".join(map(frame, blamed))
+    assert len(cli("head", "blamed", "-n", "all", "--json").lines) == len(blamed)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "--baseline PATH, --schema FILE"),
+        (["--baseline", "nowhere"], "nowhere"),
+        (["--baseline", "day=0", "--records", "day=0/part"], "would overwrite"),
+        (["--baseline", "day=0", "--config", "day=0/part"], "is not TOML"),
+    ],
+)
+def test_bad_input_is_not_bad_data(arguments, message, cli):
+    result = cli("validate", "bad", *arguments)
+    assert result.status == 1
+    assert message in result.err
+
+
+def test_a_baseline_needs_no_tensorflow():
+    program = (
+        "import sys; from tfx_dataview.cli import main; status = main(sys.argv[1:]);"
+        "print(status, {'tensorflow', 'apache_beam', 'tfx'} & set(sys.modules))"
+    )
+    arguments = ["bad", "--baseline", "day=0", "--html", "r", "--anomalies", "a", "--records", "b"]
+    command = [sys.executable, "-c", program, "validate", *arguments]
+    assert subprocess.check_output(command, text=True).endswith("3 set()\n")
