@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tfx_dataview.components.adapted import DataViewEvaluator as DataViewEvaluator
     from tfx_dataview.components.adapted import DataViewTransform as DataViewTransform
     from tfx_dataview.components.binder import DataViewBinder as DataViewBinder
+    from tfx_dataview.components.example_gen import DataViewExampleGen as DataViewExampleGen
     from tfx_dataview.components.provider import DataViewProvider as DataViewProvider
     from tfx_dataview.components.statistics_gen import (
         DataViewStatisticsGen as DataViewStatisticsGen,
@@ -72,6 +73,7 @@ _HOMES = {
     "SequenceExampleGenerator": "compat.sequence_generator",
     "gen_tensorflow_dataset": "compat.arrays.dataset",
     "DataView": "executors.artifact",
+    "DataViewExampleGen": "components.example_gen",
     "DataViewProvider": "components.provider",
     "DataViewBinder": "components.binder",
     "DataViewStatisticsGen": "components.statistics_gen",

@@ -41,7 +41,7 @@ def from_bytes(values: Sequence[bytes]) -> pa.Array:
     return binary_array(np.cumsum([0, *map(len, values)], dtype=np.int64), b"".join(values))
 
 
-def binary_array(offsets: np.ndarray, data: bytes | np.ndarray) -> pa.Array:
+def binary_array(offsets: np.ndarray, data: bytes | np.ndarray | pa.Buffer) -> pa.Array:
     """Return the large binary array whose element i is data[offsets[i]:offsets[i + 1]]."""
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)

@@ -78,11 +78,24 @@ def fuzz_framing(seed):
         framing.checked_length(exact(data[: rng.randrange(14)]))
         framing.walk(exact(data), rng.choice([0, len(data) // 2, 2**64 - 1]))
         buffer = exact(data)
-        offsets = framing.unframe(buffer)
+        offsets, _ = framing.unframe(buffer)
         found = [buffer[start:stop].tobytes() for start, stop in itertools.pairwise(offsets)]
         assert data.startswith(b"".join(map(frame, found)))
         assert found == records or not data.startswith(whole) or len(found) > len(records)
         outcomes["framing", found == records] += 1
+        framed = framing.frame(exact(b"".join(found)), offsets)
+        assert framed.to_pybytes() == b"".join(map(frame, found))
+        framing.frame(exact(data), np.array([rng.randrange(-9, len(data) + 9) for _ in range(3)]))
+
+    whole = b"".join(varint(len(record)) + record for record in records)
+    lying = whole + varint(int.from_bytes(length, "little"))
+    for data in [whole, lying, *(mutated(rng, whole) for _ in range(20))]:
+        framing.walk(exact(data), rng.choice([0, len(data) // 2, 2**64 - 1]), delimited=True)
+        buffer = exact(data)
+        offsets, used = framing.unframe(buffer, delimited=True)
+        found = [buffer[start:stop].tobytes() for start, stop in itertools.pairwise(offsets)]
+        assert buffer[used:].tobytes() == data[used:]
+        assert found[: len(records)] == records or not data.startswith(whole)
 
 
 def fuzz_examples(seed):

@@ -6,14 +6,14 @@ from file_cases import flipped
 from tfrecords import frame, write_records
 from tfx_dataview.records import sharding
 from tfx_dataview.records.batches import Shard
-from tfx_dataview.records.containers import tfrecord
+from tfx_dataview.records.containers import cuts
 from tfx_dataview.records.source import Source
 
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
     monkeypatch.setattr(sharding, "MIN_SHARD_BYTES", 50)
-    monkeypatch.setattr(tfrecord, "_BLOCK", 512)
+    monkeypatch.setattr(cuts, "_BLOCK", 512)
 
 
 def read(shards):

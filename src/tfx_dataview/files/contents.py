@@ -9,16 +9,18 @@ from typing import IO, Literal, NamedTuple
 
 from tfx_dataview.errors import FileError
 from tfx_dataview.files.filesystem import AnyPath, explained, open_file
+from tfx_dataview.files.zstd import ZSTD_MAGIC, ZstdFault, zstd_blocks
 from tfx_dataview.kernel.framing import checked_length
 
-Compression = Literal["none", "gzip", "zlib"]
+Compression = Literal["none", "gzip", "zlib", "zstd"]
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
+PARQUET_MAGIC, PARQUET = b"PAR1", "a Parquet file"
 WINDOW_BITS = {"gzip": 31, "zlib": 15}
 
 _HEAD = 4096
 _MAGIC = {
-    b"PAR1": "a Parquet file",
+    PARQUET_MAGIC: PARQUET,
     b"ARROW1": "an Arrow file",
     b"Obj\x01": "an Avro file",
     b"ORC\n": "an ORC file",
@@ -27,7 +29,6 @@ _MAGIC = {
     b"\x89PNG": "a PNG image",
     b"SQLite format": "an SQLite database",
     b"PK\x03\x04": "a zip archive",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91AY": "compressed with bzip2",
     b"\x04\x22\x4d\x18": "compressed with LZ4",
@@ -47,8 +48,8 @@ class Contents(NamedTuple):
         """Refuse a file that is recognisably of another format."""
         if self.foreign:
             raise FileError(
-                f"{path} is {self.foreign}. Only TFRecord files can be read: plain, gzip or "
-                "zlib. Convert it, or leave it out with a narrower pattern."
+                f"{path} is {self.foreign}. It cannot be read as a TFRecord file. "
+                "Convert it, or leave it out with a narrower pattern."
             )
 
 
@@ -71,19 +72,40 @@ def inspect(file: IO[bytes]) -> Contents:
     # First, because the length of a plain file's first record can spell any magic number.
     if checked_length(head) is not None:
         return Contents("none", True, None)
-    if foreign := _foreign_format(head):
+    if foreign := foreign_format(head):
         return Contents("none", False, foreign)
-    compression: Compression = "gzip" if head.startswith(GZIP_MAGIC) else "zlib"
-    inner, failed = _inflate_start(head, compression)
+    compression = marked_compression(head) or "zlib"
+    inner, failed = (
+        _zstd_start(file) if compression == "zstd" else _inflate_start(head, compression)
+    )
     if compression == "zlib" and not inner and (failed or len(head) < 2):
         return Contents("none", False, None)
     if checked_length(inner) is not None:
         return Contents(compression, True, None)
-    if inner.startswith(GZIP_MAGIC):
+    if marked_compression(inner):
         return Contents(compression, False, "compressed twice")
     # A damaged stream inflates to noise, which must not pass for text.
-    foreign = None if failed else _foreign_format(inner)
+    foreign = None if failed else foreign_format(inner)
     return Contents(compression, False, foreign and f"{foreign}, inside {compression}")
+
+
+def marked_compression(head: bytes) -> Compression | None:
+    """Return the compression that has this magic number. That of zlib is too short to go by."""
+    if head.startswith(GZIP_MAGIC):
+        return "gzip"
+    return "zstd" if ZSTD_MAGIC.match(head) else None
+
+
+def _zstd_start(file: IO[bytes]) -> tuple[bytes, bool]:
+    file.seek(0)
+    inner = b""
+    try:
+        for block in zstd_blocks(file):
+            if len(inner := inner + block[:_HEAD]) >= _HEAD:
+                break
+    except ZstdFault:
+        return inner, True
+    return inner, False
 
 
 def _inflate_start(head: bytes, compression: Compression) -> tuple[bytes, bool]:
@@ -100,7 +122,8 @@ def _inflate_start(head: bytes, compression: Compression) -> tuple[bytes, bool]:
     return inner, False
 
 
-def _foreign_format(head: bytes) -> str | None:
+def foreign_format(head: bytes) -> str | None:
+    """Return what completes "The file is ...", if it starts like another format or like text."""
     for magic, name in _MAGIC.items():
         if head.startswith(magic):
             return name

@@ -24,6 +24,7 @@ from tfx_dataview.files.filesystem import (
     list_folder,
     look_up,
 )
+from tfx_dataview.files.partitions import through_partitions
 from tfx_dataview.files.side_files import sort_out
 
 Files = AnyPath | Iterable[AnyPath]  # A file, folder, pattern, `name@N`, or a list of them.
@@ -85,7 +86,7 @@ def _expand(name: str) -> tuple[list[Entry], list[Entry]]:
         return _shards(name, *spec.groups()), []
     else:
         entries = _matches(name)
-    data, rest = sort_out(entries)
+    data, rest = sort_out(through_partitions(entries) or entries)
     if not data:
         raise FileError(_explain_no_data(name, rest))
     return data, rest
@@ -192,7 +193,7 @@ def _absence(shards: dict[int, Entry], total: int) -> str:
 
 
 def _explain_no_data(name: str, rest: Sequence[Entry]) -> str:
-    message = f"{name} holds no TFRecord files, only {_listing(rest)}."
+    message = f"{name} holds no data files, only {_listing(rest)}."
     if folders := [entry for entry in rest if entry.is_folder]:
         return f"{message} Name a folder, such as {folders[0].path}, or use a pattern."
     largest = max(rest, key=lambda entry: entry.size)

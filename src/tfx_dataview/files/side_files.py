@@ -21,7 +21,7 @@ _METADATA = re.compile(
 )
 _DOCUMENT = re.compile(
     r"(readme|license|notice|metadata|manifest|checksums?|success|done|\w+sums)"
-    r"|.*\.(pbtxt|textproto|jsonl?|[ct]sv|parquet|txt|md|html|xml|ya?ml|toml|log|proto|py|sh"
+    r"|.*\.(pbtxt|textproto|jsonl?|[ct]sv|txt|md|html|xml|ya?ml|toml|log|proto|py|sh"
     r"|ipynb|md5|sha\d+|png|idx|index)",
     re.IGNORECASE | re.DOTALL,
 )
@@ -31,15 +31,21 @@ _DESCRIPTORS = (".desc", ".protoset", ".pbtxt")
 def sort_out(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
     """Split the entries of a folder or a pattern into data and the rest."""
     data = [entry for entry in entries if not _is_side_file(entry)]
-    # Empty shards and TensorBoard's logs are the data only where there is no other.
+    # Empty shards, TensorBoard's logs and tables are the data only where there is no other.
     data = [entry for entry in data if entry.size] or data
     data = [entry for entry in data if ".tfevents." not in entry.name] or data
+    data = [entry for entry in data if not entry.name.endswith(".parquet")] or data
     kept = set(data)
     return data, [entry for entry in entries if entry not in kept]
 
 
+def is_marker(entry: Entry) -> bool:
+    """Tell whether a name is that of a job's marker, a checksum or something hidden."""
+    return bool(_MARKER.fullmatch(entry.name))
+
+
 def _is_side_file(entry: Entry) -> bool:
-    if entry.is_folder or _MARKER.fullmatch(entry.name):
+    if entry.is_folder or is_marker(entry):
         return True
     if _METADATA.fullmatch(entry.name):
         return _is_metadata(entry)

@@ -43,6 +43,7 @@ class Shard:
 class RawBatch:
     """Serialized records of one file. `indices` holds the index of each in that file.
 
+    The records of a table are not serialized: they are a StructArray of its rows.
     `file_bytes` is how much more of the file on disk was read for it, to show progress with.
     """
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from tfx_dataview.files.filesystem import file_size
 from tfx_dataview.records.batches import Shard
 from tfx_dataview.records.containers.container import Container
 
@@ -16,7 +15,7 @@ def plan_shards(paths: Sequence[str], parts: int, container: Container) -> list[
     """Return shards in file order: at least `parts` of them, where large plain files allow."""
     if parts <= 1:
         return [Shard(path) for path in paths]
-    sizes = [file_size(path) for path in paths]
+    sizes = [container.size(path) for path in paths]
     shards: list[Shard] = []
     total = max(sum(sizes), 1)
     for path, size in zip(paths, sizes, strict=True):

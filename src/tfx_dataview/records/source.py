@@ -45,6 +45,8 @@ class Source:
     decoder: ArrowDecoder = dataclasses.field(default_factory=Undecoded)
     on_damage: OnDamage = "fail"
     container: Container = dataclasses.field(default_factory=TFRecord)
+    # How whoever reads can get past damage. It completes "Restore the file, or ...".
+    cure: str = "set on_damage to 'skip'"
 
     def __post_init__(self) -> None:
         if self.on_damage not in ("fail", "skip"):
@@ -91,7 +93,7 @@ class Source:
         """
         with self._reporting(losses) as report:
             for raw in self._read(shard, report, max_records, max_bytes):
-                yield from _apply(function, raw, report)
+                yield from _apply(function, raw, report, self.cure)
 
     def batches(
         self,
@@ -112,7 +114,7 @@ class Source:
     def decode(self, raw: RawBatch, losses: Losses = None) -> Iterator[Decoded]:
         """Decode one of `raw_batches`, on any thread. Types are not compared with other batches."""
         with self._reporting(losses) as report:
-            yield from _of_one_kind(_apply(self.decoder, raw, report))
+            yield from _of_one_kind(_apply(self.decoder, raw, report, self.cure))
 
     def numbered(self, batches: Iterable[Decoded]) -> Iterator[pa.RecordBatch]:
         """Yield the columns, with a record index that counts on from batch to batch."""
@@ -140,7 +142,7 @@ class Source:
         return [batch for start in itertools.islice(filter(None, starts), files) for batch in start]
 
     def _start_of(self, path: str, report: Report | None, records: int, size: int) -> Batches:
-        with contextlib.closing(self.container.read(Shard(path), report, size)) as batches:
+        with contextlib.closing(self._read_shard(Shard(path), report, size)) as batches:
             while records > 0 and size > 0 and (batch := next(batches, None)):
                 yield batch.slice(0, records)
                 records, size = records - len(batch), size - batch.records.nbytes
@@ -153,9 +155,18 @@ class Source:
                 f"Batch limits must be positive, not {max_records} and {max_bytes}."
             )
         for each in [shard] if shard else self.shards():
-            for batch in self.container.read(each, report, max_bytes):
+            for batch in self._read_shard(each, report, max_bytes):
                 for start in range(0, len(batch), max_records):
                     yield batch.slice(start, start + max_records)
+
+    def _read_shard(self, shard: Shard, report: Report | None, max_bytes: int) -> Batches:
+        try:
+            yield from self.container.read(shard, report, max_bytes)
+        except RecordError as error:
+            if report:
+                raise  # It is the report's own.
+            reason = f"{error.reason}. Restore the file, or {self.cure}."
+            raise RecordError(error.path, error.index, reason) from None
 
     def _reporting(self, losses: Losses) -> contextlib.AbstractContextManager[Report | None]:
         if self.on_damage == "fail":
@@ -166,14 +177,14 @@ class Source:
 
 
 def _apply(
-    function: Callable[[RawBatch], T], raw: RawBatch, report: Report | None
+    function: Callable[[RawBatch], T], raw: RawBatch, report: Report | None, cure: str
 ) -> Iterator[tuple[T, RawBatch]]:
     for outcome in in_halves(function, raw):
         if not isinstance(outcome, Failure):
             yield outcome
             continue
         record, error = outcome
-        advice = "" if report else " Check the record type, or set on_damage to 'skip'."
+        advice = "" if report else f" Check the record type, or {cure}."
         loss = error if isinstance(error, RecordError) else record.error(0, _reason(error) + advice)
         if report is None:
             raise loss from (None if loss is error else error)

@@ -16,7 +16,7 @@ from tfx_dataview.files.splits import folders_by_split
 
 _SPLITS = ("train", "eval")
 # ImportExampleGen reads with Beam, which tells compression by the suffix.
-_SUFFIXES = {"gzip": ".gz", "zlib": ".deflate"}
+_SUFFIXES = {"gzip": ".gz", "zlib": ".deflate", "zstd": ".zst"}
 _SPAN_SPEC = re.compile(r"\{(SPAN|VERSION|YYYY|MM|DD)\b")
 _CHECKED_FILES = 100
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator
 from typing import Protocol
 
 from tfx_dataview.errors import RecordError
+from tfx_dataview.files.filesystem import file_size
+from tfx_dataview.kernel.framing import MAX_RECORD_BYTES
 from tfx_dataview.records.batches import RawBatch, Shard
 
 Report = Callable[[RecordError], object]
@@ -18,8 +20,13 @@ class Container(Protocol):
     def recognises(self, path: str) -> bool:
         """Tell, from little reading, whether the file is of this format."""
 
+    def size(self, path: str) -> int:
+        """Return the size of a file in bytes, to share out work and to show progress."""
+        return file_size(path)
+
     def split(self, path: str, size: int, pieces: int) -> list[Shard]:
         """Return about `pieces` shards of a file of `size` bytes, or one if it cannot be split."""
+        return [Shard(path)]
 
     def read(self, shard: Shard, report: Report | None, max_bytes: int) -> Batches:
         """Yield the records of a shard in order, in batches of about `max_bytes`, none empty.
@@ -29,4 +36,35 @@ class Container(Protocol):
         Raises:
             FileError: The file cannot be opened, or is recognisably of another format.
             RecordError: There is damage, and no `report`. The records before it were yielded.
+                Its reason is the fault alone, since the cure depends on who is reading.
         """
+
+
+class Loss(RecordError):
+    """Damage that was skipped. It may have cost more records than the one at `index`."""
+
+    records = 1  # As many as are known to be lost.
+    file_bytes = 0  # About how much of the file is lost, where its records cannot be counted.
+
+
+def lose(
+    report: Report | None,
+    path: str,
+    index: int,
+    fault: str,
+    lost: str,
+    *,
+    records: int = 1,
+    file_bytes: int = 0,
+) -> None:
+    """Report a fault and what is `lost` by it, or raise it if there is no `report`."""
+    if report is None:
+        raise RecordError(path, index, fault)
+    loss = Loss(path, index, f"{fault}. {lost}.")
+    loss.records, loss.file_bytes = max(records, 1), max(file_bytes, 0)
+    report(loss)
+
+
+def past_limit(length: int) -> str:
+    """Return the fault of a record that is too large."""
+    return f"the record claims {length:,} bytes, and the limit is {MAX_RECORD_BYTES >> 20} MiB"

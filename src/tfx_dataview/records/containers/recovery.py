@@ -29,7 +29,7 @@ def skip_to_next_record(window: Window, largest: int | None) -> None:
         window.fill(look)
         data = window.data[:look]
         is_all = window.ended and len(data) == len(window.data)
-        starts, ends = _find_headers(data)
+        starts, ends = find_headers(data)
         found = _end_by_checksum(data, starts, is_all) if at_damage else None
         if found is None and (len(starts) or is_all):
             is_last_look = look >= _LONGEST_LOOK
@@ -85,7 +85,7 @@ def _first_real_run(
     return size if is_all else None
 
 
-def _find_headers(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def find_headers(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the start and end of each frame in `data` that has a valid header."""
     if len(data) < HEADER:
         return np.empty(0, np.int64), np.empty(0, np.int64)

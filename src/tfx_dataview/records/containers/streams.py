@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO
 
 import numpy as np
 from isal import isal_zlib
 
+from tfx_dataview.buffers import binary_array
+from tfx_dataview.files import zstd
 from tfx_dataview.files.contents import GZIP_MAGIC, WINDOW_BITS, Compression
-from tfx_dataview.files.filesystem import explained
+from tfx_dataview.files.filesystem import explained, file_size, open_file
+from tfx_dataview.records.batches import RawBatch, Shard
+
+FIRST_BATCH_BYTES = 1 << 20  # A look at the first records should not cost a whole batch.
 
 _INPUT_BLOCK = 32 << 10
 _OUTPUT_BLOCK = 256 << 10  # Stays in the processor's cache, and bounds what a bomb can claim.
 _GREATEST_DEFLATE_RATIO = 1032
+_SUFFIXES = {".gz": "gzip", ".zst": "Zstandard"}
 
 
 class PlainStream:
@@ -41,17 +48,13 @@ class PlainStream:
         return False
 
 
-class InflatedStream:
-    """The bytes in a file of gzip or zlib members. Each must end with its trailer."""
+class _Decompressed:
+    """The bytes that a decompressor yields in blocks."""
 
-    def __init__(self, file: IO[bytes], size: int, compression: Compression) -> None:
-        self._file = file
-        self._size = size
-        self._compression = compression
-        self._member = 0  # Where the current member starts in the file.
-        self._blocks = self._inflate()
+    def __init__(self, blocks: Iterator[bytes], most_left: int) -> None:
+        self._blocks = blocks
         self._pending = memoryview(b"")
-        self.most_left = size * _GREATEST_DEFLATE_RATIO
+        self.most_left = most_left
         self.fault: str | None = None
 
     def readinto(self, target: memoryview) -> int:
@@ -62,6 +65,35 @@ class InflatedStream:
         target[:count] = self._pending[:count]
         self._pending = self._pending[count:]
         return count
+
+    def resume(self) -> bool:
+        """Move past a fault, and tell whether anything follows it."""
+        return False
+
+
+class ZstdStream(_Decompressed):
+    """The bytes in a file of Zstandard frames. Each must be whole."""
+
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        super().__init__(self._decompress(file), size * zstd.GREATEST_RATIO)
+
+    def _decompress(self, file: IO[bytes]) -> Iterator[bytes]:
+        file.seek(0)
+        try:
+            yield from zstd.zstd_blocks(file)
+        except zstd.ZstdFault as fault:
+            self.fault = str(fault)
+
+
+class InflatedStream(_Decompressed):
+    """The bytes in a file of gzip or zlib members. Each must end with its trailer."""
+
+    def __init__(self, file: IO[bytes], size: int, compression: Compression) -> None:
+        self._file = file
+        self._size = size
+        self._compression = compression
+        self._member = 0  # Where the current member starts in the file.
+        super().__init__(self._inflate(), size * _GREATEST_DEFLATE_RATIO)
 
     def resume(self) -> bool:
         """Move past a fault, and tell whether anything follows it."""
@@ -142,12 +174,32 @@ class InflatedStream:
 class Window:
     """The next bytes of a stream, in an array that the reader may write to and keep."""
 
-    def __init__(self, path: str, stream: PlainStream | InflatedStream) -> None:
-        self._path = path
+    def __init__(
+        self, shard: Shard, file: IO[bytes], stop: int, stream: PlainStream | _Decompressed
+    ) -> None:
+        self._path = shard.path
+        self._file = file
+        self._start, self._stop = shard.start, stop
+        self._uncounted = stop - shard.start
         self.stream = stream
+        self.is_plain = isinstance(stream, PlainStream)
         self.data = np.empty(0, np.uint8)
         self.position = 0  # Of `data`, in the stream.
         self.ended = False  # Nothing follows `data`, or a fault does.
+
+    def file_bytes_left(self) -> int:
+        """Return about how much of the file on disk lies between `data` and the shard's end."""
+        read, given = self._file.tell() - self._start, self.position + len(self.data)
+        return self._stop - self._start - read * self.position // max(given, 1)
+
+    def take(self, offsets: np.ndarray, used: int, first_index: int) -> RawBatch:
+        """Return the records that lie end to end at the start of `data`, and drop `used` bytes."""
+        records = binary_array(offsets, self.data[: offsets[-1]])
+        self.advance(used)
+        file_bytes = max(0, self._uncounted - self.file_bytes_left())
+        self._uncounted -= file_bytes
+        indices = np.arange(first_index, first_index + len(records))
+        return RawBatch(records, self._path, indices, file_bytes)
 
     def fill(self, size: int) -> None:
         """Make `data` at least `size` bytes long, unless the stream ends first."""
@@ -181,3 +233,26 @@ class Window:
         with explained("read", self._path):
             self.ended = not self.stream.resume()
         return not self.ended
+
+
+@contextlib.contextmanager
+def open_window(
+    shard: Shard, compression_of: Callable[[IO[bytes], str], Compression]
+) -> Iterator[Window]:
+    """Open the bytes of a shard. `compression_of` is given the file just opened, and its path."""
+    path = shard.path
+    size = file_size(path)
+    stop = size if shard.stop is None else shard.stop
+    with open_file(path) as file:
+        with explained("read", path):
+            compression = "none" if shard.start else compression_of(file, path)
+            stream: PlainStream | _Decompressed
+            if compression == "none":
+                stream = PlainStream(file, shard.start, stop)
+            elif compression == "zstd":
+                stream = ZstdStream(file, size)
+            else:
+                stream = InflatedStream(file, size, compression)
+        if not size and (name := _SUFFIXES.get(os.path.splitext(path)[1])):
+            stream.fault = f"the file is cut short: it is empty, and a {name} file never is"
+        yield Window(shard, file, stop, stream)

@@ -1,0 +1,193 @@
+"""Checks, splits, shuffles and rewrites records, as a Beam transform over files.
+
+A worker reads a shard and deals its records at random to the output files. Beam moves one parcel
+for each batch and output file, and never a single record. Each file is then shuffled in memory,
+which makes the order of a whole split random.
+"""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from isal import isal_zlib
+
+from tfx_dataview import buffers
+from tfx_dataview.errors import DataViewWarning, FileError, RecordError
+from tfx_dataview.executors.damage_list import Damage, refusal, write_damage
+from tfx_dataview.executors.hash_splits import HashSplits
+from tfx_dataview.files.contents import WINDOW_BITS
+from tfx_dataview.files.filesystem import write_atomically
+from tfx_dataview.kernel import framing
+from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.source import Source
+
+_SHARD_BYTES = 128 << 20
+_FILE_BYTES = 64 << 20  # Of an output file, before compression. A worker holds a few times that.
+_GZIP_LEVEL = 2
+_TOTALS = -1  # The key of what each shard filled and lost. The other keys number the output files.
+
+Check = Callable[[RawBatch], object]
+
+
+class Input(NamedTuple):
+    """Files, a check that refuses each record to be dropped, and the splits that they go to."""
+
+    source: Source
+    check: Check
+    splits: HashSplits
+
+
+class ImportRecords(beam.PTransform):
+    """Writes the Split-NAME folders and the list of damage in `folder`. Apply it to a pipeline.
+
+    There is one sink and no side input, since Beam's Dask runner gets more wrong.
+    """
+
+    def __init__(self, inputs: Sequence[Input], folder: str, max_damaged: int) -> None:
+        super().__init__()
+        self._job = _Job(inputs, folder, max_damaged)
+
+    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
+        job = self._job
+        return (
+            begin
+            | "Files" >> beam.Create(job.files())
+            | "Split" >> beam.FlatMap(job.split)
+            | "Spread" >> beam.Reshuffle()
+            | "Deal" >> beam.FlatMap(job.deal)
+            | "Gather" >> beam.GroupByKey()
+            | "Write" >> beam.MapTuple(job.write)
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Task:
+    input: int
+    file: int  # Its number in the input, which unlike a path is the same for a copy of the data.
+    shard: Shard
+
+
+class _Job:
+    """The steps. Each gives the same result whenever it runs, so a runner may repeat it."""
+
+    def __init__(self, inputs: Sequence[Input], folder: str, max_damaged: int) -> None:
+        self._inputs = inputs
+        self._folder = folder
+        self._max_damaged = max_damaged
+        self._outputs: list[str] = []
+        self._of_split: dict[str, range] = {}  # The numbers of its output files.
+        self._largest: list[float] = []  # Of each input: see `_sizes`.
+        for source, _, splits in inputs:
+            total, largest = _sizes(source)
+            self._largest.append(largest)
+            bucket_bytes = total / sum(splits.buckets.values())
+            for name, buckets in splits.buckets.items():
+                count = max(1, math.ceil(buckets * bucket_bytes / _FILE_BYTES))
+                self._of_split[name] = range(len(self._outputs), len(self._outputs) + count)
+                self._outputs += (
+                    os.path.join(folder, f"Split-{name}", f"data_tfrecord-{n:05}-of-{count:05}.gz")
+                    for n in range(count)
+                )
+
+    def files(self) -> list[_Task]:
+        return [
+            _Task(number, file, Shard(path))
+            for number, (source, _, _) in enumerate(self._inputs)
+            for file, path in enumerate(source.paths)
+        ]
+
+    def split(self, task: _Task) -> Iterator[_Task]:
+        source = dataclasses.replace(self._inputs[task.input].source, paths=[task.shard.path])
+        for shard in source.shards(round(source.container.size(task.shard.path) / _SHARD_BYTES)):
+            yield dataclasses.replace(task, shard=shard)
+
+    def deal(self, task: _Task) -> Iterator[tuple[int, Any]]:
+        source, check, splits = self._inputs[task.input]
+        check = copy.deepcopy(check)  # It may learn from records, and threads may share this job.
+        files = [self._of_split[name] for name in splits.buckets]
+        starts, stops = np.array([(each.start, each.stop) for each in files]).T
+        is_filled = np.zeros(len(self._outputs), bool)
+        found: list[Damage] = []
+        allowed = self._max_damaged
+
+        def lose(loss: RecordError) -> None:
+            nonlocal allowed
+            found.append(Damage.of(loss, self._largest[task.input]))
+            if (allowed := allowed - found[-1].records) < 0:
+                raise refusal(found, self._max_damaged)
+
+        def checked_splits(batch: RawBatch) -> np.ndarray:
+            check(batch)
+            return splits(batch)
+
+        for split, batch in source.map(checked_splits, task.shard, lose):
+            place = task.file, int(batch.indices[0])
+            outputs = np.random.default_rng(place).integers(starts[split], stops[split])
+            dealt = np.bincount(outputs, minlength=len(is_filled))
+            is_filled |= dealt > 0
+            records = pc.take(batch.records, buffers.from_numpy(np.argsort(outputs, kind="stable")))
+            edges = buffers.offsets_from(dealt)
+            for output in np.flatnonzero(dealt).tolist():
+                yield output, (place, *_packed(records[edges[output] : edges[output + 1]]))
+        yield _TOTALS, (np.flatnonzero(is_filled).tolist(), found)
+
+    def write(self, key: int, values: Iterable[Any]) -> None:
+        if key == _TOTALS:
+            self._finish(list(values))
+            return
+        # Sorted first, since a runner hands them over in any order.
+        records = pa.concat_arrays([_unpacked(*parcel) for _, *parcel in sorted(values)])
+        order = np.random.default_rng(key).permutation(len(records))
+        _write_records(self._outputs[key], pc.take(records, buffers.from_numpy(order)))
+
+    def _finish(self, totals: list[tuple[list[int], list[Damage]]]) -> None:
+        filled = {output for outputs, _ in totals for output in outputs}
+        found = sorted(damage for _, listed in totals for damage in listed)
+        if sum(damage.records for damage in found) > self._max_damaged:
+            raise refusal(found, self._max_damaged)
+        if not filled:
+            first = self._inputs[0].source.paths[0]
+            cause = f" In {found[0].file}, {found[0].reason}" if found else ""
+            raise FileError(f"{first} and the files with it give no record at all.{cause}")
+        for output in set(range(len(self._outputs))) - filled:
+            _write_records(self._outputs[output], buffers.from_bytes([]))
+        for name, outputs in self._of_split.items():
+            if filled.isdisjoint(outputs):
+                warnings.warn(f"The split {name!r} has no records.", DataViewWarning, stacklevel=2)
+        write_damage(self._folder, found)
+
+
+def _sizes(source: Source) -> tuple[float, float]:
+    """Judge by the first records how large all are, and how much of a file the largest takes."""
+    sample = source.sample(files=4, records=1 << 20, size=512 << 10)
+    stored = sum(batch.file_bytes for batch in sample)
+    ratio = sum(batch.records.nbytes for batch in sample) / stored if stored else 1
+    largest = max((np.diff(batch.buffers()[1]).max() for batch in sample), default=_FILE_BYTES)
+    total = ratio * sum(map(source.container.size, source.paths))
+    return total, (largest + framing.OVERHEAD) / ratio
+
+
+def _packed(records: pa.Array) -> tuple[bytes, bytes]:
+    offsets = buffers.offsets_of(records)
+    data = buffers.bytes_of(records)[offsets[0] : offsets[-1]]
+    return np.diff(offsets).astype("<u4").tobytes(), pa.compress(data, "lz4", asbytes=True)
+
+
+def _unpacked(lengths: bytes, data: bytes) -> pa.Array:
+    offsets = buffers.offsets_from(np.frombuffer(lengths, "<u4"))
+    return buffers.binary_array(offsets, pa.decompress(data, int(offsets[-1]), "lz4"))
+
+
+def _write_records(path: str, records: pa.Array) -> None:
+    framed = framing.frame(buffers.bytes_of(records), buffers.offsets_of(records))
+    write_atomically(path, isal_zlib.compress(framed, _GZIP_LEVEL, WINDOW_BITS["gzip"]))

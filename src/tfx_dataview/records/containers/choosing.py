@@ -1,0 +1,73 @@
+"""Pick the container of some files: the one that the user names, or by their first bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+from tfx_dataview.errors import ArgumentError, ArgumentTypeError, FileError, did_you_mean
+from tfx_dataview.files.contents import PARQUET, inspect_file
+from tfx_dataview.records.containers.container import Container
+from tfx_dataview.records.containers.parquet import ParquetRecords, ParquetRows
+from tfx_dataview.records.containers.tfrecord import TFRecord
+from tfx_dataview.records.containers.unchecked import Delimited, OneMessage
+
+ContainerName = Literal["auto", "tfrecord", "delimited", "message", "parquet"]
+CONTAINER_NAMES = get_args(ContainerName)
+
+_NAMED: dict[str, Container] = {
+    "tfrecord": TFRecord(),
+    "delimited": Delimited(),
+    "message": OneMessage(),
+    "parquet": ParquetRows(),
+}
+_FILES_TRIED = 8
+
+
+def check_container(name: str, record_column: str | None) -> None:
+    """Refuse an unknown name, or a column of records for a container that has no columns."""
+    if name not in CONTAINER_NAMES:
+        raise ArgumentError(
+            f"container must be one of {', '.join(CONTAINER_NAMES)}, not {name!r}"
+            f"{did_you_mean(str(name), CONTAINER_NAMES) or '.'}"
+        )
+    if not isinstance(record_column, str | None):
+        raise ArgumentTypeError(f"record_column must be a column's name, not {record_column!r}.")
+    if record_column is not None and name not in ("auto", "parquet"):
+        raise ArgumentError(f"A record column is for Parquet files, and the container is {name!r}.")
+
+
+def choose_container(
+    paths: Sequence[str],
+    name: ContainerName = "auto",
+    record_column: str | None = None,
+    *,
+    has_type: bool = False,
+) -> Container:
+    """Return the one container of all the files. `has_type` says that a message type was given.
+
+    Raises:
+        FileError: The files look delimited, which only a message type can confirm.
+    """
+    check_container(name, record_column)
+    if record_column is not None:
+        return ParquetRecords(record_column=record_column)
+    if name != "auto":
+        return _NAMED[name]
+    for path in paths[:_FILES_TRIED]:
+        try:
+            contents = inspect_file(path)
+        except FileError:
+            continue  # For the pass that reads the file to report.
+        if contents.has_records:
+            break
+        if contents.foreign == PARQUET:
+            return ParquetRows()
+        if Delimited().recognises(path):
+            if has_type:
+                return Delimited()
+            raise FileError(
+                f"{path} is not a TFRecord file, and looks like varint-delimited records. "
+                "Give their message type, or set container to 'delimited'."
+            )
+    return TFRecord()

@@ -1,0 +1,217 @@
+"""Parquet files: serialized records in one column, or else the rows of a table."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import inspect
+import io
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from typing import IO, TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from tfx_dataview.buffers import validity_of
+from tfx_dataview.errors import FileError, did_you_mean
+from tfx_dataview.files.contents import PARQUET_MAGIC
+from tfx_dataview.files.filesystem import explained, open_file
+from tfx_dataview.records.batches import BATCH_RECORDS, RawBatch, Shard
+from tfx_dataview.records.containers.container import Batches, Container, Report, lose
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
+
+_BUFFER = 1 << 20  # Without one, a row group's whole column is read at once.
+_ROWS_MEASURED = 16
+_FAULTS = (pa.ArrowInvalid, OSError)  # The file system's own errors are FileErrors by then.
+
+
+@dataclasses.dataclass(frozen=True)
+class ParquetRows(Container):
+    """The Container of a table: each record is a struct of these `columns`, or of all."""
+
+    columns: tuple[str, ...] | None = None
+
+    def recognises(self, path: str) -> bool:
+        with open_file(path) as file, explained("read", path):
+            return file.read(len(PARQUET_MAGIC)) == PARQUET_MAGIC
+
+    def schema(self, path: str) -> pa.Schema | None:
+        """Return the schema of all the file's columns, or None if it is cut short."""
+        with _opened(path) as parquet:
+            return parquet.schema_arrow if parquet else None
+
+    def split(self, path: str, size: int, pieces: int) -> list[Shard]:
+        with _opened(path) as parquet:
+            starts = _first_rows(parquet) if parquet else [0]
+        goals = np.arange(1, pieces) * starts[-1] // pieces
+        groups = sorted(set(np.searchsorted(starts, goals).tolist()) - {0, len(starts) - 1})
+        return Shard.between(path, [(group, starts[group]) for group in groups])
+
+    def read(self, shard: Shard, report: Report | None, max_bytes: int) -> Batches:
+        with _opened(shard.path) as parquet:
+            if parquet is None:
+                fault = "the file is cut short: a Parquet file ends with its footer"
+                size = self.size(shard.path)
+                lose(report, shard.path, 0, fault, "All of it is lost", file_bytes=size)
+                return
+            reader = _RowGroups(parquet, shard.path, self._names(parquet.schema_arrow, shard.path))
+            for group in range(parquet.num_row_groups)[shard.start : shard.stop]:
+                yield from reader.batches(group, report, max_bytes)
+
+    def _names(self, schema: pa.Schema, path: str) -> list[str]:
+        return [name for name in schema.names if self.columns is None or name in self.columns]
+
+
+@dataclasses.dataclass(frozen=True)
+class ParquetRecords(ParquetRows):
+    """The Container of serialized records in one binary column."""
+
+    record_column: str = dataclasses.field(kw_only=True)
+
+    def read(self, shard: Shard, report: Report | None, max_bytes: int) -> Batches:
+        for rows in super().read(shard, report, max_bytes):
+            (column,) = rows.records.flatten()
+            if pa.types.is_dictionary(column.type):
+                column = column.dictionary_decode()
+            batch = dataclasses.replace(rows, records=column.cast(pa.large_binary()))
+            start = 0
+            for null in [*np.flatnonzero(~validity_of(column)).tolist(), len(batch)]:
+                if null > start:
+                    yield batch.slice(start, null)
+                if null < len(batch):
+                    index, fault = int(batch.indices[null]), f"{self.record_column!r} is null"
+                    lose(report, shard.path, index, fault, "This record is lost")
+                start = null + 1
+
+    def _names(self, schema: pa.Schema, path: str) -> list[str]:
+        name, binary = self.record_column, binary_columns(schema)
+        if name not in binary:
+            has = f"Its binary columns are {binary}" if binary else "It has no binary column"
+            raise FileError(
+                f"{path} has no column {name!r} of bytes. {has}{did_you_mean(name, binary) or '.'}"
+            )
+        return [name]
+
+
+def binary_columns(schema: pa.Schema) -> list[str]:
+    """Return the columns that could hold serialized records."""
+    kinds = (kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types)
+    return [
+        n
+        for n, kind in zip(schema.names, kinds, strict=True)
+        if "binary" in str(kind).partition("<")[0]
+    ]
+
+
+def rows_of(batch: pa.RecordBatch) -> pa.StructArray:
+    """Return the rows of a table as the records of a RawBatch."""
+    fields = pa.struct(list(batch.schema))
+    return pa.Array.from_buffers(fields, batch.num_rows, [None], children=batch.columns)
+
+
+class _RowGroups:
+    def __init__(self, parquet: ParquetFile, path: str, names: Sequence[str]) -> None:
+        self._parquet = parquet
+        self._path = path
+        self._names = names
+        self._starts = _first_rows(parquet)
+        self._row_bytes = 0.0
+
+    def batches(self, group: int, report: Report | None, max_bytes: int) -> Batches:
+        index, stop = self._starts[group : group + 2]
+        if index == stop:
+            return
+        about = self._parquet.metadata.row_group(group)
+        stored = sum(about.column(n).total_compressed_size for n in range(about.num_columns))
+        try:
+            # The footer's sizes are of encoded values, which repeats make far smaller.
+            if not self._row_bytes and (first := next(self._read(group, _ROWS_MEASURED), None)):
+                self._row_bytes = first.nbytes / len(first)
+            row_bytes = max(self._row_bytes, about.total_byte_size / about.num_rows, 1)
+            for batch in self._read(group, int(np.clip(max_bytes / row_bytes, 1, BATCH_RECORDS))):
+                batch.validate(full=True)  # Arrow trusts a file's offsets, and its UTF-8.
+                indices = np.arange(index, index + len(batch))
+                index += len(batch)
+                yield RawBatch(
+                    rows_of(batch), self._path, indices, stored * len(batch) // about.num_rows
+                )
+            reason = "" if index == stop else "it has other rows than the footer says"
+        except _FAULTS as error:
+            reason = _reason(error)
+        if reason:
+            fault, rows = f"row group {group} is damaged ({reason})", max(stop - index, 0)
+            lose(report, self._path, index, fault, f"Its last {rows:,} rows are lost", records=rows)
+
+    def _read(self, group: int, rows: int) -> Iterator[pa.RecordBatch]:
+        batches = self._parquet.iter_batches(rows, [group], self._names, use_threads=False)
+        # Arrow takes the name "a.b" for the field b of the column a too.
+        return (
+            pa.RecordBatch.from_arrays([b[name] for name in self._names], self._names)
+            if b.schema.names != self._names
+            else b
+            for b in batches
+        )
+
+
+class _ExplainedFile(io.RawIOBase):
+    """Arrow raises OSError for a damaged page, so a failure of the store must be something else."""
+
+    def __init__(self, file: IO[bytes], path: str) -> None:
+        self._file = file
+        self._path = path
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        with explained("read", self._path):
+            return self._file.read(size)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[ParquetFile | None]:
+    """Yield the file, or None if it has lost its end."""
+    from pyarrow.parquet import ParquetFile
+
+    with open_file(path) as opened:
+        file = _ExplainedFile(opened, path)
+        if not PARQUET_MAGIC.startswith(file.read(len(PARQUET_MAGIC))):
+            raise FileError(
+                f"{path} is not a Parquet file. Name another container, or leave the file out "
+                "with a narrower pattern."
+            )
+        file.seek(max(file.seek(0, os.SEEK_END) - len(PARQUET_MAGIC), 1))
+        if file.read() != PARQUET_MAGIC:
+            yield None
+            return
+        checks = {"page_checksum_verification": True}
+        if not checks.keys() <= inspect.signature(ParquetFile).parameters.keys():
+            checks = {}  # Before pyarrow 13.
+        try:
+            parquet = ParquetFile(file, buffer_size=_BUFFER, **checks)
+        except (*_FAULTS, pa.ArrowNotImplementedError, UnicodeDecodeError) as error:
+            raise FileError(
+                f"{path} is a Parquet file whose footer cannot be read ({_reason(error)}). "
+                "Restore it, or leave it out with a narrower pattern."
+            ) from error
+        yield parquet
+
+
+def _first_rows(parquet: ParquetFile) -> list[int]:
+    """Return the index of each row group's first row, and then the number of rows."""
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    return [0, *itertools.accumulate(group.num_rows for group in groups)]
+
+
+def _reason(error: Exception) -> str:
+    return " ".join(str(error).split()).rstrip(".")[:200]
