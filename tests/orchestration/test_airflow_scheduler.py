@@ -47,7 +47,7 @@ def test_the_docs_give_the_settings_that_the_scheduler_is_tested_with():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="takes minutes, so one line runs it")
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="Airflow 2 does not run on Python 3.13")
 def test_a_killed_task_is_retried_and_each_run_takes_its_own_day(tmp_path):
     import tensorflow as tf
 

@@ -5,8 +5,8 @@
     assert airflow.schedule("my-dag", runs=1) == ["success"], airflow.logs()
     (tasks,) = airflow.tasks("my-dag")  # {"Trainer": ("success", 2), ...}: state and tries
 
-Each try of a task is a process that imports TFX, so keep a DAG to the tasks that the test needs.
-DAG files and tasks can import the modules of this folder.
+Each try of a task is a process of its own, forked from the scheduler. DAG files and tasks can
+import the modules of this folder.
 """
 
 import contextlib
@@ -46,17 +46,15 @@ class Airflow:
         self.dags = self.home / "dags"
         self.dags.mkdir(parents=True)
         self.env = os.environ | settings(self.home)
-        # The scheduler starts each task as the command `airflow`.
-        for name, folder in [("PATH", sys.executable), ("PYTHONPATH", __file__)]:
-            folders = [os.path.dirname(folder), os.environ.get(name)]
-            self.env[name] = os.pathsep.join(filter(None, folders))
+        folders = [os.path.dirname(__file__), os.environ.get("PYTHONPATH")]
+        self.env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
         self.python("-m", "airflow", "db", "migrate")
 
     def python(self, *arguments):
         """Run Python with this Airflow's settings, and return all that it printed."""
         return run_python(*arguments, env=self.env, cwd=self.home)
 
-    def schedule(self, dag, runs, timeout=3000):
+    def schedule(self, dag, runs, timeout=900):
         """Run a scheduler until `runs` runs of a DAG have ended, and return their states."""
         ended = "select state from dag_run where dag_id = ? and end_date is not null order by id"
         deadline = time.monotonic() + timeout
@@ -84,9 +82,10 @@ class Airflow:
     def _scheduler(self):
         # The server of logs would listen on every interface.
         command = [sys.executable, "-m", "airflow", "scheduler", "--skip-serve-logs"]
+        env = self.env | {"AIRFLOW__CORE__EXECUTOR": "airflow_executor.ForkingExecutor"}
         with (self.home / "scheduler.log").open("a") as log:
             scheduler = subprocess.Popen(
-                command, env=self.env, cwd=self.home, stdout=log, stderr=log, start_new_session=True
+                command, env=env, cwd=self.home, stdout=log, stderr=log, start_new_session=True
             )
         try:
             yield scheduler
