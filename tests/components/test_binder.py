@@ -2,8 +2,10 @@ import json
 
 import pytest
 import tensorflow as tf
+from tensorflow_data_validation.skew.protos.feature_skew_results_pb2 import MatchStats
 from tfx import v1 as tfx
 from tfx.components.experimental.data_view import binder_component, provider_component
+from tfx.proto import example_diff_pb2
 
 import tfx_dataview as dv
 from pipelines import features, imported, records_in
@@ -83,6 +85,23 @@ def test_four_sequence_examples_give_four_rows(workspace, tmp_path):
     rows = map(tf.train.Example.FromString, records_in(f"{uri}/Split-train/*"))
     scaled = sorted(row.features.feature["scaled"].float_list.value[0] for row in rows)
     assert scaled == [0, 10, 20, 30]
+
+
+@pytest.mark.slow
+def test_example_diff_ignores_the_view(workspace, numbers, orders):
+    def diff(folder):
+        nodes, examples = bound(folder)
+        config = example_diff_pb2.ExampleDiffConfig(
+            paired_example_skew={"identifier_features": ["other"]}
+        )
+        diff = tfx.components.ExampleDiff(examples, examples, config, [("train", "train")])
+        return workspace.run(*nodes, diff).output(diff, "example_diff_result").uri
+
+    # Only the records have `other`, and only one of them.
+    (match,) = records_in(f"{diff(numbers)}/SplitPair-train_train/match_stats*")
+    assert MatchStats.FromString(match).matching_pairs_count == 1
+    with pytest.raises(Exception, match="Error parsing message"):
+        diff(orders[1])
 
 
 def test_our_binder_takes_a_stock_view(workspace, numbers):
