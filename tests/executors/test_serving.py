@@ -144,7 +144,7 @@ def statistics(folder):
     from tfx_dataview.views.decoder import ViewDecoder
 
     view = shutil.copytree(folder / "view", folder / "new to this process")
-    return ViewDecoder(view), lambda copy: copy.columns
+    return ViewDecoder(view), lambda copy: copy.schema
 
 
 @pytest.mark.parametrize("make", [bulk_inferrer, evaluator, statistics])

@@ -8,8 +8,8 @@ import jinja2
 from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
 
 from tfx_dataview.errors import DataViewError
-from tfx_dataview.files.filesystem import explained, list_files, open_file
 from tfx_dataview.escaping import printable
+from tfx_dataview.files.filesystem import explained, list_files, open_file
 from tfx_dataview.report.html import render_html
 from tfx_dataview.statistics.storage import load_statistics
 
