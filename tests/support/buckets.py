@@ -11,6 +11,7 @@ client for gs:// takes no endpoint.
 
 import contextlib
 import http.client
+import importlib.metadata
 import itertools
 import json
 import os
@@ -26,6 +27,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from xml.etree import ElementTree
 
 import fsspec
+from packaging.version import Version
 
 BUCKET = "bucket"
 
@@ -73,9 +75,10 @@ class Gcs(Store):
         if not route[2]:
             return _json({"name": BUCKET})
         if method == "POST":
-            _, described, _, data = re.split(rb"(\{.*\})\n--==0==\n(.*)\n\n", body, maxsplit=1)
+            parts = (b"\n" + body).split(f"\n--{headers.get_boundary()}".encode())[1:-1]
+            described, data = (part.partition(b"\n\n")[2] for part in parts)
             key = json.loads(described)["name"]
-            self.put(key, data.removesuffix(b"\n--==0==--"))
+            self.put(key, data)
         if not key:
             return _json(self._listing(query.get("prefix", ""), query.get("delimiter")))
         generation = self._generations.get(key)
@@ -182,12 +185,14 @@ def serving(scheme):
             f"FSSPEC_{scheme.upper()}": json.dumps(options),
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
-            # With it, gcsfs also asks a second API, over gRPC. It reads this when it is imported.
-            "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",
         }
+        if Version(importlib.metadata.version("gcsfs")) < Version("2026.12"):
+            # Its default class would ask a second API, over gRPC. Later ones skip that for http://.
+            variables["GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"] = "false"
         stack.enter_context(mock.patch.dict(os.environ, variables))
         stack.enter_context(mock.patch.dict(fsspec.config.conf, {scheme: options}))
-        assert fsspec.get_filesystem_class(scheme).__name__ in ("GCSFileSystem", "S3FileSystem")
+        if "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT" in variables:  # It is read when gcsfs is imported.
+            assert fsspec.get_filesystem_class("gs").__name__ == "GCSFileSystem"
         yield front.store
 
 
