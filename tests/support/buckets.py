@@ -164,7 +164,8 @@ class _Front(BaseHTTPRequestHandler):
         for header in (headers | {"Connection": "close"}).items():
             self.send_header(*header)
         self.end_headers()
-        self.wfile.write(content[: len(content) // 2] if fault == "drop" else content)
+        with contextlib.suppress(ConnectionError):  # gcsfs cancels what it asked for ahead.
+            self.wfile.write(content[: len(content) // 2] if fault == "drop" else content)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = _serve
     protocol_version = "HTTP/1.1"
