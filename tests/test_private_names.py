@@ -23,6 +23,7 @@ OVERRIDDEN = [
     ("_RawRecordBeamSourceInternal", "tfx_bsl.tfxio.record_based_tfxio"),
     ("_RawRecordToRecordBatchInternal", "tfx_bsl.tfxio.record_based_tfxio"),
     ("_ProjectImpl", "tfx_bsl.tfxio.tfxio"),
+    ("_use_singleton_decoder", "tfx_bsl.tfxio.record_to_tensor_tfxio"),
     ("_autocast", "tf_keras.src.engine.base_layer"),
     ("_parent_trackable", "tensorflow.python.trackable.resource"),
     ("_trackable_children", "tensorflow.python.checkpoint.trackable_view"),
