@@ -148,6 +148,26 @@ def test_a_parameter_without_a_value_is_named(tmp_path, records):
         runner(tmp_path, provider)(other="1")
 
 
-def test_a_root_that_tensorflow_cannot_open_is_refused():
+@pytest.mark.parametrize("kind", [tfx.components.ImportExampleGen, dv.DataViewExampleGen])
+def test_a_cleared_example_gen_takes_the_span_of_its_run_as_it_now_is(tmp_path, kind):
+    records = kind(
+        str(tmp_path / "data"),
+        tfx.proto.Input(splits=[{"name": "train", "pattern": "day-{SPAN}/*"}]),
+        tfx.proto.Output(),
+        Parameter("days", ptype=str),
+    )
+    statistics = dv.DataViewStatisticsGen(records.outputs["examples"])
+    run = runner(tmp_path, records, statistics, cache=True)
+    write_records(tmp_path / "data" / "day-2" / "part", [example({"x": 9.0})])
+    for x in (1, 2):
+        write_records(tmp_path / "data" / "day-1" / str(x), [example({"x": float(x)})])
+        run(days={"staticRange": {"startSpanNumber": 1, "endSpanNumber": 1}})
+    assert list(map(largest, folders(tmp_path, f"{statistics.id}/statistics"))) == [1, 2]
+
+
+def test_a_path_that_tensorflow_cannot_open_is_refused(tmp_path):
     with pytest.raises(dv.DataViewError, match="pipeline root, s3://bucket/root, with TensorFlow"):
         dv.airflow_dag(tfx.dsl.Pipeline("test", "s3://bucket/root"))
+    records = tfx.dsl.Importer("s3://bucket/x", tfx.types.standard_artifacts.Examples)
+    with pytest.raises(dv.DataViewError, match="source of Importer, s3://bucket/x, with"):
+        runner(tmp_path, records)

@@ -36,13 +36,15 @@ def store():
 
 
 @pytest.fixture
-def spans(tmp_path):
+def spans(tmp_path, request):
     """A compiled pipeline whose view has the fields that a runtime parameter names."""
     from tfx import v1 as tfx
 
     descriptors = tmp_path / "shop.desc"
     descriptors.write_bytes(shop.descriptors().SerializeToString())
-    records = tfx.components.ImportExampleGen(
+    is_ours = getattr(request, "param", None) == "ours"
+    kind = dv.DataViewExampleGen if is_ours else tfx.components.ImportExampleGen
+    records = kind(
         input_base=str(tmp_path / "data"),
         input_config=tfx.proto.Input(splits=[{"name": "all", "pattern": "day-{SPAN}/*"}]),
         payload_format=tfx.proto.PayloadFormat.FORMAT_PROTO,
@@ -120,6 +122,21 @@ def test_the_newest_view_wins_over_spans_from_several_runs(spans, store, tmp_pat
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("spans", ["ours"], indirect=True)
+def test_our_example_gen_takes_the_newest_span(spans, store, tmp_path):
+    for span in (1, 2):
+        write_records(tmp_path / f"data/day-{span}/part", shop.orders(30 * span))
+    dv.compile_for_kubeflow(spans, "image", tmp_path / "spec.yaml")
+    run = Run(tmp_path / "spec.yaml", store, "run")
+
+    run.run_all(in_process)
+
+    assert run.outputs["DataViewBinder"]["output_examples"]["metadata"]["span"] == 2
+    statistics = dv.load_statistics(run.outputs["DataViewStatisticsGen"]["statistics"]["uri"])
+    assert sum(split.num_examples for split in statistics.datasets) == 60
+
+
+@pytest.mark.slow
 def test_a_span_that_the_vertex_hook_chose_is_kept(spans, store, tmp_path):
     def with_hook(flag, module, *arguments, cwd):
         hook = "tfx.orchestration.kubeflow.v2.file_based_example_gen.driver"
@@ -166,7 +183,10 @@ def validation(store, tmp_path):
     validator = tfx.components.ExampleValidator(
         ours.outputs["statistics"], schema.outputs["schema"]
     )
-    components = [records, ours, stock, schema, validator]
+    gate = dv.DataViewValidator(
+        ours.outputs["statistics"], schema=schema.outputs["schema"], on_failure="warn"
+    )
+    components = [records, ours, stock, schema, validator, gate]
     pipeline = tfx.dsl.Pipeline(
         "validation", str(tmp_path / "root"), components=components, beam_pipeline_args=BEAM_ARGS
     )
@@ -186,6 +206,7 @@ def test_the_launcher_downloads_every_output_and_the_ui_has_pages(validation):
 
     for task in ("DataViewStatisticsGen", "StatisticsGen"):
         assert "&lt;b&gt;new" in page(task, "statistics_page")
+    assert "&lt;b&gt;new" in page("DataViewValidator", "anomalies_page")
     anomalies = page("ExampleValidator", "anomalies_page")
     assert re.search("<h2>eval</h2>\n<ul><li>.*&lt;b&gt;new.*: New column", anomalies)
     assert "<h2>train</h2>\n<ul><li>No anomalies." in anomalies

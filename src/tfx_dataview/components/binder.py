@@ -13,6 +13,7 @@ from tfx.types.component_spec import ChannelParameter
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.executors import binder
 from tfx_dataview.executors.artifact import DataView
+from tfx_dataview.executors.tensorflow_paths import check_pipeline_paths
 
 
 class DataViewBinderSpec(types.ComponentSpec):
@@ -50,6 +51,7 @@ class DataViewBinder(base_component.BaseComponent):
 
     def _resolve_pip_dependencies(self, pipeline_root: str) -> None:
         """Every runner calls this once the pipeline is whole, and before anything runs."""
+        check_pipeline_paths(pipeline_root, self.upstream_nodes)
         super()._resolve_pip_dependencies(pipeline_root)
         for node in _readers(self):
             if (

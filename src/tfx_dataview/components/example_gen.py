@@ -19,6 +19,7 @@ from tfx_dataview.components import staging
 from tfx_dataview.components.parameters import known_at_run_time, path_property
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.executors import example_gen
+from tfx_dataview.executors.tensorflow_paths import check_pipeline_paths
 from tfx_dataview.files.filesystem import AnyPath
 from tfx_dataview.records.containers.choosing import ContainerName, check_container
 
@@ -111,6 +112,7 @@ class DataViewExampleGen(FileBasedExampleGen):
 
     def _resolve_pip_dependencies(self, pipeline_root: str) -> None:
         """Every runner calls this before it compiles the pipeline."""
+        check_pipeline_paths(pipeline_root, [self])
         super()._resolve_pip_dependencies(pipeline_root)
         if isinstance(self._descriptor_set, str):
             staged = staging.stage_descriptors(self._descriptor_set, pipeline_root)

@@ -18,6 +18,7 @@ from tfx_dataview.components.parameters import json_property, known_at_run_time,
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.executors import provider
 from tfx_dataview.executors.artifact import DataView
+from tfx_dataview.executors.tensorflow_paths import check_pipeline_paths
 
 _Path: TypeAlias = str | os.PathLike[str] | RuntimeParameter
 
@@ -107,6 +108,7 @@ class DataViewProvider(base_component.BaseComponent):
 
     def _resolve_pip_dependencies(self, pipeline_root: str) -> None:
         """Every runner calls this before it compiles the pipeline; Trainer packages here too."""
+        check_pipeline_paths(pipeline_root)
         super()._resolve_pip_dependencies(pipeline_root)
         fixed = {k: v for k, v in self._arguments.items() if not known_at_run_time(v)}
         staged: dict[str, str | None] = {}

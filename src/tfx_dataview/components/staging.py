@@ -15,12 +15,14 @@ from tfx.components.util import udf_utils
 from tfx.dsl.io import fileio
 
 from tfx_dataview.errors import DecoderError
+from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.files.filesystem import look_up, write_atomically
 from tfx_dataview.protos.descriptors import load_descriptor_set
 
 
 def stage_module(component_id: str, module_file: str, pipeline_root: str) -> str:
     """Package a module and its siblings as Trainer does, and return TFX's key for the wheel."""
+    require_tensorflow_opens(module_file, "the module file")
     if not module_file.endswith(".py") or not fileio.exists(module_file):
         raise DecoderError(
             f"The module file {module_file} is not a .py file that exists. For a module that only "

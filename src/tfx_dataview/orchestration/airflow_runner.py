@@ -23,16 +23,23 @@ def airflow_dag(pipeline: Any, **dag_arguments: Any) -> Any:
         dag_arguments: Passed to `airflow.DAG`, such as `schedule` and `default_args`.
 
     Raises:
-        FileError: TensorFlow cannot open the pipeline's root.
+        FileError: TensorFlow cannot open the pipeline's root, its input or its destination.
     """
     airflow = import_extra("airflow", "airflow")
     from airflow.operators.python import PythonOperator
+    from tfx.dsl.components.common import importer
 
-    from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
+    from tfx_dataview.executors.tensorflow_paths import (
+        check_pipeline_paths,
+        require_tensorflow_opens,
+    )
 
-    require_tensorflow_opens(pipeline.pipeline_info.pipeline_root, "the pipeline root")
+    check_pipeline_paths(pipeline.pipeline_info.pipeline_root, pipeline.components)
     dag = airflow.DAG(pipeline.pipeline_info.pipeline_name, **dag_arguments)
     for node in pipeline.components:
+        if isinstance(node, importer.Importer):  # Here, TFX checks that each input exists.
+            source = node.exec_properties[importer.SOURCE_URI_KEY]
+            require_tensorflow_opens(source, f"the source of {node.id}")
         parameters = _runtime_parameters(node)
         task = PythonOperator(
             task_id=node.id,

@@ -7,6 +7,7 @@ first one's folder, and hand the outputs of both to the tasks downstream.
 from __future__ import annotations
 
 from typing import Any
+from unittest import mock
 
 from ml_metadata.proto import Execution
 from tfx.orchestration import data_types, metadata
@@ -30,7 +31,11 @@ def run_node(pipeline: Any, node: Any, run_id: str, parameters: dict[str, Any]) 
     launcher, config = config_utils.find_component_launch_info(
         pipeline_config.PipelineConfig(), node
     )
-    with telemetry_utils.scoped_labels({telemetry_utils.LABEL_TFX_RUNNER: "airflow"}):
+    with (
+        telemetry_utils.scoped_labels({telemetry_utils.LABEL_TFX_RUNNER: "airflow"}),
+        # ExampleGen's driver writes its span into these, and `dags test` retries in this process.
+        mock.patch.dict(node.exec_properties),
+    ):
         launcher.create(
             component=node,
             pipeline_info=info,

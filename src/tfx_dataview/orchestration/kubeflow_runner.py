@@ -26,15 +26,15 @@ def compile_for_kubeflow(
         output: The YAML file to write.
 
     Raises:
-        FileError: TensorFlow cannot open the pipeline's root.
+        FileError: TensorFlow cannot open the pipeline's root, its input or its destination.
     """
     import_extra("kfp", "kubeflow")
     import yaml
     from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as stock
 
-    from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
+    from tfx_dataview.executors.tensorflow_paths import check_pipeline_paths
 
-    require_tensorflow_opens(pipeline.pipeline_info.pipeline_root, "the pipeline root")
+    check_pipeline_paths(pipeline.pipeline_info.pipeline_root, pipeline.components)
     config = stock.KubeflowV2DagRunnerConfig(
         default_image=image,
         default_commands=_COMMAND,
