@@ -31,6 +31,17 @@ def measure(function: Callable[[], Any], repeat: int = 3) -> Timing:
     return Timing(cpu, wall, result)
 
 
+def race(routes: Mapping[Any, Callable[[], Any]], repeat: int = 3) -> dict[Any, Timing]:
+    """Time the routes in turns, so that a busy moment does not fall on one of them alone."""
+    rounds = [{name: measure(run, 1) for name, run in routes.items()} for _ in range(repeat)]
+    return {
+        name: timing._replace(
+            cpu=min(each[name].cpu for each in rounds), wall=min(each[name].wall for each in rounds)
+        )
+        for name, timing in rounds[-1].items()
+    }
+
+
 def report(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
     """Print rows, which map column names to values, as a Markdown table."""
     columns = list(dict.fromkeys(name for row in rows for name in row))

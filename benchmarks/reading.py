@@ -1,6 +1,6 @@
 """Reading the flights into Arrow, pandas and tf.data, beside the best routes with stock tools.
 
-python benchmarks/reading.py [tables] [protos] [pipelines] [arrays]
+python benchmarks/reading.py [tables] [pipelines] [arrays]
 """
 
 import functools
@@ -18,23 +18,12 @@ from tfx_bsl.cc.tfx_bsl_extension import coders
 
 import tfx_dataview as dv
 from flights_data import folder
-from measure import measure, report
+from measure import measure, race, report
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
 AUTOTUNE = tf.data.AUTOTUNE
 FLIGHTS = 336_776
 MISSING = {tf.int64: -1, tf.float32: np.nan, tf.string: b""}
-
-
-def race(routes, repeat=3):
-    """Time the routes in turns, so that a busy moment does not fall on one of them alone."""
-    rounds = [{name: measure(run, 1) for name, run in routes.items()} for _ in range(repeat)]
-    return {
-        name: timing._replace(
-            cpu=min(each[name].cpu for each in rounds), wall=min(each[name].wall for each in rounds)
-        )
-        for name, timing in rounds[-1].items()
-    }
 
 
 def row(task, peer_name, peer, ours):
@@ -109,32 +98,6 @@ def tables():
             row(f"to_pandas, {name}", "parse_example", times["frame"], times["to_pandas"]),
         ]
     report("Examples to tables", rows)
-
-
-def protos():
-    try:
-        import ptars
-    except ImportError as error:
-        print(f"\nptars needs protobuf 4 or later, as on TFX 1.21: {error}")
-        return
-
-    handler = ptars.HandlerPool([AircraftDay.DESCRIPTOR.file]).get_for_message(
-        AircraftDay.DESCRIPTOR
-    )
-
-    def with_ptars():
-        batches = stock_records("days").batch(8192).prefetch(2).as_numpy_iterator()
-        return pa.Table.from_batches([handler.list_to_record_batch(b.tolist()) for b in batches])
-
-    records = dv.read(folder("days"), dv.ProtoDecoder(AircraftDay))
-    times = race({"ours": records.to_arrow, "ptars": with_ptars})
-    ours, theirs = times["ours"].result, times["ptars"].result
-    legs = pa.table({"legs": pc.list_flatten(theirs["legs"])}).flatten()
-    for name in ("dest", "distance", "arr_delay"):
-        flat = pc.list_flatten(ours[f"legs.{name}"])
-        assert flat.to_pylist() == legs[f"legs.{name}"].to_pylist()
-    task = "to_arrow, nested protos, every field"
-    report("Protos to Arrow", [row(task, "tf.data and ptars", times["ptars"], times["ours"])])
 
 
 def total(dataset, name):
@@ -229,6 +192,6 @@ def arrays():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tables, protos, pipelines, arrays)}
+    parts = {part.__name__: part for part in (tables, pipelines, arrays)}
     for wanted in sys.argv[1:] or parts:
         parts[wanted]()

@@ -208,7 +208,7 @@ def test_columns_are_chosen_in_order_for_every_result(mixed):
         (lambda f: dv.read(f, split="train"), ValueError, "artifact"),
         (lambda f: dv.read(f, on_damage="ignore"), ValueError, "'skip'"),
         (lambda f: dv.read(f, "view", record_type="example"), ValueError, "not both"),
-        (lambda f: dv.read(f, AircraftDay), ValueError, "ProtoDecoder"),
+        (lambda f: dv.read(f, AircraftDay), ValueError, "do not look like flights.AircraftDay"),
         (lambda f: dv.read(None), TypeError, "file, folder"),
         (lambda f: dv.read([]), ValueError, "empty"),
         (lambda f: dv.read(f).batches(0), ValueError, "batch_size"),

@@ -8,6 +8,10 @@
 #error "tfx-dataview needs a little-endian processor, as TensorFlow's wheels do."
 #endif
 
+/* A parser keeps its place in registers only if the reads and writes are all part of its loop. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+
 #define dv_rarely(condition) __builtin_expect(!!(condition), 0)
 #define dv_low_zeros(word) __builtin_ctzll(word)
 

@@ -13,8 +13,8 @@ from libc.stdlib cimport calloc, free
 from tfx_dataview.kernel.memory cimport Borrowed, hand_over
 from tfx_dataview.kernel.primitives cimport (
     HIGH_BITS, WIRE_DELIMITED, WIRE_END_GROUP, WIRE_FIXED32, WIRE_FIXED64, WIRE_GROUP, WIRE_VARINT,
-    Block, Span, compare, first_word, hash_of, rarely, read_delimited, read_fixed, read_number,
-    read_record, read_span, read_varint, room, size_of, write_fixed, write_span, written,
+    Block, Span, compare, first_word, hash_of, low_zeros, rarely, read_delimited, read_fixed,
+    read_number, read_record, read_span, read_varint, room, size_of, write_fixed, write_span, written,
 )
 
 from array import array
@@ -63,7 +63,7 @@ cdef struct Column:
     Block marks  # For each slot: a byte for presence, or else the length of a list, from 1 on.
     Block values
     Block text
-    Block entries  # Of a map: for each entry its key, and where it starts.
+    Block entries  # Of a map: for each entry its key, and then the key's hash and its start.
     size_t count  # The elements of a repeated field.
     size_t text_size
 
@@ -71,6 +71,7 @@ cdef struct Column:
 cdef struct Run:
     Column* columns
     Span data
+    const uint8_t* after_group  # Where the last group ended.
     Block stale  # A bit for each byte of the data at which an overridden entry of a map starts.
     int64_t budget
     Fault fault
@@ -233,11 +234,23 @@ cdef inline bint _stored(Run* run, bint succeeded) noexcept nogil:
 # The wire
 
 
-cdef bint _message(
+cdef inline bint _message(
     Run* run, Field* parent, Span* message, size_t slot, uint64_t end_tag, int depth
 ) noexcept nogil:
     """Read fields up to the end of `message`, or of the group that `end_tag` closes."""
-    cdef Span rest = message[0], moved
+    if not _fields(run, parent, message.at, message.end, slot, depth, end_tag):
+        return False
+    if end_tag:
+        message.at = run.after_group
+    return True
+
+
+cdef bint _fields(
+    Run* run, Field* parent, const uint8_t* at, const uint8_t* end, size_t slot, int depth,
+    uint64_t end_tag,
+) noexcept nogil:
+    # The span comes in registers: loading it whole, just after its parts were stored, stalls.
+    cdef Span rest = Span(at, end, run.data.limit), moved
     cdef uint64_t tag = 0
     cdef Field* field
     if rarely(depth > MAX_DEPTH):
@@ -251,7 +264,7 @@ cdef bint _message(
                 return False
             continue
         if tag & 7 == WIRE_END_GROUP:
-            message[0] = rest
+            run.after_group = rest.at
             return tag == end_tag
         if field == NULL and tag & 7 != WIRE_GROUP:
             if not _skip(&rest, tag):
@@ -260,7 +273,7 @@ cdef bint _message(
         moved = rest  # A copy, so that `rest` can stay in registers.
         if not _other_field(run, parent, field, tag, &moved, slot, depth):
             return False
-        rest = moved
+        rest.at = moved.at
     return end_tag == 0
 
 
@@ -365,18 +378,23 @@ cdef inline bint _string(Run* run, Field* field, Column* column, Span value, siz
 
 cdef inline bint _is_utf8(Span text) noexcept nogil:
     cdef Span rest = text
-    cdef uint64_t word = 0, bits = 0
-    while size_of(rest) > 8 and read_fixed(&rest, 8, &word):
-        bits |= word
-    return not (bits | first_word(rest)) & HIGH_BITS or _has_only_code_points(text)
+    cdef uint64_t word = 0
+    while size_of(rest) > 8 and not first_word(rest) & HIGH_BITS:
+        read_fixed(&rest, 8, &word)
+    return not first_word(rest) & HIGH_BITS or _has_only_code_points(rest)
 
 
 cdef bint _has_only_code_points(Span text) noexcept nogil:
-    cdef uint64_t byte = 0, code, least
+    cdef uint64_t byte = 0, code, least, high_bits
     cdef int following
-    while read_fixed(&text, 1, &byte):
-        if byte < 0x80:
+    cdef Span passed
+    while size_of(text):
+        high_bits = first_word(text) & HIGH_BITS
+        if not high_bits:
+            read_span(&text, min(size_of(text), <size_t>8), &passed)
             continue
+        read_span(&text, low_zeros(high_bits) >> 3, &passed)
+        read_fixed(&text, 1, &byte)
         if byte < 0xC2 or byte > 0xF4:
             return False
         following = 1 + (byte >= 0xE0) + (byte >= 0xF0)
@@ -537,7 +555,9 @@ cdef bint _entry(
         number = <uint64_t>(key.at - run.data.at) << 32 | size_of(key)
     elif field.key_kind == ZIGZAG32:
         number = <uint32_t>number
-    cdef Field* keyed = _with_key(field, _key(run, field, &number))
+    if not is_text:
+        key = _key(run, field, &number)
+    cdef Field* keyed = _with_key(field, key)
     if keyed != NULL:
         rest = entry
         if not (
@@ -552,6 +572,7 @@ cdef bint _entry(
     if written(&run.stale, start >> 3, 1) >> (start & 7) & 1:
         return True
     cdef Column* column = run.columns + whole.index
+    start |= hash_of(key) << 32
     return (
         _stored(run, write_fixed(&column.entries, 2 * column.count, 8, number, &run.budget))
         and _stored(run, write_fixed(&column.entries, 2 * column.count + 1, 8, start, &run.budget))
@@ -637,22 +658,21 @@ cdef bint _mark_stale_entries(Run* run, Field* field, size_t slots) noexcept nog
     cdef Column* column = run.columns + field.index
     cdef Block seen = Block(NULL, 0, 0)  # A hash table of entries, plus 1. Earlier maps' are void.
     cdef size_t slot, entry, other, first, stop, place, places = 64
-    cdef uint64_t number, other_number, start, bits
-    cdef Span key
+    cdef uint64_t code, start, bits
     cdef bint is_stored = True
     for slot in range(slots):
         first, stop = written(&column.marks, slot, 4), written(&column.marks, slot + 1, 4)
-        while places < 4 * (stop - first):
+        while places < 8 * (stop - first):
             places *= 2
         for entry in range(first, stop if stop - first > 1 else first):
-            number = written(&column.entries, 2 * entry, 8)
-            key = _key(run, field, &number)
-            place = hash_of(key) & (places - 1)
+            code = written(&column.entries, 4 * entry + 3, 4)
+            place = code & (places - 1)
             other = written(&seen, place, 4)
             while other > first:
-                other_number = written(&column.entries, 2 * other - 2, 8)
-                if compare(key, _key(run, field, &other_number)) == 0:
-                    start = written(&column.entries, 2 * other - 1, 8)
+                if code == written(&column.entries, 4 * other - 1, 4) and _have_one_key(
+                    run, field, entry, other - 1
+                ):
+                    start = written(&column.entries, 4 * other - 2, 4)
                     bits = written(&run.stale, start >> 3, 1) | 1 << (start & 7)
                     is_stored &= write_fixed(&run.stale, start >> 3, 1, bits, &run.budget)
                     break
@@ -661,3 +681,9 @@ cdef bint _mark_stale_entries(Run* run, Field* field, size_t slots) noexcept nog
             is_stored &= write_fixed(&seen, place, 4, entry + 1, &run.budget)
     free(seen.data)
     return _stored(run, is_stored)
+
+
+cdef bint _have_one_key(Run* run, Field* field, size_t entry, size_t other) noexcept nogil:
+    cdef Block* entries = &run.columns[field.index].entries
+    cdef uint64_t left = written(entries, 2 * entry, 8), right = written(entries, 2 * other, 8)
+    return compare(_key(run, field, &left), _key(run, field, &right)) == 0

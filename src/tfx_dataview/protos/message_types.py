@@ -6,6 +6,7 @@ not pickle, differ between protobuf versions, and in protobuf 3 cannot hold edit
 
 from __future__ import annotations
 
+import functools
 import difflib
 from collections import defaultdict
 from collections.abc import Sequence
@@ -59,11 +60,14 @@ class Field:
     checks_utf8: bool = False  # Whether protobuf refuses a string that is not UTF-8.
     key: int | bytes | None = None  # Set where the field stands for one entry of a map.
 
-    @property
+    def __hash__(self) -> int:
+        return self.number  # Paths are hashed often, and an enum's values are many.
+
+    @functools.cached_property
     def wire_type(self) -> int:
         return _WIRE_TYPES.get(self.kind, wire.VARINT)
 
-    @property
+    @functools.cached_property
     def is_number(self) -> bool:
         return self.wire_type not in (wire.DELIMITED, wire.GROUP)
 

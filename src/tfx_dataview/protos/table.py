@@ -16,7 +16,7 @@ from tfx_dataview.records.batches import RawBatch
 
 # An absent field takes no room in a record, and its full width in a column. A batch whose columns
 # would outgrow both of these limits is decoded in parts.
-_BATCH_BYTES = 16 << 20
+_BATCH_BYTES = 40 << 20
 _GROWTH = 8
 _RECORD_BYTES = 2 << 30
 
@@ -119,7 +119,7 @@ class FieldTable:
             return f"it is nested over {kernel.MAX_DEPTH} deep, which is protobuf's limit"
         if fault == Fault.TOO_LARGE:
             return f"its columns would take over {_RECORD_BYTES >> 30} GiB. Read fewer fields"
-        return f"it is cut short, or not a message of the type {self._types.root}"
+        return "it is cut short, or not a message"
 
     def _children(self, node: Node) -> Sequence[Node]:
         """Return the children in the kernel's order, with the rivals of those in a oneof."""

@@ -196,6 +196,8 @@ def test_runaway_recursion_is_refused():
     from google.protobuf.struct_pb2 import Struct
 
     with pytest.raises(DecoderError, match=r"over 5000 outputs.*max_depth"):
+        ProtoDecoder(Struct, max_depth=14)
+    with pytest.raises(DecoderError, match=r"100 levels.*max_depth"):
         ProtoDecoder(Struct, max_depth=50)
 
 
