@@ -1,9 +1,10 @@
 """Reading the flights into Arrow, pandas and tf.data, beside the best routes with stock tools.
 
-python benchmarks/reading.py [tables] [pipelines] [arrays]
+python benchmarks/reading.py [tables] [pipelines] [protos] [arrays]
 """
 
 import functools
+import importlib.util
 import os
 import sys
 
@@ -19,6 +20,7 @@ from tfx_bsl.cc.tfx_bsl_extension import coders
 import tfx_dataview as dv
 from flights_data import folder
 from measure import measure, race, report
+from proto_decoding import FEW, struct2tensor_decoder
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
 AUTOTUNE = tf.data.AUTOTUNE
@@ -119,7 +121,6 @@ def by_hand(name, parse, batch_size, shuffle):
 def pipelines():
     spec = dense_spec()
     parse = functools.partial(tf.io.parse_example, features=spec)
-    proto = dv.ProtoDecoder(AircraftDay, ["legs.distance", "legs.dest", "legs.arr_delay", "month"])
     names, types = ["distance", "dest", "arr_delay"], ["int", "byte", "float"]
     lists = dict(
         zip(names, map(tf.io.VarLenFeature, (tf.int64, tf.string, tf.float32)), strict=True)
@@ -141,11 +142,6 @@ def pipelines():
         by_hand("examples", parse, 1024, shuffle=False),
         "distance",
     )
-    cases["to_tf_dataset, protos, batch 256"] = (
-        dv.read(folder("days"), proto).to_tf_dataset(256),
-        by_hand("days", proto.decode_record, 256, shuffle=False),
-        "legs.distance",
-    )
     cases["SequenceExampleGenerator, batch 128"] = (
         dv.SequenceExampleGenerator(names, types, batch_size=128)(folder("sequences")),
         by_hand("sequences", parse_sequences, 128, shuffle=False),
@@ -158,6 +154,24 @@ def pipelines():
         assert times["ours"].result == times["hand"].result > 0
         rows.append(row(task, "hand-written", times["hand"], times["ours"]))
     report("One epoch of tf.data", rows)
+
+
+def protos():
+    """Ours is fed by the kernel. The peers decode in the graph."""
+    rows = []
+    for title, fields in ("all 20", None), ("4 of 20", ["legs.distance", *FEW[1:]]):
+        decoder = dv.ProtoDecoder(AircraftDay, fields)
+        peers = {"our graph": decoder.decode_record}
+        if importlib.util.find_spec("struct2tensor"):
+            peers["struct2tensor"] = struct2tensor_decoder(list(decoder.output_type_specs()))
+        for size in 256, 4096:
+            runs = {name: by_hand("days", parse, size, False) for name, parse in peers.items()}
+            runs["ours"] = dv.read(folder("days"), decoder).to_tf_dataset(size)
+            times = race({n: functools.partial(total, d, "legs.distance") for n, d in runs.items()})
+            assert len({timing.result for timing in times.values()}) == 1
+            task = f"{title} fields, batch {size}"
+            rows += [row(task, name, times[name], times["ours"]) for name in peers]
+    report("One epoch of to_tf_dataset on protos", rows)
 
 
 def arrays():
@@ -192,6 +206,6 @@ def arrays():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tables, pipelines, arrays)}
+    parts = {part.__name__: part for part in (tables, pipelines, protos, arrays)}
     for wanted in sys.argv[1:] or parts:
         parts[wanted]()

@@ -11,11 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 import tfx_dataview as dv
 from flights_data import folder
 from measure import measure, report
 from tfx_dataview.demo.flights import flat_examples, write_records
+from tfx_dataview.module_files.flights_pb2 import AircraftDay
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.storage import join_statistics
 
@@ -48,7 +50,8 @@ def ours(*arguments):
 
 
 def row(command, timing, peer_name=None, peer=None):
-    cells = {"Command": f"`{command}`", "Seconds": timing.wall, "CPU seconds": timing.cpu}
+    cells = {"Command": f"`{command}`", "Records": "Examples"}
+    cells |= {"Seconds": timing.wall, "CPU seconds": timing.cpu}
     if peer:
         cells |= {"Peer": peer_name, "Its seconds": peer.wall, "Ratio": peer.wall / timing.wall}
     return cells
@@ -77,7 +80,16 @@ def start_up(scratch):
         row("stats --html", ours("stats", small, "--html", scratch / "small.html")),
         row("verify", ours("verify", small)),
     ]
-    report(f"A new process on {RECORDS:,} Examples", rows)
+    days = scratch / "days.tfrecord"
+    batches = Source(folder("days") / "part-0.tfrecord").raw_batches()
+    write_records(days, next(batches).to_list()[:RECORDS])
+    descriptors = FileDescriptorSet()
+    AircraftDay.DESCRIPTOR.file.CopyToProto(descriptors.file.add())
+    (scratch / "days.desc").write_bytes(descriptors.SerializeToString())
+    flags = ["--descriptor-set", scratch / "days.desc", "--message", "AircraftDay"]
+    for command in "head", "stats", "verify":
+        rows.append(row(command, ours(command, days, *flags)) | {"Records": "Protos"})
+    report(f"A new process on {RECORDS:,} records", rows)
 
 
 def wide_report(scratch):

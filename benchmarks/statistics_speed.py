@@ -18,15 +18,14 @@ from statistics_data import folder
 from tfx_dataview.module_files import flights_pb2
 from tfx_dataview.views.store import save_view
 
-# The title, and the goal for the ratio of CPU times.
 DATA_SETS = {
-    "examples": ("Flights as Examples", 20),
-    "examples-gzip": ("Flights as Examples, gzip", 20),
-    "sequences": ("Flights as SequenceExamples", 10),
-    "days": ("Flights as nested protos, through a view", 5),
-    "wide": ("500 columns, 10,000 rows", 10),
-    "long-strings": ("50,000 strings of 0.5 to 8 kB", ""),
-    "ids": ("A million unique ids", 5),
+    "examples": "Flights as Examples",
+    "examples-gzip": "Flights as Examples, gzip",
+    "sequences": "Flights as SequenceExamples",
+    "days": "Flights as nested protos, through a view",
+    "wide": "500 columns, 10,000 rows",
+    "long-strings": "50,000 strings of 0.5 to 8 kB",
+    "ids": "A million unique ids",
 }
 # Where we estimate the top values, TFDV is also timed with its own sketches for them.
 ESTIMATED = ("long-strings", "ids")
@@ -54,7 +53,7 @@ def run_ours(name: str, view: Path):
 
 
 def compare(name: str, view: Path, scratch: Path) -> list[dict]:
-    title, goal = DATA_SETS[name]
+    title = DATA_SETS[name]
     folder(name)
     ours = measure(lambda: run_ours(name, view), repeat=5)
     rows = []
@@ -67,7 +66,6 @@ def compare(name: str, view: Path, scratch: Path) -> list[dict]:
                 "TFDV CPU s": theirs.cpu,
                 "Our CPU s": ours.cpu,
                 "CPU ratio": theirs.cpu / ours.cpu,
-                "Goal": goal,
                 "TFDV wall s": theirs.wall,
                 "Our wall s": ours.wall,
                 "Wall ratio": theirs.wall / ours.wall,
