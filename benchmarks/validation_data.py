@@ -10,10 +10,13 @@ import pyarrow as pa
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
 from tfx_dataview.demo import flights
+from tfx_dataview.records.declared import Declared
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.options import StatisticsOptions
 
 Table = dict[str, pa.Array]
+_IN_MAP = Declared(in_map=("facts", 1))
+_KEYS = pa.list_(pa.binary())
 
 
 def flight_periods(days: int) -> list[Table]:
@@ -22,6 +25,7 @@ def flight_periods(days: int) -> list[Table]:
     table["observed"] = table.observed.astype("int64") // 10**9
     table["row"] = np.arange(len(table))
     table["route"] = table[["origin", "dest"]].to_numpy().tolist()
+    _add_map(table, ["distance", "air_time", "wind_speed"])
     day = pd.to_datetime(table[["year", "month", "day"]]).dt.dayofyear - 1
     return [_arrays(part) for number, part in table.groupby(day // days) if number < 365 // days]
 
@@ -31,8 +35,16 @@ def taxi_periods() -> list[Table]:
     tfx = Path(importlib.util.find_spec("tfx").origin).parent
     table = pd.read_csv(tfx / "examples/chicago_taxi_pipeline/data/simple/data.csv")
     table["areas"] = table[["pickup_community_area"]].fillna(0).astype(int).to_numpy().tolist()
+    _add_map(table, ["fare", "trip_miles", "trip_seconds"])
     quarter = pd.to_datetime(table.trip_start_timestamp, unit="s").dt.to_period("Q")
     return [_arrays(part) for _, part in table.groupby(quarter)]
+
+
+def _add_map(table: pd.DataFrame, keys: list[str]) -> None:
+    """Copy some columns into the map `facts`, as the columns that a proto's map gives."""
+    rows = table[keys].to_numpy(float)
+    table["facts.key"] = [np.array(keys)[known].tolist() for known in ~np.isnan(rows)]
+    table["facts.value"] = [row[~np.isnan(row)].tolist() for row in rows]
 
 
 def _arrays(table: pd.DataFrame) -> Table:
@@ -41,7 +53,10 @@ def _arrays(table: pd.DataFrame) -> Table:
 
 def statistics_of(table: Table) -> DatasetFeatureStatisticsList:
     accumulator = Accumulator(StatisticsOptions())
-    accumulator.add(pa.RecordBatch.from_pydict(table))
+    table = {n: c.cast(_KEYS) if n == "facts.key" else c for n, c in table.items()}
+    fields = [pa.field(name, column.type) for name, column in table.items()]
+    fields = [_IN_MAP.on(field) if field.name == "facts.value" else field for field in fields]
+    accumulator.add(pa.RecordBatch.from_arrays(list(table.values()), schema=pa.schema(fields)))
     return accumulator.to_proto()
 
 
@@ -110,6 +125,11 @@ INCIDENTS = {
 }
 
 
+def _as_map(maps: list[dict[str, float]]) -> Table:
+    keys, values = [list(each) for each in maps], [list(each.values()) for each in maps]
+    return {"facts.key": pa.array(keys), "facts.value": pa.array(values)}
+
+
 def incidents(table: Table, columns: dict[str, str], seed: int) -> Iterator[tuple[str, str, Table]]:
     """Yield each incident's kind, the feature that a check should name, and the changed data."""
     random = np.random.default_rng(seed)
@@ -121,5 +141,11 @@ def incidents(table: Table, columns: dict[str, str], seed: int) -> Iterator[tupl
             changed = table | {name: plant(table[name], random)}
             if changed[name] is None or not changed[name].equals(table[name]):
                 yield kind, name, {n: column for n, column in changed.items() if column is not None}
+    maps = list(zip(table["facts.key"].to_pylist(), table["facts.value"].to_pylist(), strict=True))
+    maps = [dict(zip(*each, strict=True)) for each in maps]
+    yield "A map key appears", "facts", table | _as_map([each | {"new": 1.0} for each in maps])
+    for lost in sorted({key for each in maps for key in each}):
+        rest = [{key: value for key, value in each.items() if key != lost} for each in maps]
+        yield "A map key vanishes", "facts", table | _as_map(rest)
     kept = pa.array(random.random(len(table[groups["lists"][0]])) < 0.4)
     yield "60% of the records are lost", "", {n: c.filter(kept) for n, c in table.items()}

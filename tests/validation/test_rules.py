@@ -125,7 +125,7 @@ def test_a_key_that_is_one_value_in_many_is_missed_when_lost():
     keys = [f"key{number}" for number in range(200)]
     result = dv.validate(statistics({"keys": [keys[1:]] * 50}), statistics({"keys": [keys] * 50}))
     assert [str(finding) for finding in result.failures] == [
-        "keys: key0 in no example now; key0 was in at least 100% in the baseline"
+        "keys: key0 in no example now; key0 was in 100% in the baseline"
     ]
 
 

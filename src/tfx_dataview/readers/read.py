@@ -198,10 +198,13 @@ class Records:
         from tfx_dataview.statistics.engine import compute_statistics
 
         require_columns(self._source, self._columns)
+        return compute_statistics(self._described(), options)
+
+    def _described(self) -> Source:
+        """Return the records in the columns that their statistics name."""
         if self._typed:
-            described = DescribedDecoder(self._typed.selection.plan())
-            return compute_statistics(self._source.with_decoder(described), options)
-        return compute_statistics(self._source, options)
+            return self._source.with_decoder(DescribedDecoder(self._typed.selection.plan()))
+        return self._source
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         """Stream the batches to DuckDB, Polars or any other reader of this protocol."""

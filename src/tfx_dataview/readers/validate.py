@@ -61,7 +61,9 @@ def validate(
         for name, period in _periods(baseline)
     ]
     result = judge(Period("now", statistics), past, loaded, settings, environment)
-    return name_records(result, {name: each._source for name, each in records.items()}, options)
+    if result.passed:
+        return result
+    return name_records(result, {name: r._described() for name, r in records.items()}, options)
 
 
 def _periods(baseline: Any) -> list[tuple[str, Any]]:

@@ -61,6 +61,7 @@ def _chart(trend: Trend) -> dict[str, Any]:
     """Bars from 0, in a box that is 100 high."""
     sizes = [x / 2 if x and math.isfinite(x) else 0.0 for _, x in trend.points]  # No overflow.
     top, span = max(0, *sizes), (max(0, *sizes) - min(0, *sizes)) or 1
+    write = words.moment if trend.is_time else words.number
     bars = []
     for number, ((name, figure), size) in enumerate(zip(trend.points, sizes, strict=True), 1):
         height = max(abs(size) / span * 100, _THINNEST_BAR) if size else 0
@@ -68,8 +69,9 @@ def _chart(trend: Trend) -> dict[str, Any]:
         bars.append(
             {
                 "name": printable(name),
-                "label": words.percent(figure or 0) if trend.is_share else words.number(figure),
-                "is_labelled": len(sizes) <= _LABELLED_BARS or number in (1, len(sizes)),
+                "label": words.percent(figure or 0) if trend.is_share else write(figure),
+                "is_labelled": not trend.is_time
+                and (len(sizes) <= _LABELLED_BARS or number in (1, len(sizes))),
                 "top": round(min(max(start, 0), 100 - height), 2),
                 "height": round(height, 2),
             }

@@ -14,6 +14,7 @@ from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.kernel import framing
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.source import Source
+from tfx_dataview.statistics.map_keys import MapKeys
 from tfx_dataview.statistics.nesting import Column, split_batch, spread
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.summaries import text
@@ -80,7 +81,9 @@ def _scan(
     if empty_is_missing is None:
         empty_is_missing = source.decoder.empty_is_missing
     for batch, raw in source.batches(losses=[]):  # The first pass has reported any damage.
-        columns = {column.path: column for column in split_batch(batch, empty_is_missing)}
+        found = list(split_batch(batch, empty_is_missing))
+        found += MapKeys().columns(found[:], batch.num_rows)
+        columns = {column.path: column for column in found}
         index = columns.get((source.decoder.record_index_column or "",))
         records = to_numpy(index.values) if index else np.arange(batch.num_rows)
         masks = [np.zeros(len(raw), bool) for _ in findings]
@@ -95,7 +98,9 @@ def _rows(column: Column | None, blame: Blame, count: int) -> np.ndarray:
     if column is None:
         return rows if blame.test == "missing" else rows[:0]
     if blame.test not in ("missing", "empty"):
-        return column.rows(count)[_is_bad(column.values, blame)] if len(column.values) else rows[:0]
+        return column.rows(count)[_is_bad(column, blame)] if len(column.values) else rows[:0]
+    if column.only_rows is not None:  # A map's key, which has no list where it is missing.
+        return np.setdiff1d(rows, column.only_rows) if blame.test == "missing" else rows[:0]
     found = [rows[:0]]
     for depth, level in enumerate(column.levels):
         if blame.values and depth not in blame.values:
@@ -106,7 +111,8 @@ def _rows(column: Column | None, blame: Blame, count: int) -> np.ndarray:
     return np.concatenate(found)
 
 
-def _is_bad(values: pa.Array, blame: Blame) -> np.ndarray:
+def _is_bad(column: Column, blame: Blame) -> np.ndarray:
+    values = column.values
     if blame.test == "present":
         return np.ones(len(values), bool)
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
@@ -116,9 +122,18 @@ def _is_bad(values: pa.Array, blame: Blame) -> np.ndarray:
         if blame.test == "outside":
             low, high = blame.values
             return np.isfinite(numbers) & ((numbers < low) | (numbers > high))
-        among = np.isin(numbers, [float(value) for value in blame.values])
+        known = {name: n for n, name in column.declared.names.items()} if blame.by_name else {}
+        among = np.isin(numbers, [_number(known.get(str(v), v)) for v in blame.values])
     else:
         strings = text.shorten(text.as_binary(values))  # As the statistics have them.
         wanted = from_bytes([str(value).encode() for value in blame.values]).cast(strings.type)
         among = to_numpy(pc.is_in(strings, wanted).cast(pa.uint8())).astype(bool)
     return among if blame.test == "among" else ~among
+
+
+def _number(value: float | str) -> float:
+    """A name that the enum no longer has equals no number."""
+    try:
+        return float(value)
+    except ValueError:
+        return np.nan

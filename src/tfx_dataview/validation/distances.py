@@ -62,10 +62,10 @@ def shift(a: Summary, b: Summary) -> Shift | None:
 
 def value_shift(a: Summary, b: Summary, alpha: float = _ALPHA) -> Shift | None:
     error = _value_error(a, b)
-    if a.numbers and b.numbers:
+    if a.numbers and b.numbers and not (a.named and b.named):  # An enum's numbers have no order.
         distance = _kolmogorov_smirnov(number_knots(a.numbers), number_knots(b.numbers))
         return Shift(distance, "values", _errors_at(alpha) * error)
-    if a.categories and b.categories and a.categories.top and b.categories.top and error < math.inf:
+    if a.top and b.top and bool(a.named) == bool(b.named) and error < math.inf:
         ours, theirs = _shares(a), _shares(b)
         distance = max(_excess(ours, theirs), _excess(theirs, ours))
         # Many rare values differ between any two samples: this bounds the mean of that noise.
@@ -121,7 +121,7 @@ def _lead(a: list[Knot], b: list[Knot]) -> float:
 
 
 def _shares(summary: Summary) -> dict[str, float]:
-    top = summary.categories.top if summary.categories else {}
+    top = summary.top or {}
     total = max(summary.values, sum(top.values()))
     return {value: count / total for value, count in top.items()}
 

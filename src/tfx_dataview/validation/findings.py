@@ -35,6 +35,7 @@ KINDS = {
     "new-values": Kind("New values", "new values", "high"),
     "lost-values": Kind("Lost values", "lost values", "high"),
     "shifted": Kind("Shifted", "shifted", "high"),
+    "fuller": Kind("Present more often", "more present", "medium"),
     "missing": Kind("Mostly missing", "mostly missing", "medium"),
     "constant": Kind("Constant", "constant", "low"),
     "id-like": Kind("Id-like", "id-like", "low"),
@@ -48,6 +49,7 @@ class Trend(NamedTuple):
     title: str
     is_share: bool
     points: list[tuple[str, float | None]]
+    is_time: bool = False  # The figures are seconds since 1970.
 
 
 class Blame(NamedTuple):
@@ -56,6 +58,7 @@ class Blame(NamedTuple):
     test: Literal["missing", "present", "empty", "non-finite", "among", "not-among", "outside"]
     # For "outside", the least and the greatest that are fine. For "missing", the depths of list.
     values: tuple[float | str, ...] = ()
+    by_name: bool = False  # The values are an enum's names, and not its numbers.
 
 
 class Place(NamedTuple):

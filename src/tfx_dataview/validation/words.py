@@ -24,6 +24,17 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
+def value_of(summary: Summary, value: float | None, digits: int = 4) -> str:
+    """Return one of a feature's numbers as a user knows it: a Timestamp's as a date."""
+    return moment(value) if summary.is_timestamp else number(value, digits)
+
+
+def amount(value: float | None) -> str:
+    """As `number`, for what cannot be a year."""
+    is_short = value is not None and 999.5 <= abs(value) < 9999.5
+    return f"{value:,.0f}" if is_short else number(value)
+
+
 def moment(seconds: float | None) -> str:
     """Return seconds since 1970 as a date and time in UTC, if the calendar reaches that far."""
     try:

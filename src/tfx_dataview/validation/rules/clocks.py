@@ -16,6 +16,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _DATE = re.compile(r"(19|20)\d\d[-/.]?[01]\d|\d\d?[-/.]\d\d?[-/.](19|20)\d\d")
 # The years 2001 to 2096 in seconds since 1970, and in milli-, micro- and nanoseconds.
 _EPOCHS = [(1e9 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
+_DIGITS = re.compile(r"\d+")
 _MOST_CALENDAR_VALUES = 366
 _UNIQUE = 0.95
 
@@ -27,8 +28,14 @@ class Clock(enum.Enum):
 
 
 def clock_of(path: Path, now: Summary, past: Sequence[Summary]) -> Clock | None:
+    if now.is_timestamp:
+        return Clock.TIME
     if _is_calendar(path, past):
         return Clock.CALENDAR
+    if now.named:
+        return None
+    if _is_numbered_on(now, past):
+        return Clock.COUNTER
     if all(map(_is_time, past)):
         return Clock.TIME
     if now.type == "int" and (all(map(_is_unique, past)) or _counts_on(now, past)):
@@ -61,6 +68,17 @@ def _is_time(summary: Summary) -> bool:
         return bool(top) and all(map(_DATE.match, top))
     median = summary.numbers and summary.numbers.median
     return bool(median) and any(low <= median <= high for low, high in _EPOCHS)
+
+
+def _is_numbered_on(now: Summary, past: Sequence[Summary]) -> bool:
+    """Whether each period's strings give way to others with new digits, as batch numbers do."""
+    *before, values = tops = [summary.top or {} for summary in (*past, now)]
+    if not all(tops) or any(len(top) == 1 for top in tops):
+        return False
+    if any(not a.keys().isdisjoint(b) for a, b in itertools.pairwise(tops)):
+        return False
+    known = {_DIGITS.sub("0", value) for top in before for value in top}
+    return all(_DIGITS.sub("0", value) in known for value in values)
 
 
 def _is_unique(summary: Summary) -> bool:

@@ -47,7 +47,8 @@ class Comparison:
         return [Share(measure(s), sample_size(s)) for s in (*self.past, self.now)]
 
     def trend(self, title: str, figures: Sequence[float | None], is_share: bool = False) -> Trend:
-        return Trend(title, is_share, list(zip(self.periods, figures, strict=True)))
+        points = list(zip(self.periods, figures, strict=True))
+        return Trend(title, is_share, points, self.now.is_timestamp and not is_share)
 
     def finding(
         self,

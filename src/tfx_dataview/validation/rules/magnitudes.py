@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 import statistics
 
 from tfx_dataview.validation import words
-from tfx_dataview.validation.distances import sample_size
+from tfx_dataview.validation.distances import sample_size, value_shift
 from tfx_dataview.validation.findings import Blame, Finding
 from tfx_dataview.validation.rules.clocks import Clock
 from tfx_dataview.validation.rules.comparison import Comparison
@@ -23,15 +24,17 @@ _FAR, _ABSURD = 10, 1000
 _LEAST_FOR_A_RANGE = 100
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-9")
 _TYPE_LIMITS = {float(2**bits - less) for bits in (15, 16, 31, 32, 63, 64) for less in (0, 1)}
+_ENDS_OF_TIME = (-62135596800, 253402300799)  # Of a Timestamp. The first is Go's zero time.
 
 
 def scale(feature: Comparison) -> Finding | None:
     """A new unit multiplies all quantiles and the spread alike. A real shift seldom does."""
-    if feature.clock in (Clock.COUNTER, Clock.CALENDAR) or not (now := feature.now.numbers):
+    now = feature.now.numbers
+    if not now or feature.now.named or feature.clock in (Clock.COUNTER, Clock.CALENDAR):
         return None
     factors = []
     for before in feature.past:
-        if not (factor := _factor(feature.now, before)):
+        if not (factor := _factor(feature.now, before, feature.alpha)):
             return None  # It is like that period.
         factors.append(factor)
     if min(factors) < 1 < max(factors):
@@ -43,8 +46,9 @@ def scale(feature: Comparison) -> Finding | None:
     title = "median" if by_median or not now.std_dev else "standard deviation"
     *past, figure = figures = [n.median if title == "median" else n.std_dev for n in everything]
     times = f"{_rounded(factor)} times" if factor > 1 else f"1/{_rounded(1 / factor)}"
-    was = words.number(statistics.median(each or 0 for each in past))
-    text = f"{title} {was} in the baseline, {words.number(figure)} now, about {times}"
+    write = words.moment if feature.now.is_timestamp else words.amount
+    was = write(statistics.median(each or 0 for each in past))
+    text = f"{title} {was} in the baseline, {write(figure)} now, about {times}"
     score = max(factor, 1 / factor)
     return feature.finding("scale", Outcome.FAIL, score, text, feature.trend(title, figures))
 
@@ -52,13 +56,13 @@ def scale(feature: Comparison) -> Finding | None:
 def out_of_range(feature: Comparison) -> Finding | None:
     now = feature.now.numbers
     past = [s.numbers for s in feature.past if s.numbers and s.numbers.histogram]
-    if not now or not now.histogram or len(past) < len(feature.past):
+    if not now or not now.histogram or feature.now.named or len(past) < len(feature.past):
         return None
     found = [_beyond(feature, now, past, side) for side in (-1, 1)]
     return max(filter(None, found), key=lambda each: each.fails, default=None)
 
 
-def _factor(now: Summary, before: Summary) -> float | None:
+def _factor(now: Summary, before: Summary, alpha: float) -> float | None:
     """Return by how much the values have grown, if they all have, and by much."""
     a, b = now.numbers, before.numbers
     if not a or not b or min(now.values - a.zeros, before.values - b.zeros) < _LEAST_VALUES:
@@ -82,7 +86,21 @@ def _factor(now: Summary, before: Summary) -> float | None:
     if not 0 < factor < math.inf or 1 / least < factor < least:
         return None
     agree = all(c > 0 and math.log(c) / math.log(factor) >= 0.6 for c in checks)
-    return factor if agree else None
+    pair = (now, before) if factor > 1 else (before, now)
+    return factor if agree and _is_surely_larger(*pair, alpha) else None
+
+
+def _is_surely_larger(large: Summary, small: Summary, alpha: float) -> bool:
+    """In a small sample of a long tail, quantiles and extremes differ many times by chance."""
+    shift = value_shift(large, small, alpha)
+    if (shift and shift.beyond_chance) or not large.numbers or not small.numbers:
+        return True
+    # Zeros stay zeros in any unit, and may hide the shift of the rest.
+    reach = _reach(small.numbers) if small.numbers.histogram else math.inf
+    beyond = sum(_count_beyond(large.numbers, side * reach, side) for side in (-1, 1))
+    size = large.values - large.numbers.zeros
+    none = Share(0, small.values - small.numbers.zeros)
+    return chance_of(Share(min(1, beyond / size), size), none) <= alpha
 
 
 def _deciles(numbers: Numbers) -> list[float]:
@@ -134,9 +152,10 @@ def _beyond(feature: Comparison, now: Numbers, past: list[Numbers], side: int) -
     outcome = Outcome.FAIL if is_known and (is_many or is_absurd) else Outcome.LOOK
     outcome = feature.judged("out-of-range", share.value, outcome)
     title = "max" if side > 0 else "min"
+    write = functools.partial(words.value_of, feature.now)
     text = (
-        f"{words.number(low)} to {words.number(high)} in the baseline, {title} "
-        f"{words.number(value, 7)} now, with at least {words.counted(count, 'value')} far outside"
+        f"{write(low)} to {write(high)} in the baseline, {title} {write(value, 7)} now, "
+        f"with at least {words.counted(count, 'value')} far outside"
     )
     blame = Blame("outside", (-math.inf, fence) if side > 0 else (fence, math.inf))
     trend = feature.trend(title, [*ends, value])
@@ -145,7 +164,8 @@ def _beyond(feature: Comparison, now: Numbers, past: list[Numbers], side: int) -
 
 def _is_sentinel(value: float) -> bool:
     """What programs write for "unknown": -1, nines, or the limit of a type."""
-    return value == -1 or abs(value) in _TYPE_LIMITS or bool(_NINES.fullmatch(f"{value:.7g}"))
+    is_limit = abs(value) in _TYPE_LIMITS or value in _ENDS_OF_TIME
+    return value == -1 or is_limit or bool(_NINES.fullmatch(f"{value:.7g}"))
 
 
 def _count_beyond(numbers: Numbers, fence: float, side: int) -> int:

@@ -7,11 +7,11 @@ import math
 
 from tfx_dataview.statistics.custom_stats import NOT_UTF8
 from tfx_dataview.validation import words
-from tfx_dataview.validation.distances import number_knots
+from tfx_dataview.validation.distances import number_knots, sample_size
 from tfx_dataview.validation.findings import Blame, Finding
 from tfx_dataview.validation.rules.clocks import Clock
 from tfx_dataview.validation.rules.comparison import Comparison
-from tfx_dataview.validation.rules.movement import Outcome, Share
+from tfx_dataview.validation.rules.movement import Outcome, Share, rise
 from tfx_dataview.validation.summary import Summary
 
 _MOSTLY = 0.5
@@ -26,6 +26,17 @@ def more_missing(feature: Comparison) -> Finding | None:
         blame = Blame("missing", (depth,))
         found.append(feature.share_finding("more-missing", outcome, "missing", shares, blame))
     return max(filter(None, found), key=lambda each: each.fails, default=None)
+
+
+def more_usable(feature: Comparison) -> Finding | None:
+    """A feature that fills up harms nothing at once, but a model has not learnt from it."""
+    shares = [
+        Share((1 - s.missing_share) * (1 - _non_finite_share(s)), sample_size(s))
+        for s in (*feature.past, feature.now)
+    ]
+    if rise(shares[-1], shares[:-1], feature.alpha) is not Outcome.FAIL:
+        return None
+    return feature.share_finding("fuller", Outcome.LOOK, "present and finite", shares, None)
 
 
 def empty_lists(feature: Comparison) -> Finding | None:
@@ -52,7 +63,14 @@ def zeros(feature: Comparison) -> Finding | None:
     value = 0.0 if feature.now.numbers else ""
     if not _least_share(feature.now, value):
         return None
-    return _piled_up(feature, "zeros", value, "zeros" if feature.now.numbers else "empty strings")
+    return _piled_up(feature, "zeros", value, _name_of_zero(feature.now))
+
+
+def _name_of_zero(summary: Summary) -> str:
+    if not summary.numbers:
+        return "empty strings"
+    names = [name for name, n in (summary.named or {}).items() if n == summary.numbers.zeros]
+    return f"the default, {words.label(names[0])}," if len(names) == 1 else "zeros"
 
 
 def stuck(feature: Comparison) -> Finding | None:
@@ -62,7 +80,8 @@ def stuck(feature: Comparison) -> Finding | None:
     share = _least_share(feature.now, value)
     if share < 1 and (share < _MOSTLY / 2 or feature.clock or _is_category(feature, value)):
         return None
-    name = words.label(value) if isinstance(value, str) else words.number(value, 7)
+    commonest = next(iter(feature.now.top or ()), None)
+    name = words.label(commonest) if commonest else words.value_of(feature.now, float(value), 7)
     found = _piled_up(feature, "stuck", value, f"the value {name}")
     if not found or not found.trend:
         return None
@@ -80,7 +99,9 @@ def _piled_up(feature: Comparison, kind: str, value: float | str, what: str) -> 
     )
     is_all = shares[-1].value == 1
     was_usual = min(share.value for share in shares[:-1]) >= _MOSTLY
-    is_amount = any(s.numbers and (s.numbers.distinct or math.inf) > 2 for s in feature.past)
+    is_amount = not feature.now.named and any(
+        s.numbers and (s.numbers.distinct or math.inf) > 2 for s in feature.past
+    )
     # A label that is always 0 has moved little from 98% zeros, but has nothing left to teach.
     outcome = feature.rise(kind, shares, any_size=is_all and not is_amount)
     if kind not in feature.limits:
@@ -108,7 +129,7 @@ def _is_category(feature: Comparison, value: float | str) -> bool:
     numbers = feature.now.numbers
     if any(_commonest(before) == value for before in feature.past):
         return True
-    return isinstance(value, str) or bool(numbers and (numbers.distinct or math.inf) <= 10)
+    return bool(feature.now.top) or bool(numbers and (numbers.distinct or math.inf) <= 10)
 
 
 def _commonest(summary: Summary) -> float | str | None:

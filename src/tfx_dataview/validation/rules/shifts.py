@@ -89,13 +89,13 @@ def _was_constant(feature: Comparison, shift: Shift) -> bool:
 
 def _describe_values(feature: Comparison) -> tuple[str, Trend]:
     everything = [*feature.past, feature.now]
-    if not feature.now.categories:
+    if not feature.now.top:
         numbers = [s.numbers for s in everything if s.numbers]
         medians = [n.median or 0 for n in numbers]
         if not min(medians[:-1]) <= medians[-1] <= max(medians[:-1]):
             return _described(feature, "median", medians)
         return _described(feature, "mean", [n.mean or 0 for n in numbers])
-    *past, now = tops = [s.categories.top if s.categories else {} for s in everything]
+    *past, now = tops = [s.top or {} for s in everything]
     total = sum(s.values for s in feature.past)
 
     def change(value: str) -> float:

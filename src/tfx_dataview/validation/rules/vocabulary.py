@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 
 from tfx_dataview.validation import words
 from tfx_dataview.validation.distances import sample_size
 from tfx_dataview.validation.findings import Blame, Finding
-from tfx_dataview.validation.rules.comparison import Comparison
+from tfx_dataview.validation.rules.comparison import Comparison, span
 from tfx_dataview.validation.rules.movement import Outcome, Share, chance_of
 from tfx_dataview.validation.summary import Summary
 
@@ -19,7 +18,6 @@ _COMMON = 0.02
 # A vocabulary is settled if a period is expected to bring less than this that is new.
 _SETTLED = 0.05
 _TIMES_EXPECTED = 2
-_DIGITS = re.compile(r"\d+")
 
 Counts = dict[str, float]
 
@@ -31,7 +29,7 @@ def new_values(feature: Comparison) -> Finding | None:
     new = {value: count for value, count in now.items() if value not in periods_with}
     # Values too rare to be listed are new as well, if there are more of them than were known.
     unlisted = max(0, _unique(feature.now, now) - len(new) - len(periods_with))
-    if not new or (feature.now.numbers and not _has_all(now, past)):
+    if not new or (not feature.now.top and not _has_all(now, past)):
         return None  # Integers that come while others go are on the move, and are no codes.
     rate = _rate(sum(new.values()) + unlisted, feature.now)
     # What each period had that no other had, and the Good-Turing estimate of what is yet unseen.
@@ -43,7 +41,7 @@ def new_values(feature: Comparison) -> Finding | None:
     rows = sum(map(sample_size, feature.past))
     once = sum(n == 1 and periods_with[v] == 1 for counts in past for v, n in counts.items())
     expected = max(once / rows, sorted(own)[len(own) // 2])
-    if expected > _SETTLED or rate <= _TIMES_EXPECTED * expected or _moved_on(now, past):
+    if expected > _SETTLED or rate <= _TIMES_EXPECTED * expected:
         outcome = Outcome.FINE
     elif chance_of(Share(rate, sample_size(feature.now)), Share(expected, rows)) > feature.alpha:
         outcome = Outcome.FINE if expected else Outcome.LOOK
@@ -56,17 +54,17 @@ def new_values(feature: Comparison) -> Finding | None:
         f"{words.counted(len(periods_with), 'value')} of the baseline"
     )
     trend = feature.trend("values that no other period has", [*own, rate], is_share=True)
-    blame = Blame("not-among", tuple(periods_with))
+    blame = Blame("not-among", tuple(periods_with), by_name=bool(feature.now.named))
     outcome = feature.judged("new-values", rate, outcome)
     return feature.finding("new-values", outcome, rate, text, trend, blame)
 
 
 def lost_values(feature: Comparison) -> Finding | None:
     now = _counts(feature.now)
-    if feature.clock or not feature.now.categories or _unique(feature.now, now) > len(now):
+    if feature.clock or not feature.now.top or _unique(feature.now, now) > len(now):
         return None
     past = list(map(_counts, feature.past))
-    if not now or len(past[0]) < 2 or _moved_on(now, past):
+    if not now or len(past[0]) < 2:
         return None
     rows = sum(map(sample_size, feature.past))
     none = Share(0, sample_size(feature.now))
@@ -80,8 +78,8 @@ def lost_values(feature: Comparison) -> Finding | None:
     names = sorted(lost, key=lambda value: (-min(lost[value]), value))
     rates = lost[names[0]]
     text = (
-        f"{_named(names)} in no example now; {words.label(names[0])} was in at least "
-        f"{words.percent(min(rates))} in the baseline"
+        f"{_named(names)} in no example now; {words.label(names[0])} was in "
+        f"{span(rates, words.percent)} in the baseline"
     )
     trend = feature.trend(f"examples with {words.label(names[0])}", [*rates, 0], is_share=True)
     return feature.finding("lost-values", Outcome.FAIL, min(rates), text, trend)
@@ -96,6 +94,8 @@ def _whole_vocabularies(feature: Comparison) -> list[Counts] | None:
 
 
 def _counts(summary: Summary) -> Counts:
+    if summary.named:
+        return summary.named
     if summary.categories:
         return {} if _is_binary(summary) else summary.categories.top
     numbers = summary.numbers
@@ -122,14 +122,6 @@ def _rate(count: float, summary: Summary) -> float:
 def _has_all(now: Counts, past: list[Counts]) -> bool:
     """Whether the commonest value of each period is still there."""
     return all(max(counts, key=counts.__getitem__) in now for counts in past)
-
-
-def _moved_on(now: Counts, past: list[Counts]) -> bool:
-    """Whether all values have given way to others with new digits, as batch numbers do."""
-    if any(not now.keys().isdisjoint(counts) for counts in past):
-        return False
-    known = {_DIGITS.sub("0", value) for counts in past for value in counts}
-    return all(_DIGITS.sub("0", value) in known for value in now)
 
 
 def _named(values: Iterable[str]) -> str:
