@@ -10,9 +10,9 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 import tfx_dataview as dv
 from events import events, types
 from tfrecords import write_records
-from tfx_dataview.validation.overview import overview
 from tfx_dataview.report.terminal import render_text
 from tfx_dataview.statistics import custom_stats, map_keys
+from tfx_dataview.validation.overview import overview
 
 
 def features_of(dataset):

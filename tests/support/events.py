@@ -36,6 +36,21 @@ def types():
     return compile_types(PROTO)
 
 
+def bad_events(count, seed):
+    """A day with four faults: a lost field, a new enum value, prices in cents and a lost key."""
+    made = events(count, seed)
+    for number, event in enumerate(made):
+        if number % 2:
+            event.ClearField("user")
+        if number % 20 == 19:
+            event.surface = 7
+        for item in event.items:
+            if item.HasField("price"):
+                item.price *= 100
+        event.features.pop("ctr_7d", None)
+    return made
+
+
 def events(count=200, seed=0):
     rng, made = random.Random(seed), []
     for number in range(count):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -15,6 +16,8 @@ from tfx_dataview.validation.summary import Bucket, Categories, DataSet, Level, 
 
 _TYPES = {0: "int", 1: "float", 2: "string", 3: "bytes", 4: "struct"}
 _INNER_LENGTHS = re.compile(r"level_(\d+)_value_list_length_quantiles")
+_BUCKET = operator.attrgetter("low_value", "high_value", "sample_count")
+_RANKED = operator.attrgetter("label", "sample_count")
 _MARK_TITLES = {  # None: it is shown in another way.
     custom_stats.QUANTILES_RANK_ERROR: "rank error, at most",
     custom_stats.TOP_VALUES_COUNT_ERROR: "count error, at most",
@@ -119,7 +122,7 @@ def _fine_histogram(feature: Any) -> list[Bucket]:
 
 def _buckets(histogram: Any) -> list[Bucket]:
     buckets = () if histogram is None else histogram.buckets
-    return [Bucket(b.low_value, b.high_value, _count(b.sample_count)) for b in buckets]
+    return [Bucket(low, high, _count(size)) for low, high, size in map(_BUCKET, buckets)]
 
 
 def _count(stored: float) -> float:
@@ -154,7 +157,7 @@ def _categories(feature: Any, kind: str) -> Categories | None:
     if kind != "string_stats":
         return None
     stats = feature.string_stats
-    ranked = [(bucket.label, bucket.sample_count) for bucket in stats.rank_histogram.buckets]
+    ranked = list(map(_RANKED, stats.rank_histogram.buckets))
     top = [(value.value, value.frequency) for value in stats.top_values]
     counts = _added_up(ranked if len(ranked) >= len(top) else top)
     return Categories(stats.unique, counts, stats.avg_length, stats.invalid_utf8_count, len(top))

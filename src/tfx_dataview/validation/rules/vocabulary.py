@@ -49,8 +49,9 @@ def new_values(feature: Comparison) -> Finding | None:
         outcome = Outcome.LOOK  # One constant for another, such as a version. No model used it.
     else:
         outcome = Outcome.FAIL if rate >= _MANY_NEW + expected else Outcome.LOOK
+    having = " that have the feature" if feature.now.levels[0].missing else ""
     text = (
-        f"{_named(new)} in {words.percent(rate)} of examples now, and not among the "
+        f"{_named(new)} in {words.percent(rate)} of examples{having} now, and not among the "
         f"{words.counted(len(periods_with), 'value')} of the baseline"
     )
     trend = feature.trend("values that no other period has", [*own, rate], is_share=True)
