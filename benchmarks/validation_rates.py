@@ -109,7 +109,7 @@ def main(lists_misses: bool) -> None:
         planted = checked[:: len(checked) // PLANTED_IN][:PLANTED_IN] if columns else ()
         for n in checked:
             baseline = Baseline(tables[n - periods : n], statistics[n - periods : n])
-            checks = {name: prepare(baseline) for name, prepare in tools.items()}
+            checks = {name: tools[name](baseline) for name in (tools if columns else ["Ours"])}
             healthy = {name: check(statistics[n]) for name, check in checks.items()}
             alarms[title].update(["Periods", *(name for name, found in healthy.items() if found)])
             for _, text in healthy["Ours"]:
