@@ -1,11 +1,9 @@
-import contextlib
 import json
 import re
 import runpy
 import shutil
 import sys
 import warnings
-from unittest import mock
 
 import pytest
 import yaml
@@ -13,7 +11,7 @@ import yaml
 import buckets
 import shop
 import tfx_dataview as dv
-from kubeflow_backend import Run
+from kubeflow_backend import Run, in_process
 from tfrecords import example, write_records
 from tfx_dataview.cli import main
 from tfx_dataview.demo import made_up
@@ -21,12 +19,6 @@ from tfx_dataview.files import filesystem
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
 BEAM_ARGS = ["--runner=FnApiRunner", "--sdk_container_image=unused"]
-
-
-def in_process(flag, module, *arguments, cwd):
-    """Run a task's command without the 15 seconds that a new process spends on imports."""
-    with mock.patch.object(sys, "argv", [module, *arguments]), contextlib.suppress(SystemExit):
-        runpy.run_module(module, run_name="__main__")
 
 
 @pytest.fixture

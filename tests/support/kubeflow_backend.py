@@ -5,12 +5,16 @@ of `buckets.serving("gs")`. Like them, it calls no lifecycle hook and creates no
 spec is compiled with a local root, which `kubeflow_pod` then shows to TFX in the bucket's place.
 """
 
+import contextlib
 import copy
 import graphlib
 import itertools
 import json
+import runpy
+import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import yaml
 
@@ -18,6 +22,12 @@ import kubeflow_pod
 from shop import run_python
 
 _ids = itertools.count(1)
+
+
+def in_process(flag, module, *arguments, cwd):
+    """Run a task's command without the 15 seconds that a new process spends on imports."""
+    with mock.patch.object(sys, "argv", [module, *arguments]), contextlib.suppress(SystemExit):
+        runpy.run_module(module, run_name="__main__")
 
 
 class Run:
@@ -42,9 +52,10 @@ class Run:
     def run_task(self, name, launch=None, **artifacts):
         """Run a task. `artifacts` are lists that replace the inputs from upstream tasks."""
         component = self.spec["components"][self.tasks[name]["componentRef"]["name"]]
-        container = self.spec["deploymentSpec"]["executors"][component["executorLabel"]][
-            "container"
-        ]
+        executor = self.spec["deploymentSpec"]["executors"][component["executorLabel"]]
+        if importer := executor.get("importer"):
+            return self._import(name, component, importer)
+        container = executor["container"]
         outputs = self._provision_outputs(name, component)
         with tempfile.TemporaryDirectory() as pod:
             inputs = self._resolve_inputs(name, artifacts)
@@ -75,6 +86,18 @@ class Run:
             }
             for artifact in self.outputs[name].values():
                 self._upload(artifact["uri"], pod)
+        return self.outputs[name]
+
+    def _import(self, name, component, importer):
+        """As the importer's launcher, which records a uri and runs no container of ours."""
+        (key,) = component["outputDefinitions"]["artifacts"]
+        artifact = {
+            "name": str(next(_ids)),
+            "type": {"instanceSchema": ""},
+            "uri": importer["artifactUri"]["constant"],
+            "metadata": importer.get("metadata", {}),
+        }
+        self.outputs[name] = {key: artifact}
         return self.outputs[name]
 
     def objects(self, uri):

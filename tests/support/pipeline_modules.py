@@ -53,6 +53,10 @@ def one_batch(fn_args, schema=None):
     )
 
 
+def empty_model(fn_args):
+    tf.saved_model.save(tf.Module(), fn_args.serving_model_dir)
+
+
 def record_inputs(fn_args):
     """A Trainer that writes down the values it was given."""
     seen = {name: sorted(t.values.numpy().tolist()) for name, t in one_batch(fn_args).items()}

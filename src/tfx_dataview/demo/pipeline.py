@@ -71,6 +71,7 @@ def create_pipeline(out: Path) -> tfx.dsl.Pipeline:
         train_steps=500,
         eval_config=eval_config(),
         serving_dir=str(out / "serving"),
+        baseline=None,  # An earlier run in this folder may have had other days.
     )
     metadata = tfx.orchestration.metadata.sqlite_metadata_connection_config(
         str(out / "metadata.sqlite")

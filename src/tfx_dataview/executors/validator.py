@@ -16,6 +16,7 @@ from tfx.types import Artifact, artifact_utils
 from tfx_dataview.errors import ArgumentError, DataViewError, ValidationError
 from tfx_dataview.executors.artifact import Artifacts, json_argument, schema_of, single
 from tfx_dataview.files.filesystem import write_atomically
+from tfx_dataview.readers.artifacts import bound_view
 from tfx_dataview.readers.opening import examples_source
 from tfx_dataview.report.html import render_html
 from tfx_dataview.report.json_summary import json_verdict
@@ -23,7 +24,7 @@ from tfx_dataview.statistics.storage import load_statistics
 from tfx_dataview.validation.anomalies import to_anomalies
 from tfx_dataview.validation.config import Config
 from tfx_dataview.validation.culprits import name_records
-from tfx_dataview.validation.verdict import Period, Validation, judge
+from tfx_dataview.validation.verdict import Period, Validation, allowing_another_view, judge
 
 # Custom properties of `checked_statistics`.
 _PASSED = "dataview_passed"
@@ -45,8 +46,11 @@ class Executor(base_executor.BaseExecutor):
         period = _period_of(statistics, data.statistics)
         baseline = _baseline(input_dict.get("baseline") or [], period)
         result = judge(data, baseline, schema_of(input_dict), config)
-        if not result.passed and input_dict.get("examples"):
-            result = _with_records(result, input_dict["examples"])
+        examples = input_dict.get("examples") or []
+        if not result.passed and examples and bound_view(examples):
+            result = allowing_another_view(result)
+        if not result.passed and examples:
+            result = _with_records(result, examples)
 
         anomalies = single(output_dict, "anomalies")
         stops = not result.passed and on_failure == "fail"

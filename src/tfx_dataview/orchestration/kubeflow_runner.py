@@ -6,7 +6,7 @@ import os
 import warnings
 from typing import Any
 
-from tfx_dataview.errors import DataViewWarning, import_extra
+from tfx_dataview.errors import ArgumentError, DataViewWarning, import_extra
 from tfx_dataview.files.filesystem import write_atomically
 
 _COMMAND = ["python", "-m", "tfx_dataview.executors.kubeflow_task"]
@@ -35,6 +35,7 @@ def compile_for_kubeflow(
     from tfx_dataview.executors.tensorflow_paths import check_pipeline_paths
 
     check_pipeline_paths(pipeline.pipeline_info.pipeline_root, pipeline.components)
+    _refuse_history(pipeline)
     config = stock.KubeflowV2DagRunnerConfig(
         default_image=image,
         default_commands=_COMMAND,
@@ -53,6 +54,20 @@ def compile_for_kubeflow(
             stacklevel=2,
         )
     write_atomically(output, yaml.safe_dump(spec).encode())
+
+
+def _refuse_history(pipeline: Any) -> None:
+    """TFX's own error asks for one of the two resolvers that only Vertex AI runs."""
+    from tfx.dsl.components.common.resolver import RESOLVER_STRATEGY_CLASS
+
+    from tfx_dataview.executors.validator import LatestPassedStrategy
+
+    for node in pipeline.components:
+        if node.exec_properties.get(RESOLVER_STRATEGY_CLASS) is LatestPassedStrategy:
+            raise ArgumentError(
+                f"{node.id} is a resolver, which Kubeflow does not run. Give DataViewValidator "
+                "a baseline from tfx.dsl.Importer(uri, ExampleStatistics) in its place."
+            )
 
 
 def _add_parameter_defaults(spec: dict[str, Any], pipeline: Any) -> None:

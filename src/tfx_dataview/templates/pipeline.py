@@ -19,6 +19,7 @@ def create_components(
     train_steps: int,
     input_config: Any = None,
     eval_config: Any = None,
+    baseline: str | None = "history",
 ) -> list[Any]:
     """Return the components, in the order of the data.
 
@@ -31,6 +32,8 @@ def create_components(
         train_steps: How many batches to train on.
         input_config: Splits or spans within `data`. Without it, a third is held out.
         eval_config: Metrics and slices for Evaluator. Without it, there is no Evaluator.
+        baseline: What new data is checked against: "history" for the earlier runs that passed,
+            the folder of stored statistics, or None for nothing. Kubeflow has no "history".
     """
     records = tfx.components.ImportExampleGen(
         input_base=data,
@@ -43,9 +46,18 @@ def create_components(
 
     statistics = dv.DataViewStatisticsGen(examples)
     schema = tfx.components.SchemaGen(statistics.outputs["statistics"])
-    validator = tfx.components.ExampleValidator(
-        statistics.outputs["statistics"], schema.outputs["schema"]
-    )
+    components = [records, provider, binder, statistics, schema]
+
+    past = None
+    if baseline == "history":
+        components.append(dv.validation_history())
+        past = components[-1].outputs["baseline"]
+    elif baseline is not None:
+        stored = tfx.types.standard_artifacts.ExampleStatistics
+        components.append(tfx.dsl.Importer(baseline, stored).with_id("Baseline"))
+        past = components[-1].outputs["result"]
+    validator = dv.DataViewValidator(statistics.outputs["statistics"], past, examples=examples)
+
     transform = dv.DataViewTransform(
         examples,
         schema.outputs["schema"],
@@ -60,7 +72,8 @@ def create_components(
         train_args=tfx.proto.TrainArgs(num_steps=train_steps),
     )
     model = trainer.outputs["model"]
-    components = [records, provider, binder, statistics, schema, validator, transform, trainer]
+    transform.add_upstream_node(validator)  # So bad data stops Transform, and with it Trainer.
+    components += [validator, transform, trainer]
 
     blessing = None
     if eval_config is not None:

@@ -129,8 +129,23 @@ def judge(
     everything = (split for period in (splits, *periods) for split in period.values())
     paths = {path for split in everything for path in split.dataset.features}
     notes = list(config.unused(paths | {f.path for f in found if f.path}, found)) if periods else []
-    found = [_accepted(finding) if config.accepts(finding) else finding for finding in found]
+    found = [_excused(f, "accepted") if config.accepts(f) else f for f in found]
     return Validation(in_order(found + notes), data, baseline, schema, compared)
+
+
+def allowing_another_view(result: Validation) -> Validation:
+    """A view has the same outputs and types for any data, so a change in those was meant."""
+
+    def is_of_the_view(finding: Finding) -> bool:
+        now, *past = result.compared.get(finding.split) or next(iter(result.compared.values()))
+        return (
+            finding.kind == "mixed-types"
+            or (finding.kind == "absent" and finding.path not in now.features)
+            or (finding.kind == "new-feature" and all(finding.path not in d.features for d in past))
+        )
+
+    found = [_excused(f, "the view differs") if is_of_the_view(f) else f for f in result.findings]
+    return dataclasses.replace(result, findings=in_order(found))
 
 
 def period_names(paths: Sequence[str]) -> list[str]:
@@ -170,5 +185,5 @@ def _against_history(
     yield from changes(now, past, config)
 
 
-def _accepted(finding: Finding) -> Finding:
-    return dataclasses.replace(finding, fails=False, text=f"{finding.text} (accepted)")
+def _excused(finding: Finding, reason: str) -> Finding:
+    return dataclasses.replace(finding, fails=False, text=f"{finding.text} ({reason})")

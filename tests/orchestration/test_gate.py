@@ -1,0 +1,122 @@
+"""Bad data stops a pipeline on Airflow, and on Kubeflow."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+import buckets
+import tfx_dataview as dv
+from airflow_scheduler import Airflow
+from kubeflow_backend import Run, in_process
+from shop_days import every, with_faults, write
+from tfx_dataview.errors import ValidationError
+
+pytestmark = pytest.mark.slow
+
+DOCS = (Path(__file__).parents[2] / "docs" / "orchestrators.md").read_text()
+DAG = """
+import datetime
+from pathlib import Path
+
+from tfx import v1 as tfx
+
+import tfx_dataview as dv
+from pipelines import Workspace
+
+home = Path(__file__).parents[1]
+DATA = str(home / "days")
+DOCUMENTED_EXAMPLE_GEN
+examples = records.outputs["examples"]
+statistics = dv.DataViewStatisticsGen(examples)
+history = dv.validation_history()
+validator = dv.DataViewValidator(
+    statistics.outputs["statistics"], history.outputs["baseline"], examples=examples
+)
+trainer = tfx.components.Trainer(examples=examples, run_fn="pipeline_modules.empty_model")
+trainer.add_upstream_node(validator)
+serving = tfx.proto.PushDestination(filesystem={"base_directory": str(home / "serving")})
+pusher = tfx.components.Pusher(trainer.outputs["model"], push_destination=serving)
+nodes = [records, statistics, history, validator, trainer, pusher]
+dag = dv.airflow_dag(
+    Workspace(home).pipeline(nodes, cache=True),
+    schedule="@daily",
+    start_date=datetime.datetime(2024, 1, 1),
+    end_date=datetime.datetime(2024, 1, 3),
+    max_active_runs=1,
+)
+"""
+
+
+def day(number, is_bad=False):
+    columns = {"id": [number * 300 + n for n in range(300)], "fare": [4.0, 12.2, 50.0] * 100}
+    return with_faults(columns, fare=every(2, None)) if is_bad else columns
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="Airflow 2 does not run on Python 3.13")
+def test_on_airflow_a_bad_day_stops_and_the_next_good_day_runs(tmp_path):
+    airflow = Airflow(tmp_path)
+    for number in (1, 2, 3):
+        write(tmp_path / "days" / f"2024-01-0{number}" / "part", day(number, is_bad=number == 2))
+    (documented,) = (block for block in DOCS.split("```") if "staticRange" in block)
+    (airflow.dags / "daily.py").write_text(
+        DAG.replace("DOCUMENTED_EXAMPLE_GEN", documented.removeprefix("py"))
+    )
+
+    assert airflow.schedule("test", runs=3) == ["success", "failed", "success"], airflow.logs()
+
+    states = {task: state for task, (state, _) in airflow.tasks("test")[1].items()}
+    assert (states["DataViewValidator"], states["Trainer"]) == ("failed", "upstream_failed")
+    assert len(list(tmp_path.glob("serving/*/saved_model.pb"))) == 2
+    logs = sorted(tmp_path.glob("logs/dag_id=test/*/task_id=DataViewValidator/*.log"))
+    first, bad, last = (log.read_text() for log in logs)
+    assert "There is no history yet" in first
+    assert "fare in train: missing 0% in the baseline, " in bad
+    assert Path(bad.split("The report is ")[1].split()[0]).exists()
+    assert "Passed against 1 past period" in last
+
+
+def test_on_kubeflow_the_baseline_is_imported(tmp_path):
+    from tfx import v1 as tfx
+
+    def run(store, name, baseline=None):
+        records = tfx.components.ImportExampleGen(str(tmp_path / name))
+        statistics = dv.DataViewStatisticsGen(records.outputs["examples"])
+        stored = tfx.types.standard_artifacts.ExampleStatistics
+        importers = [tfx.dsl.Importer(baseline, stored).with_id("Baseline")] if baseline else []
+        validator = dv.DataViewValidator(
+            statistics.outputs["statistics"],
+            importers[0].outputs["result"] if importers else None,
+            examples=records.outputs["examples"],
+        )
+        pipeline = tfx.dsl.Pipeline(
+            "gate",
+            str(tmp_path / "root"),
+            components=[records, statistics, *importers, validator],
+            beam_pipeline_args=["--runner=FnApiRunner", "--sdk_container_image=unused"],
+        )
+        dv.compile_for_kubeflow(pipeline, "image", tmp_path / "spec.yaml")
+        started = Run(tmp_path / "spec.yaml", store, name)
+        started.run_all(in_process)
+        return started.outputs
+
+    for number, name in enumerate(["first", "bad", "good"]):
+        write(tmp_path / name / "part", day(number, is_bad=name == "bad"))
+    with buckets.serving("gs") as store:
+        baseline = run(store, "first")["DataViewStatisticsGen"]["statistics"]["uri"]
+        with pytest.raises(ValidationError, match="fare in train: missing 0% in the baseline"):
+            run(store, "bad", baseline)
+        (findings,) = tmp_path.glob("root/gate/bad/DataViewValidator/*/*-failed/findings.json")
+        assert json.loads(findings.read_text())["findings"][0]["records"]
+
+        page = run(store, "good", baseline)["DataViewValidator"]["anomalies_page"]["uri"]
+        assert b"Passed against 1 past period" in store.objects[page.removeprefix(f"{store.url}/")]
+
+
+def test_kubeflow_refuses_a_history_and_names_the_cure(tmp_path):
+    from tfx import v1 as tfx
+
+    pipeline = tfx.dsl.Pipeline("gate", str(tmp_path), components=[dv.validation_history()])
+    with pytest.raises(dv.DataViewError, match="Importer"):
+        dv.compile_for_kubeflow(pipeline, "image", tmp_path / "spec.yaml")
