@@ -24,10 +24,21 @@ OVERRIDDEN = [
     ("_RawRecordToRecordBatchInternal", "tfx_bsl.tfxio.record_based_tfxio"),
     ("_ProjectImpl", "tfx_bsl.tfxio.tfxio"),
     ("_use_singleton_decoder", "tfx_bsl.tfxio.record_to_tensor_tfxio"),
+    # The settings of TFMA's combiners. One that had gone would read as not set.
+    ("_aggregation_type", "tensorflow_model_analysis.metrics.calibration"),
+    ("_class_weights", "tensorflow_model_analysis.metrics.calibration"),
+    ("_example_id_key", "tensorflow_model_analysis.metrics.binary_confusion_matrices"),
+    ("_enable_fractional_labels", "tensorflow_model_analysis.metrics.binary_confusion_matrices"),
+    (
+        "_extract_label_prediction_and_weight",
+        "tensorflow_model_analysis.metrics.binary_confusion_matrices",
+    ),
+    ("_prediction_based_bucketing", "tensorflow_model_analysis.metrics.calibration_histogram"),
     ("_autocast", "tf_keras.src.engine.base_layer"),
     ("_parent_trackable", "tensorflow.python.trackable.resource"),
     ("_trackable_children", "tensorflow.python.checkpoint.trackable_view"),
 ]
+_EVALUATOR = "tensorflow_model_analysis.evaluators.metrics_plots_and_validations_evaluator"
 CALLED = [
     "fsspec:AbstractFileSystem._parent",
     "pyarrow:RecordBatchReader._export_to_c",
@@ -35,6 +46,11 @@ CALLED = [
     "tensorflow:data.Dataset._variant_tensor",
     "tensorflow.python.data.ops.dataset_ops:UnaryUnchangedStructureDataset",
     "tensorflow.python.data.ops.iterator_ops:OwnedIterator",
+    f"{_EVALUATOR}:_filter_and_separate_computations",
+    f"{_EVALUATOR}:_AddDerivedCrossSliceAndDiffMetrics",
+    f"{_EVALUATOR}:_add_ci_derived_metrics",
+    f"{_EVALUATOR}:_remove_private_metrics",
+    "tensorflow_model_analysis.writers.eval_config_writer:_serialize_eval_run",
     "tfx.dsl.components.base.base_beam_executor:BaseBeamExecutor._make_beam_pipeline",
     "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor:_parse_flags",
 ]

@@ -15,6 +15,7 @@ import tfx_dataview as dv
 from pipelines import BEAM_ARGS, records_in
 from tfrecords import example, write_records
 from tfx_dataview.executors.bulk_inferrer import Executor as BulkInferrer
+from tfx_dataview.executors.evaluator import Executor as InBatches
 from tfx_dataview.views.store import save_view
 
 TWO_ROWS = example({"a": 1.0, "b": 2.0})
@@ -81,7 +82,7 @@ def run(executor, *arguments):
     executor(executor.Context(beam_pipeline_args=list(BEAM_ARGS))).Do(*arguments)
 
 
-def evaluate(folder, **inputs):
+def evaluate(executor, folder, **inputs):
     config = tfma.EvalConfig(
         model_specs=[{"label_key": "x"}],
         slicing_specs=[{}],
@@ -95,7 +96,7 @@ def evaluate(folder, **inputs):
         "eval_config": proto_to_json(config),
         "module_path": "tfx_dataview.executors.evaluation",
     }
-    run(Evaluator, {key: [value] for key, value in inputs.items()}, outputs, properties)
+    run(executor, {key: [value] for key, value in inputs.items()}, outputs, properties)
     (metrics,) = tfma.load_metrics(str(folder / "evaluation"))
     return {
         metric.key.model_name: metric.value.double_value.value
@@ -112,17 +113,21 @@ def infer(folder, model, records):
     return [tf.make_ndarray(log.predict_log.response.outputs["outputs"]).tolist() for log in logs]
 
 
-def test_evaluator_pairs_each_label_with_its_prediction_for_a_baseline_too(tmp_path, model):
+@pytest.mark.parametrize("executor", [Evaluator, InBatches], ids=["by row", "by batch"])
+def test_evaluator_pairs_each_label_with_its_prediction_for_a_baseline_too(
+    tmp_path, model, executor
+):
     doubling = model_of(tmp_path / "baseline", ["a", "b"], 2)
     examples = bound(tmp_path, model, RECORDS)
-    errors = evaluate(tmp_path, examples=examples, model=model, baseline_model=doubling)
+    errors = evaluate(executor, tmp_path, examples=examples, model=model, baseline_model=doubling)
     assert errors == {"candidate": 0, "baseline": pytest.approx((3 + 3 + 12) / 7)}
 
 
-def test_evaluator_refuses_a_model_with_half_of_the_views_rows(tmp_path, model):
+@pytest.mark.parametrize("executor", [Evaluator, InBatches], ids=["by row", "by batch"])
+def test_evaluator_refuses_a_model_with_half_of_the_views_rows(tmp_path, model, executor):
     half = model_of(tmp_path / "half", ["a"], 1)
     with pytest.raises(dv.DataViewError, match="different rows for a record"):
-        evaluate(tmp_path, examples=bound(tmp_path, model, [TWO_ROWS]), model=half)
+        evaluate(executor, tmp_path, examples=bound(tmp_path, model, [TWO_ROWS]), model=half)
 
 
 def test_bulk_inferrer_logs_each_record_with_its_own_rows(tmp_path, model):

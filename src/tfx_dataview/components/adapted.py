@@ -8,7 +8,7 @@ from tfx import components
 from tfx.dsl.components.base import executor_spec
 
 from tfx_dataview.errors import ArgumentError
-from tfx_dataview.executors import bulk_inferrer, transform
+from tfx_dataview.executors import bulk_inferrer, evaluator, transform
 
 _EVALUATION_MODULE = "tfx_dataview.executors.evaluation"
 
@@ -25,7 +25,12 @@ class DataViewTransform(components.Transform):
 
 
 class DataViewEvaluator(components.Evaluator):
-    """TFX's Evaluator, for models from `serving_signatures`, with many rows to a record or one."""
+    """TFX's Evaluator, for models from `serving_signatures`, with many rows to a record or one.
+
+    It computes the common metrics a batch at a time, and writes what TFMA would write.
+    """
+
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(evaluator.Executor)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if kwargs.get("module_file") or kwargs.get("module_path"):

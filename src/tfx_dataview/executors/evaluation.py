@@ -25,7 +25,7 @@ def custom_extractors(
 ) -> list[tfma.extractors.Extractor]:
     """Return TFMA's extractors, with ours in place of those that call the model."""
     models = eval_shared_model if isinstance(eval_shared_model, list) else [eval_shared_model]
-    predict = _PredictRows([model.model_path for model in models], eval_config)
+    predict = PredictRows([model.model_path for model in models], eval_config)
     ours = tfma.extractors.Extractor("PredictRows", beam.ParDo(predict))
     features, *others = tfma.default_extractors(
         eval_shared_model, eval_config, custom_predict_extractor=ours
@@ -34,7 +34,9 @@ def custom_extractors(
     return [features, ours, *(other for other in others if other is not ours)]
 
 
-class _PredictRows(beam.DoFn):
+class PredictRows(beam.DoFn):
+    """Adds predictions and transformed features to a batch of TFMA's extracts."""
+
     def __init__(self, paths: list[str], config: tfma.EvalConfig) -> None:
         self._paths = paths
         self._config = config.SerializeToString()

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import os
+import shutil
+import sys
+from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 from tfx.components.transform import executor
+from tfx.components.util import udf_utils
 from tfx.dsl.io import fileio
 from tfx.types import Artifact
 from tfx.utils import io_utils
@@ -17,12 +23,22 @@ from tfx_dataview.executors.shared_views import shared_views
 from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.readers.artifacts import PAYLOAD_FORMAT, bound_view
 from tfx_dataview.views.manifest import view_fingerprint
+from tfx_dataview.views.store import scratch_folder
 
 
 class Executor(executor.Executor):
     """TFX's Transform, with an analyzer cache for each view, and the view kept in its graph."""
 
     def Do(
+        self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
+    ) -> None:
+        module, wheels = udf_utils.decode_user_module_key(exec_properties.get("module_path"))
+        wheels = [io_utils.ensure_local(wheel) for wheel in wheels]
+        self._beam_pipeline_args += [f"--extra_package={wheel}" for wheel in wheels]
+        with _importable(wheels):
+            self._transform(input_dict, output_dict, {**exec_properties, "module_path": module})
+
+    def _transform(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
         view = bound_view(input_dict["examples"])
@@ -55,6 +71,23 @@ class Executor(executor.Executor):
 
         graph = single(output_dict, "transform_graph")
         io_utils.copy_dir(view, os.path.join(graph.uri, VIEW_IN_TRANSFORM_GRAPH))
+
+
+@contextlib.contextmanager
+def _importable(wheels: list[str]) -> Iterator[None]:
+    """Let this process and its children import the plain modules that TFX has put in `wheels`.
+
+    TFX would run pip three times for that.
+    """
+    folder = str(scratch_folder())
+    for wheel in wheels:
+        shutil.unpack_archive(wheel, folder, "zip")
+    paths = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), folder]))
+    with (
+        mock.patch.object(sys, "path", [*sys.path, folder]),
+        mock.patch.dict(os.environ, PYTHONPATH=paths),
+    ):
+        yield
 
 
 def _inside(artifact: Artifact, folder: str) -> Artifact:

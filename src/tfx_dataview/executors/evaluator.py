@@ -1,0 +1,123 @@
+"""The executor of DataViewEvaluator."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import apache_beam as beam
+import tensorflow_model_analysis as tfma
+from absl import logging
+from tfx.components.evaluator import constants, executor
+from tfx.dsl.io import fileio
+from tfx.types import Artifact
+from tfx.utils import io_utils, path_utils, proto_utils
+
+from tfx_dataview.errors import ArgumentError
+from tfx_dataview.executors.artifact import Artifacts, json_argument, single
+from tfx_dataview.executors.metrics.evaluator import ComputeMetrics, obstacle
+from tfx_dataview.executors.metrics.extracts import Extracts
+from tfx_dataview.executors.metrics.outputs import WriteEvaluation
+from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
+from tfx_dataview.files.filesystem import file_size
+from tfx_dataview.readers.artifacts import PAYLOAD_FORMAT, bound_view, split_files
+from tfx_dataview.records.source import Source
+from tfx_dataview.views.decoder import ViewDecoder
+
+_SHARD_BYTES = 32 << 20
+
+
+class Executor(executor.Executor):
+    """Computes common metrics a batch at a time, and leaves any other work to TFX's Evaluator."""
+
+    def Do(
+        self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
+    ) -> None:
+        config = _config(input_dict, exec_properties)
+        if reason := _obstacle(input_dict, config):
+            if any("DaskRunner" in argument for argument in self._beam_pipeline_args or []):
+                raise ArgumentError(
+                    f"This evaluation needs TFMA, because of {reason}, and Beam's Dask runner "
+                    "would drop most of TFMA's files. Give this component another runner, with "
+                    "`with_beam_pipeline_args`."
+                )
+            logging.info("TFMA evaluates row by row, because of %s.", reason)
+            super().Do(input_dict, output_dict, exec_properties)
+            return
+
+        folder = single(output_dict, "evaluation").uri
+        splits = json_argument(exec_properties, "example_splits") or ["eval"]
+        source = _source(input_dict["examples"], splits)
+        models = {spec.name: _model_path(input_dict, spec) for spec in config.model_specs}
+        shards = source.shards(sum(map(file_size, source.paths)) // _SHARD_BYTES)
+        with self._make_beam_pipeline() as pipeline:
+            (
+                pipeline
+                | beam.Create(shards)
+                | ComputeMetrics(Extracts(source, list(models.values()), config), config)
+                | WriteEvaluation(folder, config, models)
+            )
+        if tfma.metrics.metric_thresholds_from_metrics_specs(config.metrics_specs, config):
+            is_blessed = tfma.load_validation_result(folder).validation_ok
+            _bless(single(output_dict, "blessing"), is_blessed, input_dict, exec_properties)
+
+
+def _config(inputs: Artifacts, properties: dict[str, Any]) -> tfma.EvalConfig:
+    config = proto_utils.json_to_proto(properties.get("eval_config") or "{}", tfma.EvalConfig())
+    # As in TFX: without a baseline, thresholds on the change are dropped.
+    config = tfma.utils.update_eval_config_with_defaults(
+        config, has_baseline=bool(inputs.get("baseline_model")), rubber_stamp=True
+    )
+    tfma.utils.verify_eval_config(config)
+    return config
+
+
+def _obstacle(inputs: Artifacts, config: tfma.EvalConfig) -> str | None:
+    formats = {each.get_string_custom_property(PAYLOAD_FORMAT) for each in inputs["examples"]}
+    if formats != {"FORMAT_PROTO"} or not bound_view(inputs["examples"]):
+        return "examples that have no view"
+    if not inputs.get("model") or len(config.model_specs) != 1 + bool(inputs.get("baseline_model")):
+        return "the number of models"
+    if {spec.model_type for spec in config.model_specs} - {"", tfma.TF_GENERIC, tfma.TF_KERAS}:
+        return "the type of model"
+    wanted = config.options.include_default_metrics
+    if (wanted.value or not config.options.HasField("include_default_metrics")) and any(
+        _is_keras(inputs, spec) for spec in config.model_specs
+    ):
+        return "a Keras model's own metrics, which the option include_default_metrics turns off"
+    return obstacle(config)
+
+
+def _is_keras(inputs: Artifacts, spec: tfma.ModelSpec) -> bool:
+    """TFMA finds this out by loading the model, which can take longer than evaluating it."""
+    if spec.model_type:
+        return spec.model_type == tfma.TF_KERAS
+    return fileio.exists(os.path.join(_model_path(inputs, spec), "keras_metadata.pb"))
+
+
+def _model_path(inputs: Artifacts, spec: tfma.ModelSpec) -> str:
+    model = single(inputs, "baseline_model" if spec.is_baseline else "model")
+    require_tensorflow_opens(model.uri, "the model")
+    return path_utils.serving_model_path(model.uri, path_utils.is_old_model_artifact(model))
+
+
+def _source(examples: list[Artifact], splits: list[str]) -> Source:
+    view = bound_view(examples)
+    assert view is not None
+    files = [file for split in splits for file in split_files(examples, split)]
+    return Source(files, ViewDecoder(view))
+
+
+def _bless(
+    blessing: Artifact, is_blessed: bool, inputs: Artifacts, properties: dict[str, Any]
+) -> None:
+    """Record the verdict as TFX's Evaluator does."""
+    for key, name in (("model", "current_model"), ("baseline_model", "baseline_model")):
+        for model in inputs.get(key) or []:
+            blessing.set_string_custom_property(name, model.uri)
+            blessing.set_int_custom_property(f"{name}_id", model.id)
+    if "current_component_id" in properties:
+        blessing.set_string_custom_property("component_id", properties["current_component_id"])
+    marker = constants.BLESSED_FILE_NAME if is_blessed else constants.NOT_BLESSED_FILE_NAME
+    io_utils.write_string_file(os.path.join(blessing.uri, marker), "")
+    blessing.set_int_custom_property(constants.ARTIFACT_PROPERTY_BLESSED_KEY, int(is_blessed))

@@ -1,0 +1,1 @@
+"""TFMA's metrics, computed a batch at a time."""
