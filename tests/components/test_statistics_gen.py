@@ -1,12 +1,14 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import tensorflow_data_validation as tfdv
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx import v1 as tfx
 
 import tfx_dataview as dv
+from containers import parquet
 from pipelines import features, imported
 from tfrecords import example, sequence_example, write_records
 
@@ -118,8 +120,38 @@ def test_damage_is_named(workspace, numbers):
     path = numbers / "Split-eval" / "part.gz"
     path.write_bytes(path.read_bytes()[:-9])
     records = imported(numbers, "FORMAT_TF_EXAMPLE")
-    with pytest.raises(dv.RecordError, match=r"Split-eval/part\.gz, record \d"):
+    with pytest.raises(dv.RecordError, match=r"Split-eval/part\.gz, record \d") as raised:
         workspace.run(records, dv.DataViewStatisticsGen(records.outputs["result"]))
+    assert "DataViewExampleGen" in str(raised.value) and "on_damage" not in str(raised.value)
+
+
+def test_parquet_examples_give_the_schema_that_stock_tfx_infers(workspace, tmp_path):
+    rows = [
+        {"n": n, "price": n / 4 or None, "tags": list("abc"[: n % 4]), "user": {"age": n % 7}}
+        for n in range(60)
+    ]
+    (tmp_path / "day-3").mkdir()
+    (tmp_path / "day-3/part").write_bytes(parquet(pa.Table.from_pylist(rows).to_pydict()))
+    records = tfx.components.ImportExampleGen(
+        str(tmp_path),
+        tfx.proto.Input(splits=[{"name": "train", "pattern": "day-{SPAN}/*"}]),
+        tfx.proto.Output(),
+        payload_format=tfx.proto.PayloadFormat.FORMAT_PARQUET,
+    )
+    ours = dv.DataViewStatisticsGen(records.outputs["examples"])
+    stock = tfx.components.StatisticsGen(records.outputs["examples"])
+    workspace.run(records, ours, stock)
+
+    found, expected = (features(workspace.statistics(node)) for node in (ours, stock))
+    for name in ("n", "price", "user/age"):
+        assert found[name].num_stats.mean == pytest.approx(expected[name].num_stats.mean)
+    schemas = [
+        tfdv.infer_schema(dv.load_statistics(workspace.output(node, "statistics")))
+        for node in (ours, stock)
+    ]
+    assert len({str(sorted(schema.feature, key=lambda f: f.name)) for schema in schemas}) == 1
+    assert workspace.output(ours, "statistics").span == 3
+    assert dv.read(workspace.output(records, "examples")).to_arrow().num_rows == 60
 
 
 def test_a_wrong_split_name_gets_a_hint(workspace, numbers):

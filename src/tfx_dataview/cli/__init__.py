@@ -68,7 +68,7 @@ def _run(argv: list[str]) -> int:
 def _overview_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="tfx-dataview",
-        description="Look at TFRecord files, and run TFX on the records you really log.",
+        description="Look at files of records, and run TFX on the records you really log.",
         epilog="`tfx-dataview COMMAND --help` lists a command's options.",
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")

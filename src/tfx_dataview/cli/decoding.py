@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tfx_dataview.protos.whole import WholeRecords
     from tfx_dataview.records.source import Source
 
-PATH_HELP = "a TFRecord file, a folder (of splits too), a quoted pattern, or name@N for N shards"
+PATH_HELP = "a file, a folder (of splits or partitions), a quoted pattern, or name@N for N shards"
 
 _FUNCTION = "create_decoder_func"
 _OF_A_MESSAGE = ("message", "proto_path", "field", "rows", "enum_names", "max_depth")
@@ -26,6 +26,18 @@ def add_arguments(parser: argparse.ArgumentParser, on_damage: str = "fail") -> N
     add = parser.add_argument_group(
         "decoding", "Examples, SequenceExamples and ranking lists need none of these."
     ).add_argument
+    add(
+        "--container",
+        choices=("auto", "tfrecord", "delimited", "message", "parquet"),
+        default="auto",
+        help="delimited: each record after its length as a varint; message: one in each file "
+        "(default: %(default)s)",
+    )
+    add(
+        "--record-column",
+        metavar="NAME",
+        help="the Parquet column that holds serialized records. Without it, Parquet is a table",
+    )
     add(
         "--record-type",
         choices=("auto", "example", "sequence", "example-list"),
@@ -87,11 +99,24 @@ def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
-def is_unknown_type(args: argparse.Namespace, files: Sequence[str]) -> bool:
+def undecoded(args: argparse.Namespace, files: Sequence[str]) -> Source:
+    """Return the files in their container, with no decoder yet."""
+    from tfx_dataview.records.containers.choosing import choose_container
+    from tfx_dataview.records.source import Source
+
+    has_type = bool(chosen_decoders(args))
+    container = choose_container(files, args.container, args.record_column, has_type=has_type)
+    return Source(files, on_damage=args.on_damage, container=container)
+
+
+def is_unknown_type(args: argparse.Namespace, source: Source) -> bool:
     """Tell whether neither the options nor the records say what their type is."""
+    from tfx_dataview.records.containers.container import TableContainer
     from tfx_dataview.records.examples.decoder import detect_record_type
 
-    return not chosen_decoders(args) and detect_record_type(files) is None
+    if chosen_decoders(args) or isinstance(source.container, TableContainer):
+        return False
+    return detect_record_type(source.paths, source.container) is None
 
 
 def decoder_of(args: argparse.Namespace) -> Any:
@@ -144,7 +169,8 @@ def _types(args: argparse.Namespace) -> MessageTypes:
 def source_of(args: argparse.Namespace, files: Sequence[str], decoder: Any) -> Source:
     from tfx_dataview.readers.opening import open_source
 
-    return open_source(files, decoder, record_type=args.record_type, on_damage=args.on_damage)
+    names = ("record_type", "on_damage", "container", "record_column")
+    return open_source(files, decoder, **{name: getattr(args, name) for name in names})
 
 
 def start_tensorflow() -> None:

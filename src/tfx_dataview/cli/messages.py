@@ -21,5 +21,8 @@ def notify(label: str, message: str) -> None:
 def _with_flags(message: str) -> str:
     """The library's advice names Python arguments, which are flags here."""
     message = message.replace("set on_damage to 'skip'", "pass --on-damage skip")
-    message = re.sub(r"\b(?:max_depth|proto_path)\b(?=[ .,])", lambda name: flag(name[0]), message)
+    message = message.replace("set container to 'delimited'", "pass --container delimited")
+    message = re.sub(
+        r"\b(?:max_depth|proto_path|record_column)\b(?=[ .,])", lambda name: flag(name[0]), message
+    )
     return _OPTION.sub(lambda name: FLAGS[name[0]], message)

@@ -119,8 +119,6 @@ def _text(text: str) -> str:
     return f'"{quoted}"{more}'
 
 
-def as_float32(value: Any) -> Any:
+def as_float32(value: Any) -> float:
     """Give 0.1 for the float32 that was written as 0.1, and not 0.10000000149011612."""
-    if isinstance(value, list):
-        return [as_float32(item) for item in value]
     return value and float(str(np.float32(value)))

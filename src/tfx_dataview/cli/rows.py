@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import datetime
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from tfx_dataview.cli import decoding
@@ -29,8 +31,8 @@ class Record(NamedTuple):
 
 def read_records(args: argparse.Namespace, files: Sequence[str], batch: int) -> Iterator[Record]:
     """Return the records in order. They are decoded on demand, `batch` at a time."""
-    source = Source(files, on_damage=args.on_damage)
-    if decoding.is_unknown_type(args, files):
+    source = decoding.undecoded(args, files)
+    if decoding.is_unknown_type(args, source):
         notify(
             "hint",
             "These records are of an unknown type, so fields go by number and their types are "
@@ -66,16 +68,24 @@ def _rows(fields: Sequence[pa.Field], columns: Sequence[pa.Array], count: int) -
         if pa.types.is_struct(field.type):
             values = [row or None for row in _rows(field.type, column.flatten(), count)]
         else:
-            values = _values(column)
+            values = [_plain(value, field.type) for value in column.to_pylist()]
         for row, value in zip(rows, values, strict=True):
             if value is not None:
                 row[field.name] = value
     return rows
 
 
-def _values(column: pa.Array) -> list[Any]:
-    kind = column.type
-    while hasattr(kind, "value_type"):
-        kind = kind.value_type
-    values = column.to_pylist()
-    return as_float32(values) if pa.types.is_float32(kind) else values
+def _plain(value: Any, kind: pa.DataType) -> Any:
+    """Return what JSON can hold. A table's times and decimals become their text."""
+    if value is None or isinstance(value, int | str | bytes):
+        return value
+    if pa.types.is_map(kind):
+        return {str(key): _plain(item, kind.item_type) for key, item in value}
+    if pa.types.is_struct(kind):
+        present = (field for field in kind if value[field.name] is not None)
+        return {field.name: _plain(value[field.name], field.type) for field in present}
+    if isinstance(value, list) and hasattr(kind, "value_type"):
+        return [_plain(item, kind.value_type) for item in value]
+    if isinstance(value, float | np.floating):
+        return as_float32(value) if pa.types.is_float32(kind) else float(value)
+    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)

@@ -19,6 +19,7 @@ from tfx_dataview.files.splits import files_of, splits_in
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.engine import compute_statistics
 from tfx_dataview.statistics.storage import is_stored_statistics, join_statistics, load_statistics
+from tfx_dataview.statistics.table_columns import describable
 
 _UNNAMED = "data"
 
@@ -75,7 +76,7 @@ def statistics_of_groups(
             unnamed = _UNNAMED if len(inputs) > 1 else ""
             named = {each.name or unnamed: each for each in inputs}
             sources = {
-                name: decoding.source_of(args, each.files, decoder)
+                name: describable(decoding.source_of(args, each.files, decoder))
                 for name, each in named.items()
                 if not each.is_stored
             }

@@ -20,7 +20,7 @@ _FAILED = 3
 _OUTPUTS = {
     "html": "write a report that opens on the verdict",
     "anomalies": "write the failures as a serialized Anomalies proto",
-    "records": "write all the records to blame, as a TFRecord file for `head`",
+    "records": "write all the records to blame, for `head`: as TFRecord, or a table as Parquet",
     "output": "if the data passes, write its statistics, to be a later check's baseline",
 }
 

@@ -13,8 +13,8 @@ from tfx_dataview.cli.messages import notify
 from tfx_dataview.cli.progress import progress_bar
 from tfx_dataview.errors import FileError, RecordError
 from tfx_dataview.escaping import printable
-from tfx_dataview.files.contents import detect_compression
 from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.kinds import Kinds
 from tfx_dataview.records.source import Source
 from tfx_dataview.report.figures import counted
@@ -46,8 +46,9 @@ def verify(args: argparse.Namespace, files: Sequence[str]) -> bool:
     """Print a line for each problem, and then the totals. Tell whether all is well."""
     tally, kinds = _Tally(stops=args.on_damage == "fail"), Kinds()
     try:
-        readable = list(_record_files(files, tally))
-        source = Source(readable, on_damage="skip")
+        given = decoding.undecoded(args, files)
+        readable = list(_record_files(given, tally))
+        source = Source(readable, on_damage="skip", container=given.container)
         decode = _decoding(args, source)
         with progress_bar("Verifying", readable) as advance:
             for path in readable:
@@ -59,15 +60,17 @@ def verify(args: argparse.Namespace, files: Sequence[str]) -> bool:
         problems = counted(tally.problems, "problem")
         print(f"FAILED: {problems} in {len(tally.damaged):,} of {of_files}; {records} read.")
     else:
-        checked = "intact and decoded" if decode else "intact"
-        print(f"OK: {records} in {of_files}, {checked}.")
+        is_checked = isinstance(source.container, TFRecord)
+        found = ("intact" if is_checked else "whole") + (" and decoded" if decode else "")
+        limit = "" if is_checked else " Without checksums, a changed value goes unnoticed."
+        print(f"OK: {records} in {of_files}, {found}.{limit}")
     return not tally.problems
 
 
-def _record_files(files: Sequence[str], tally: _Tally) -> Iterator[str]:
-    for path in files:
+def _record_files(source: Source, tally: _Tally) -> Iterator[str]:
+    for path in source.paths:
         try:
-            detect_compression(path)
+            Source([path], container=source.container).sample(records=1, size=1)
         except FileError as error:
             tally.problem(path, error)
         else:
@@ -78,10 +81,11 @@ def _decoding(args: argparse.Namespace, source: Source) -> Decode | None:
     files = source.paths
     if not files:
         return None
-    if decoding.is_unknown_type(args, files):
+    if decoding.is_unknown_type(args, source):
+        checked = "checksums" if isinstance(source.container, TFRecord) else "lengths"
         notify(
             "hint",
-            "These records are of an unknown type, so only their checksums are checked.\n"
+            f"These records are of an unknown type, so only their {checked} are checked.\n"
             "Add --descriptor-set FILE --message NAME to check that they decode.",
         )
         return None

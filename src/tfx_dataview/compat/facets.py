@@ -10,8 +10,7 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatistics
 from tfx_dataview.arguments import whole_number
 from tfx_dataview.errors import ArgumentTypeError
 from tfx_dataview.files.finding import find_files
-from tfx_dataview.records.examples.decoder import example_decoder
-from tfx_dataview.records.source import Source
+from tfx_dataview.records.examples.decoder import examples_in
 from tfx_dataview.statistics import tables
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.engine import note_features_left_out
@@ -49,8 +48,7 @@ def proto_from_tfrecord_files(
 
     def summarise(path: Any, name: str, options: StatisticsOptions) -> Accumulator:
         paths = find_files(path)
-        decoder = example_decoder(paths, "sequence" if is_sequence else "example")
-        source = Source(paths, decoder)
+        source = examples_in(paths, "sequence" if is_sequence else "example")
         total = Job(source, options).run()
         note_features_left_out(total, source)
         return total

@@ -16,7 +16,7 @@ from tfx.types import Artifact
 from tfx_dataview.errors import UndecodableError
 from tfx_dataview.executors.serving import Served, call_signature
 from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
-from tfx_dataview.readers.artifacts import split_files, split_names
+from tfx_dataview.readers.artifacts import COMPONENT_CURE, split_files, split_names
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.halving import first_failure
 from tfx_dataview.records.source import Source
@@ -68,7 +68,7 @@ class _Predict(beam.DoFn):
         return tf.saved_model.load(self._model_path, self._tags)
 
     def process(self, path: str) -> Iterator[bytes]:
-        for batch in Source([path]).raw_batches(max_records=_BATCH_RECORDS):
+        for batch in Source([path], cure=COMPONENT_CURE).raw_batches(max_records=_BATCH_RECORDS):
             for signature in self._signatures:
                 yield from self._logs(signature, batch)
 

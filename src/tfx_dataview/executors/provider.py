@@ -13,9 +13,8 @@ from tfx.types import Artifact
 
 from tfx_dataview.executors.artifact import Artifacts, json_argument, single
 from tfx_dataview.files.filesystem import open_file
-from tfx_dataview.readers.artifacts import split_files, split_names
+from tfx_dataview.readers.artifacts import split_names, split_source
 from tfx_dataview.records.batches import RawBatch
-from tfx_dataview.records.source import Source
 
 DEFAULT_FUNCTION = "create_decoder_func"
 
@@ -67,8 +66,6 @@ def _save_from_module(properties: dict[str, Any], folder: str, sample: list[RawB
 
 def _sample(examples: list[Artifact]) -> list[RawBatch]:
     """Return the first records of a few files of each span and split."""
-    splits = (split_files([each], split) for each in examples for split in split_names([each]))
-    samples = (
-        Source(files).sample(files=4, records=256, size=1 << 20, strict=True) for files in splits
-    )
+    splits = (split_source([each], split) for each in examples for split in split_names([each]))
+    samples = (split.sample(files=4, records=256, size=1 << 20, strict=True) for split in splits)
     return [batch for sample in samples for batch in sample]

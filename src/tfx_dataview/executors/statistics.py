@@ -32,7 +32,8 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         options = _options(input_dict, exec_properties)
         output = single(output_dict, "statistics")
         output.split_names = artifact_utils.encode_split_names(splits)
-        output.span = max(artifact.span for artifact in examples)
+        # TFX's ExampleGen sets only the custom property.
+        output.span = max(each.span or each.get_int_custom_property("span") for each in examples)
 
         with self._make_beam_pipeline() as pipeline:
             results = [

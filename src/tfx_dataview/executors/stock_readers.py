@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tfx_dataview.errors import DataViewWarning, FileError
 from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
-from tfx_dataview.files.contents import detect_compression
+from tfx_dataview.files.contents import inspect_file
 from tfx_dataview.files.filesystem import Entry, list_folder, look_up
 from tfx_dataview.files.finding import find_files
+from tfx_dataview.records.containers.unchecked import Delimited
 
 # Beam decompresses these by suffix, and tf.data does not.
 _BEAM_SUFFIXES = (".bz2", ".deflate", ".zst", ".zstd", ".xz", ".lzma")
@@ -49,7 +50,13 @@ def _problems(folder: str) -> list[str]:
         if name not in data:
             harmless = empty and not gzipped
             return None if harmless else f"{name} is not a data file. Move it out."
-        return None if empty else _compression_problem(name, detect_compression(entry.path))
+        if empty:
+            return None
+        contents = inspect_file(entry.path)
+        if not contents.has_records and Delimited().recognises(entry.path):
+            return f"{name} is varint-delimited. Import it with dv.DataViewExampleGen."
+        contents.require_records(entry.path)
+        return _compression_problem(name, contents.compression)
 
     with ThreadPoolExecutor(16) as pool:  # In an object store, each file is a round trip.
         problems = list(filter(None, pool.map(problem, list_folder(folder))))

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-# A frame, or a skippable one, with which pzstd starts its files.
-ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+# A frame, even if cut after three bytes; or a short skippable one, as pzstd starts its files with.
+ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f(\xfd|\Z)|[\x50-\x5f]\x2a\x4d\x18..\0\0", re.DOTALL)
 GREATEST_RATIO = 32_768
 
 _STEP = 1 << 10  # The library cannot limit its output, so this does: to 32 MiB for each call.

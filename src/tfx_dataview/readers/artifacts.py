@@ -23,6 +23,11 @@ PAYLOAD_FORMAT = "payload_format"
 _FILE_FORMAT = "file_format"
 _SPLIT_PATTERNS = "custom_split_pattern"
 
+COMPONENT_CURE = (
+    "import the source files with dv.DataViewExampleGen. Given their message type, it finds such "
+    "a record there, and drops up to max_damaged of them"
+)
+
 
 def split_names(examples: Sequence[Artifact]) -> list[str]:
     """Return the name of each split that any of the artifacts has, in their order."""
@@ -30,25 +35,38 @@ def split_names(examples: Sequence[Artifact]) -> list[str]:
 
 
 def split_locations(examples: Sequence[Artifact], split: str) -> list[str]:
-    """Return the folder or pattern of `split` in each artifact that has it."""
+    """Return the folder or pattern of `split` in each artifact that has it, as TFRecord files."""
+    for artifact in filter(_is_table, examples):
+        raise ArgumentError(
+            f"The examples at {artifact.uri} are Parquet tables, not TFRecord files. They take no "
+            "view: give them to DataViewStatisticsGen or to TFX's own components."
+        )
+    return _locations(examples, split)
+
+
+def _locations(examples: Sequence[Artifact], split: str) -> list[str]:
     names = split_names(examples)
     if split not in names:
         raise ArgumentError(
             f"The examples have no split named {split!r}, only {names}"
             f"{did_you_mean(split, names) or '.'}"
         )
-    for artifact in examples:
-        if "PARQUET" in _text(artifact, _FILE_FORMAT) + _text(artifact, PAYLOAD_FORMAT):
-            raise ArgumentError(
-                f"The examples at {artifact.uri} are Parquet files, not TFRecord files. "
-                "Use TFX's own components for them."
-            )
     return [_splits(artifact)[split] for artifact in examples if split in _splits(artifact)]
 
 
 def split_files(examples: Sequence[Artifact], split: str) -> list[str]:
     """Return the data files of `split`, over all the artifacts."""
     return find_files(split_locations(examples, split))
+
+
+def split_source(examples: Sequence[Artifact], split: str) -> Source:
+    """Return the records of `split` for a component, which has no way to skip damage."""
+    return Source(split_files(examples, split), cure=COMPONENT_CURE)
+
+
+def table_files(examples: Sequence[Artifact], split: str) -> list[str] | None:
+    """Return the files of `split` if the examples are Parquet tables."""
+    return find_files(_locations(examples, split)) if all(map(_is_table, examples)) else None
 
 
 def bound_view(examples: Sequence[Artifact]) -> str | None:
@@ -110,6 +128,10 @@ def _splits(artifact: Artifact) -> dict[str, str]:
         return {name: os.path.join(artifact.uri, p) for name, p in json.loads(patterns).items()}
     names = artifact_utils.decode_split_names(artifact.split_names)
     return {name: artifact_utils.get_split_uri([artifact], name) for name in names}
+
+
+def _is_table(artifact: Artifact) -> bool:
+    return "PARQUET" in _text(artifact, _FILE_FORMAT) + _text(artifact, PAYLOAD_FORMAT)
 
 
 def _text(artifact: Artifact, name: str) -> str:

@@ -21,16 +21,28 @@ from tfx_dataview.protos.flat import FlatDecoder
 from tfx_dataview.protos.typed import Selection, TypedDecoder
 from tfx_dataview.readers import artifacts
 from tfx_dataview.records.columns import leaves
+from tfx_dataview.records.containers.choosing import (
+    ContainerName,
+    check_container,
+    choose_container,
+)
+from tfx_dataview.records.containers.container import TableContainer
+from tfx_dataview.records.containers.in_memory import TABLE_PATH, InMemory, as_table, is_table
+from tfx_dataview.records.containers.parquet import ParquetRows
 from tfx_dataview.records.examples.decoder import FeatureDecoder, RecordType, example_decoder
 from tfx_dataview.records.source import OnDamage, Source
+from tfx_dataview.records.tables import TableDecoder
+from tfx_dataview.statistics.table_columns import describable
 from tfx_dataview.views.decoder import ViewDecoder
 
 if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
     from tfx.types import Artifact, Channel
     from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 
-# Files, or else Examples artifacts: one, several, or a channel that holds them.
-SourceLike: TypeAlias = "Files | Artifact | Iterable[Artifact] | Channel"
+# Files; Examples artifacts (one, several, or a channel that holds them); or a table in memory.
+SourceLike: TypeAlias = "Files | Artifact | Iterable[Artifact] | Channel | pa.Table | pd.DataFrame"
 # A decoder, the folder of a saved view, or a generated message class or its descriptor.
 DecoderLike: TypeAlias = "TFGraphRecordDecoder | AnyPath | MessageType"
 
@@ -43,14 +55,26 @@ def open_source(
     record_type: RecordType = "auto",
     columns: Iterable[str] | None = None,
     on_damage: OnDamage = "fail",
+    container: ContainerName = "auto",
+    record_column: str | None = None,
 ) -> Source:
     """Find the files and their decoder, and look at the first records. See `read`."""
     names = column_names(columns)
+    check_container(container, record_column)
+    has_type = decoder is not None or record_type != "auto"
+    if is_table(source):
+        if has_type or record_column or container != "auto" or split is not None:
+            raise ArgumentError(
+                "A table in memory is decoded already, and takes no decoder, type, container, "
+                "record column or split. Leave that out."
+            )
+        return _table([TABLE_PATH], InMemory(as_table(source)), names, on_damage)
     # An iterator can be read only once.
     given: Any = list(source) if isinstance(source, Iterator) else source
     if examples := _artifacts(given):
-        paths = artifacts.split_files(examples, _split(examples, split))
-        if decoder is None and record_type == "auto":
+        split = _split(examples, split)
+        paths = artifacts.table_files(examples, split) or artifacts.split_files(examples, split)
+        if not has_type:
             decoder = artifacts.bound_view(examples)
     elif split is not None:
         raise ArgumentError(
@@ -58,13 +82,27 @@ def open_source(
         )
     else:
         paths = find_files(given)
-    return _decoded(Source(paths, on_damage=on_damage), decoder, record_type, names)
+    chosen = choose_container(paths, container, record_column, has_type=has_type)
+    if isinstance(chosen, ParquetRows):
+        return _table(paths, ParquetRows(names), names, on_damage)
+    files = Source(paths, on_damage=on_damage, container=chosen)
+    return _decoded(files, decoder, record_type, names)
 
 
 def examples_source(examples: Sequence[Artifact], split: str) -> Source:
     """Return one split's records, decoded by the bound view or else as their payload format."""
-    files = Source(artifacts.split_files(examples, split))
+    if paths := artifacts.table_files(examples, split):
+        table = describable(_table(paths, ParquetRows(), None, "fail"))
+        return dataclasses.replace(table, cure="run ExampleGen again")
+    files = artifacts.split_source(examples, split)
     return _decoded(files, *artifacts.decoding_of(examples, files), None)
+
+
+def _table(
+    paths: list[str], container: TableContainer, names: list[str] | None, on_damage: OnDamage
+) -> Source:
+    container.schema(paths[0])  # Refuses another file format.
+    return Source(paths, TableDecoder(paths, container, names), on_damage, container)
 
 
 def _decoded(

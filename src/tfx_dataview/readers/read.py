@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from tfx_dataview.arguments import whole_number
 from tfx_dataview.errors import (
+    ArgumentError,
     DataViewWarning,
     FileError,
     RecordError,
@@ -33,8 +35,12 @@ from tfx_dataview.readers.tables.c_stream import export_stream
 from tfx_dataview.readers.tables.uniform import FixedSchema, UniformSchema
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.records.batches import BATCH_RECORDS
+from tfx_dataview.records.containers.choosing import ContainerName
 from tfx_dataview.records.examples.decoder import RecordType
+from tfx_dataview.records.origins import WithOrigin
 from tfx_dataview.records.source import OnDamage, Source
+from tfx_dataview.records.tables import TableDecoder
+from tfx_dataview.statistics.table_columns import describable
 from tfx_dataview.views.decoder import ViewDecoder
 
 if TYPE_CHECKING:
@@ -60,11 +66,15 @@ def read(
     proto_path: Sequence[AnyPath] = (),
     rows: str | None = None,
     max_depth: int | None = None,
+    container: ContainerName = "auto",
+    record_column: str | None = None,
+    with_origin: bool = False,
 ) -> Records:
-    """Open TFRecord files. Only their first records are read until a result is asked for.
+    """Open records or a table. Only the first records are read until a result is asked for.
 
     Args:
-        source: A file, folder, pattern or list of them, or Examples artifacts.
+        source: A file, folder, pattern or list of them, or Examples artifacts. Or a table: Parquet
+            files, an Arrow table, or a data frame of pandas or Polars.
         decoder: The records' generated message class or its descriptor, for a typed table. Or a
             decoder, or the folder of a saved view. Examples, SequenceExamples and ranking lists
             need none, and an artifact that is bound to a view brings its own.
@@ -79,6 +89,10 @@ def read(
         rows: With a message type, the path of a repeated field. Each element becomes a row.
         max_depth: With a message type, how often a recursive one may occur along a path. Left out
             it is 2, with a warning if a record goes deeper.
+        container: "auto", "tfrecord", "delimited" (varint lengths), "message" (one in each file)
+            or "parquet". "auto" takes delimited files only if it is told the records' type.
+        record_column: The column of Parquet files that holds serialized records.
+        with_origin: Adds `_file`, `_record`, and a text column for each `key=value` folder.
 
     Returns:
         The records, to take as Arrow, pandas, NumPy, tf.data or statistics. Under "fail", each of
@@ -100,19 +114,29 @@ def read(
         record_type=record_type,
         columns=names,
         on_damage=on_damage,
+        container=container,
+        record_column=record_column,
     )
-    return Records(opened, names, binary)
+    if binary and isinstance(opened.decoder, TableDecoder):
+        raise ArgumentError("A table's columns keep their own types. Leave out bytes_features.")
+    return Records(opened, names, binary, with_origin)
 
 
 class Records:
     """Files and their decoder, as `read` returns them. Each method reads the files anew."""
 
     def __init__(
-        self, source: Source, columns: list[str] | None = None, bytes_features: Sequence[str] = ()
+        self,
+        source: Source,
+        columns: list[str] | None = None,
+        bytes_features: Sequence[str] = (),
+        with_origin: bool = False,
     ) -> None:
         self._source = source
+        self._rows = WithOrigin.around(source) if with_origin else source
         self._bytes_features = bytes_features
         # Its batches need no pass to find their schema, and no conforming.
+        self._is_fixed = isinstance(source.decoder, TypedDecoder | TableDecoder)
         self._typed = source.decoder if isinstance(source.decoder, TypedDecoder) else None
         self._columns = columns
         self._scanned: tuple[UniformSchema, list[RecordError]] | None = None
@@ -125,7 +149,7 @@ class Records:
     @property
     def schema(self) -> pa.Schema:
         """The Arrow schema. Without a message type it depends on every record, and takes a pass."""
-        return self._typed.schema if self._typed else self._scan()[0].schema
+        return self._rows.decoder.schema if self._is_fixed else self._scan()[0].schema
 
     @property
     def losses(self) -> list[RecordError]:
@@ -141,7 +165,7 @@ class Records:
         each batch has the columns and types that suit its own records.
         """
         whole_number("batch_size", batch_size)
-        if self._typed:
+        if self._is_fixed:
             return self._decoded(None, batch_size)
         return self._uniform_batches(batch_size) if uniform else self._own_batches(batch_size)
 
@@ -200,26 +224,30 @@ class Records:
         require_columns(self._source, self._columns)
         return compute_statistics(self._described(), options)
 
-    def _described(self) -> Source:
-        """Return the records in the columns that their statistics name."""
-        if self._typed:
-            return self._source.with_decoder(DescribedDecoder(self._typed.selection.plan()))
-        return self._source
-
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         """Stream the batches to DuckDB, Polars or any other reader of this protocol."""
         reader = pa.RecordBatchReader.from_batches(self.schema, self.batches())
         return export_stream(reader, requested_schema)
 
+    def _described(self) -> Source:
+        """Return the records in the columns that statistics describe."""
+        source = describable(self._source)
+        if self._typed:
+            source = source.with_decoder(DescribedDecoder(self._typed.selection.plan()))
+        origin = self._rows.decoder
+        if isinstance(origin, WithOrigin):
+            return source.with_decoder(dataclasses.replace(origin, decoder=source.decoder))
+        return source
+
     def _decoded(
         self, losses: list[RecordError] | None, batch_size: int = BATCH_RECORDS
     ) -> Iterator[pa.RecordBatch]:
-        return self._source.numbered(self._source.batches(losses=losses, max_records=batch_size))
+        return self._rows.numbered(self._rows.batches(losses=losses, max_records=batch_size))
 
     def _new_schema(self) -> UniformSchema:
-        if self._typed:
-            return FixedSchema(self._typed.schema)
-        return UniformSchema(self._source.decoder, self._columns, self._bytes_features)
+        if self._is_fixed:
+            return FixedSchema(self.schema)
+        return UniformSchema(self._rows.decoder, self._columns, self._bytes_features)
 
     def _scan(
         self, kept: list[pa.RecordBatch] | None = None
@@ -257,6 +285,13 @@ class Records:
 
     def _view(self) -> ViewDecoder:
         """Return a decoder that gives tensors."""
+        if isinstance(self._source.decoder, TableDecoder):
+            raise ArgumentError(
+                "A table has no serialized records to make tensors of. Give to_numpy() to "
+                "tf.data.Dataset.from_tensor_slices, or name a record_column."
+            )
+        if self._rows is not self._source:
+            raise ArgumentError("Tensors do not carry their origin. Read without with_origin.")
         from tfx_dataview.readers.tfdata.inferred import flat_view, inferred_view
 
         if isinstance(self._source.decoder, ViewDecoder):

@@ -12,6 +12,7 @@ from tfx_dataview.errors import ArgumentError
 from tfx_dataview.files.splits import splits_in
 from tfx_dataview.readers.artifacts import split_names
 from tfx_dataview.readers.read import Records, read
+from tfx_dataview.records.containers.in_memory import is_table
 from tfx_dataview.records.schemas import load_schema
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.storage import is_stored_statistics, join_statistics, load_statistics
@@ -71,7 +72,9 @@ def _periods(baseline: Any) -> list[tuple[str, Any]]:
         return []
     if isinstance(baseline, Mapping):
         return [(str(name), period) for name, period in baseline.items()]
-    is_one = isinstance(baseline, str | bytes) or not hasattr(baseline, "__iter__")
+    is_one = (
+        isinstance(baseline, str | bytes) or is_table(baseline) or not hasattr(baseline, "__iter__")
+    )
     periods = [baseline] if is_one else list(baseline)
     paths = [os.fspath(each) if isinstance(each, str | os.PathLike) else "" for each in periods]
     return list(zip(period_names(paths), periods, strict=True))
@@ -85,6 +88,8 @@ def _opened(
         return period.statistics, {}
     if isinstance(period, DatasetFeatureStatisticsList):
         return period, {}
+    if is_table(period):
+        period = read(period, columns=read_options.get("columns"))
     is_path = isinstance(period, str | os.PathLike)
     kind = getattr(period, "type_name", None)
     if kind == "ExampleStatistics" or (is_path and is_stored_statistics(period)):

@@ -57,6 +57,23 @@ class RawBatch:
         """Make a batch of records that are already in memory."""
         return cls(from_bytes(records), path, np.arange(len(records)))
 
+    @classmethod
+    def of_rows(
+        cls, rows: pa.RecordBatch, path: str, indices: np.ndarray, file_bytes: int = 0
+    ) -> RawBatch:
+        """Make a batch of the rows of a table."""
+        fields = pa.struct(list(rows.schema))
+        records = pa.Array.from_buffers(fields, len(rows), [None], children=rows.columns)
+        return cls(records, path, indices, file_bytes)
+
+    def rows(self) -> pa.RecordBatch:
+        """Return the rows of a table, as `of_rows` took them."""
+        if not self.records.type.num_fields:
+            return pa.RecordBatch.from_struct_array(self.records)
+        return pa.RecordBatch.from_arrays(
+            self.records.flatten(), schema=pa.schema(self.records.type)
+        )
+
     def __len__(self) -> int:
         return len(self.records)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
@@ -31,6 +31,11 @@ def assemble(
         no_fields = pa.Array.from_buffers(pa.struct([]), rows, [None], children=[])
         return pa.RecordBatch.from_struct_array(no_fields)
     return pa.RecordBatch.from_arrays(arrays, names)
+
+
+def leads_to(column: str, names: Sequence[str]) -> bool:
+    """Tell whether one of `names` is that of the column, or of something inside it."""
+    return any(name == column or name.startswith((f"{column}.", f"{column}[")) for name in names)
 
 
 def leaves(batch: pa.RecordBatch) -> Iterator[tuple[FeaturePath, pa.Array]]:

@@ -29,6 +29,8 @@ class ColumnShape:
         if pa.types.is_null(array.type):
             return array
         self.leaf = array.type
+        if not depth:
+            return array
         lengths = np.diff(offsets_of(innermost))
         if innermost.null_count:
             lengths = lengths[validity_of(innermost)]

@@ -65,17 +65,13 @@ def is_named(path: Path, names: Container[str]) -> bool:
 def split_batch(batch: pa.RecordBatch, empty_is_missing: bool) -> Iterator[Column]:
     """Yield each column, and after a struct its fields."""
     for field, array in zip(batch.schema, batch.columns, strict=True):
-        columns = _split((field.name,), array, (), empty_is_missing)
-        declared = Declared.of(field)
-        yield from (
-            columns if declared is UNDECLARED else (c._replace(declared=declared) for c in columns)
-        )
+        yield from _split((), field, array, (), empty_is_missing)
 
 
 def _split(
-    path: Path, array: pa.Array, outer: tuple[Lists, ...], empty_is_missing: bool
+    above: Path, field: pa.Field, array: pa.Array, outer: tuple[Lists, ...], empty_is_missing: bool
 ) -> Iterator[Column]:
-    levels = []
+    path, levels = (*above, field.name), []
     while isinstance(array, pa.ListArray | pa.LargeListArray):
         lists, array = _unnest(array, empty_is_missing)
         levels.append(lists)
@@ -88,10 +84,10 @@ def _split(
         nulls = array.null_count
         levels.append(Lists(validity_of(array).astype(np.int64), len(array) - nulls, nulls, None))
         array = pc.drop_null(array) if nulls else array
-    yield Column(path, outer, tuple(levels), array)
+    yield Column(path, outer, tuple(levels), array, Declared.of(field))
     if isinstance(array, pa.StructArray):
-        for field, child in zip(array.type, array.flatten(), strict=True):
-            yield from _split((*path, field.name), child, (*outer, *levels), empty_is_missing)
+        for inner, child in zip(array.type, array.flatten(), strict=True):
+            yield from _split(path, inner, child, (*outer, *levels), empty_is_missing)
 
 
 def _unnest(array: pa.Array, empty_is_missing: bool) -> tuple[Lists, pa.Array]:

@@ -104,7 +104,8 @@ def _read(path: str, size: int) -> DatasetFeatureStatisticsList:
         if not size:
             raise FileError(f"{refusal}: it is empty.")
         if TFRecord().recognises(path):
-            first, *more = itertools.islice(Source([path]).raw_batches(max_records=1), 2)
+            wrapped = Source([path], cure="compute the statistics again")
+            first, *more = itertools.islice(wrapped.raw_batches(max_records=1), 2)
             if more or not wire.is_statistics(record := first.to_list()[0]):
                 raise FileError(f"{refusal}, but records. Use dv.read(path).statistics().")
             return DatasetFeatureStatisticsList.FromString(record)

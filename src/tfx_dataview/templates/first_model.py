@@ -117,7 +117,7 @@ def _excludes(steps: Steps, label: Steps) -> bool:
 
 def _sample(files: Sequence[str]) -> list[RawBatch]:
     shares = min(len(files), _SAMPLE_FILES)
-    sample = Source(files).sample(
+    sample = Source(files, cure="leave it out of --data").sample(
         shares, _SAMPLE_RECORDS // shares, _SAMPLE_BYTES // shares, strict=True
     )
     if (count := sum(map(len, sample))) < _MIN_RECORDS:

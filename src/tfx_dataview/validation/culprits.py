@@ -13,7 +13,9 @@ from tfx_dataview.buffers import from_bytes, to_numpy
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.kernel import framing
 from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.containers.parquet import ParquetRows
 from tfx_dataview.records.source import Source
+from tfx_dataview.records.tables import TableDecoder
 from tfx_dataview.statistics.map_keys import MapKeys
 from tfx_dataview.statistics.nesting import Column, split_batch, spread
 from tfx_dataview.statistics.options import StatisticsOptions
@@ -57,18 +59,26 @@ def name_records(
 def write_records(
     result: Validation, sources: Mapping[str, Source], options: StatisticsOptions | None, path: str
 ) -> tuple[Validation, int]:
-    """As `name_records`, and write all that are to blame as a TFRecord file. Also count them."""
+    """As `name_records`, and write all that are to blame as a TFRecord file. Also count them.
+
+    The rows of a table are written as Parquet.
+    """
     kept: list[RawBatch] = []
     result = name_records(result, sources, options, kept.append)
-    write_atomically(path, b"".join(_frame(record) for raw in kept for record in raw.to_list()))
+    if any(isinstance(source.container, ParquetRows) for source in sources.values()):
+        write_atomically(path, _as_parquet(kept))
+    else:
+        write_atomically(path, b"".join(framing.frame(*raw.buffers()) for raw in kept))
     return result, sum(map(len, kept))
 
 
-def _frame(record: bytes) -> bytes:
-    parts = (len(record).to_bytes(8, "little"), record)
-    return b"".join(
-        part + framing.mask(framing.crc32c(part)).to_bytes(4, "little") for part in parts
-    )
+def _as_parquet(kept: Sequence[RawBatch]) -> bytes:
+    from pyarrow.parquet import write_table
+
+    decoder = TableDecoder(list(dict.fromkeys(raw.path for raw in kept)), ParquetRows())
+    written = pa.BufferOutputStream()
+    write_table(pa.Table.from_batches(map(decoder, kept), decoder.schema), written)
+    return written.getvalue().to_pybytes()
 
 
 def _scan(

@@ -14,7 +14,7 @@ from tfx_dataview import wire
 from tfx_dataview.errors import ArgumentTypeError, DecoderError, RecordError
 from tfx_dataview.files.finding import Files, find_files
 from tfx_dataview.records.columns import EXAMPLES_COLUMN, FeaturePath, leaves
-from tfx_dataview.records.examples.decoder import FeatureDecoder, RecordType, example_decoder
+from tfx_dataview.records.examples.decoder import FeatureDecoder, RecordType, examples_in
 from tfx_dataview.records.schemas import SchemaLike, load_schema
 from tfx_dataview.records.shapes import ColumnShape
 from tfx_dataview.records.source import Source
@@ -106,15 +106,14 @@ def _dtype(feature: Any) -> tf.DType:
 
 def infer(files: Files, record_type: RecordType) -> FeatureSpecs:
     """Read every record, and return specs that fit them all."""
-    paths = find_files(files)
-    specs = infer_source(Source(paths, example_decoder(paths, record_type)))
+    specs = infer_source(examples_in(find_files(files), record_type))
     if not any(specs):
         raise DecoderError(f"The records of {files} have no features to infer.")
     return specs
 
 
 def infer_source(source: Source, losses: list[RecordError] | None = None) -> FeatureSpecs:
-    """As `infer`, for a source whose decoder is from `example_decoder`. It may find nothing."""
+    """As `infer`, for a source whose decoder is from `examples_in`. It may find nothing."""
     is_ranking = isinstance(source.decoder, FeatureDecoder) and source.decoder.is_ranking
     shapes: dict[FeaturePath, ColumnShape] = collections.defaultdict(ColumnShape)
     steps: dict[FeaturePath, int] = collections.defaultdict(int)

@@ -47,13 +47,23 @@ def choose_container(
     """Return the one container of all the files. `has_type` says that a message type was given.
 
     Raises:
-        FileError: The files look delimited, which only a message type can confirm.
+        FileError: The files look delimited, which only a message type can confirm. Or there is a
+            type, and they are a table.
     """
     check_container(name, record_column)
     if record_column is not None:
         return ParquetRecords(record_column=record_column)
-    if name != "auto":
-        return _NAMED[name]
+    container = _NAMED[name] if name != "auto" else _recognised(paths, has_type)
+    if has_type and isinstance(container, ParquetRows):
+        container.schema(paths[0])  # Refuses what is no Parquet file.
+        raise FileError(
+            f"{paths[0]} is a Parquet file. Name its column of serialized records with "
+            "record_column. A table is read with no message type or decoder."
+        )
+    return container
+
+
+def _recognised(paths: Sequence[str], has_type: bool) -> Container:
     for path in paths[:_FILES_TRIED]:
         try:
             contents = inspect_file(path)

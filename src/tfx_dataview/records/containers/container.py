@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
-from tfx_dataview.errors import RecordError
+import pyarrow as pa
+
+from tfx_dataview.errors import FileError, RecordError
 from tfx_dataview.files.filesystem import file_size
 from tfx_dataview.kernel.framing import MAX_RECORD_BYTES
 from tfx_dataview.records.batches import RawBatch, Shard
@@ -38,6 +40,22 @@ class Container(Protocol):
             RecordError: There is damage, and no `report`. The records before it were yielded.
                 Its reason is the fault alone, since the cure depends on who is reading.
         """
+
+
+@runtime_checkable
+class TableContainer(Container, Protocol):
+    """A container whose records are not bytes, but the rows of a table."""
+
+    def schema(self, path: str) -> pa.Schema | None:
+        """Return the schema of the file's rows, or None if damage hides it."""
+
+
+def distinct(schema: pa.Schema, path: str) -> pa.Schema:
+    """Return the schema of a table, unless two columns have one name."""
+    if len(set(schema.names)) < len(schema):
+        twice = max(schema.names, key=schema.names.count)
+        raise FileError(f"{path} has two columns named {twice!r}. Rename one.")
+    return schema
 
 
 class Loss(RecordError):

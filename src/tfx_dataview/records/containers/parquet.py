@@ -19,7 +19,15 @@ from tfx_dataview.errors import FileError, did_you_mean
 from tfx_dataview.files.contents import PARQUET_MAGIC
 from tfx_dataview.files.filesystem import explained, open_file
 from tfx_dataview.records.batches import BATCH_RECORDS, RawBatch, Shard
-from tfx_dataview.records.containers.container import Batches, Container, Report, lose
+from tfx_dataview.records.columns import leads_to
+from tfx_dataview.records.containers.container import (
+    Batches,
+    Container,
+    Report,
+    TableContainer,
+    distinct,
+    lose,
+)
 
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile
@@ -29,20 +37,12 @@ _ROWS_MEASURED = 16
 _FAULTS = (pa.ArrowInvalid, OSError)  # The file system's own errors are FileErrors by then.
 
 
-@dataclasses.dataclass(frozen=True)
-class ParquetRows(Container):
-    """The Container of a table: each record is a struct of these `columns`, or of all."""
-
-    columns: tuple[str, ...] | None = None
+class _Parquet(Container):
+    """Its shards count row groups."""
 
     def recognises(self, path: str) -> bool:
         with open_file(path) as file, explained("read", path):
             return file.read(len(PARQUET_MAGIC)) == PARQUET_MAGIC
-
-    def schema(self, path: str) -> pa.Schema | None:
-        """Return the schema of all the file's columns, or None if it is cut short."""
-        with _opened(path) as parquet:
-            return parquet.schema_arrow if parquet else None
 
     def split(self, path: str, size: int, pieces: int) -> list[Shard]:
         with _opened(path) as parquet:
@@ -63,21 +63,37 @@ class ParquetRows(Container):
                 yield from reader.batches(group, report, max_bytes)
 
     def _names(self, schema: pa.Schema, path: str) -> list[str]:
-        return [name for name in schema.names if self.columns is None or name in self.columns]
+        """Return the columns to read."""
+        raise NotImplementedError
 
 
 @dataclasses.dataclass(frozen=True)
-class ParquetRecords(ParquetRows):
+class ParquetRows(_Parquet, TableContainer):
+    """The Container of a table. Given `columns`, it reads only what leads to those."""
+
+    columns: Sequence[str] | None = None
+
+    def schema(self, path: str) -> pa.Schema | None:
+        with _opened(path) as parquet:
+            return distinct(parquet.schema_arrow, path) if parquet else None
+
+    def _names(self, schema: pa.Schema, path: str) -> list[str]:
+        names = distinct(schema, path).names
+        return [name for name in names if self.columns is None or leads_to(name, self.columns)]
+
+
+@dataclasses.dataclass(frozen=True)
+class ParquetRecords(_Parquet):
     """The Container of serialized records in one binary column."""
 
-    record_column: str = dataclasses.field(kw_only=True)
+    record_column: str
 
     def read(self, shard: Shard, report: Report | None, max_bytes: int) -> Batches:
+        from pyarrow.compute import cast
+
         for rows in super().read(shard, report, max_bytes):
             (column,) = rows.records.flatten()
-            if pa.types.is_dictionary(column.type):
-                column = column.dictionary_decode()
-            batch = dataclasses.replace(rows, records=column.cast(pa.large_binary()))
+            batch = dataclasses.replace(rows, records=cast(column, pa.large_binary()))
             start = 0
             for null in [*np.flatnonzero(~validity_of(column)).tolist(), len(batch)]:
                 if null > start:
@@ -88,7 +104,7 @@ class ParquetRecords(ParquetRows):
                 start = null + 1
 
     def _names(self, schema: pa.Schema, path: str) -> list[str]:
-        name, binary = self.record_column, binary_columns(schema)
+        name, binary = self.record_column, _binary_columns(schema)
         if name not in binary:
             has = f"Its binary columns are {binary}" if binary else "It has no binary column"
             raise FileError(
@@ -97,20 +113,11 @@ class ParquetRecords(ParquetRows):
         return [name]
 
 
-def binary_columns(schema: pa.Schema) -> list[str]:
+def _binary_columns(schema: pa.Schema) -> list[str]:
     """Return the columns that could hold serialized records."""
     kinds = (kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types)
-    return [
-        n
-        for n, kind in zip(schema.names, kinds, strict=True)
-        if "binary" in str(kind).partition("<")[0]
-    ]
-
-
-def rows_of(batch: pa.RecordBatch) -> pa.StructArray:
-    """Return the rows of a table as the records of a RawBatch."""
-    fields = pa.struct(list(batch.schema))
-    return pa.Array.from_buffers(fields, batch.num_rows, [None], children=batch.columns)
+    named = zip(schema.names, kinds, strict=True)
+    return [name for name, kind in named if "binary" in str(kind).partition("<")[0]]
 
 
 class _RowGroups:
@@ -136,9 +143,8 @@ class _RowGroups:
                 batch.validate(full=True)  # Arrow trusts a file's offsets, and its UTF-8.
                 indices = np.arange(index, index + len(batch))
                 index += len(batch)
-                yield RawBatch(
-                    rows_of(batch), self._path, indices, stored * len(batch) // about.num_rows
-                )
+                file_bytes = stored * len(batch) // about.num_rows
+                yield RawBatch.of_rows(batch, self._path, indices, file_bytes)
             reason = "" if index == stop else "it has other rows than the footer says"
         except _FAULTS as error:
             reason = _reason(error)

@@ -27,6 +27,7 @@ _LONGEST_LOOK = 16 << 20
 _MOST_BYTES = 4 << 20  # A record may take one byte in the file, and takes sixteen in a batch.
 _RECORDS_TRIED = 32
 _LONGEST_VARINT = 5
+_TFRECORD = "a TFRecord file"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,6 +72,8 @@ class OneMessage(Container):
         with open_window(shard, _compression) as window:
             other = _other_format(window)
             fault = _fill_whole(window)
+            if window.data[:1].tobytes() == b"\n" and other != _TFRECORD:
+                other = None  # The tag of field 1. A cut message of strings would pass for text.
             if other and (fault or not _is_message(window.data.tobytes())):
                 raise _refusal(shard.path, other, "one message")
             if fault:
@@ -80,7 +83,7 @@ class OneMessage(Container):
 
 
 def _compression(file: IO[bytes], path: str) -> Compression:
-    return marked_compression(file.read(4)) or "none"
+    return marked_compression(file.read(8)) or "none"
 
 
 def _fill_first_frame(window: Window, least: int) -> int | str | None:
@@ -144,7 +147,7 @@ def _is_message(record: bytes) -> bool:
 def _other_format(window: Window) -> str | None:
     window.fill(4096)
     head = window.data[:4096].tobytes()
-    return "a TFRecord file" if framing.checked_length(head) is not None else foreign_format(head)
+    return _TFRECORD if framing.checked_length(head) is not None else foreign_format(head)
 
 
 def _refusal(path: str, found: str, wanted: str) -> FileError:

@@ -20,6 +20,7 @@ from tfx_dataview.records.columns import (
     SEQUENCE_COLUMN,
     assemble,
 )
+from tfx_dataview.records.containers.choosing import choose_container
 from tfx_dataview.records.containers.container import Container
 from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.examples.arrays import Features, decode_features
@@ -43,6 +44,14 @@ def detect_record_type(paths: Sequence[str], container: Container | None = None)
     It goes by the first records of a few files. No records at all count as Examples.
     """
     return record_type_of(_sample(paths, container))
+
+
+def examples_in(paths: Sequence[str], record_type: RecordType) -> Source:
+    """Return the records for a caller that has no options of its own for containers or damage."""
+    container = choose_container(paths, has_type=True)
+    decoder = example_decoder(paths, record_type, container=container)
+    cure = "use dv.read, whose on_damage='skip' goes on after damage"
+    return Source(paths, decoder, container=container, cure=cure)
 
 
 def example_decoder(

@@ -1,0 +1,70 @@
+"""A table that is already in memory, as the one "file" of a Source."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfx_dataview.errors import ArgumentTypeError
+from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.containers.container import Batches, Report, TableContainer, distinct
+
+TABLE_PATH = "<table>"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class InMemory(TableContainer):
+    """The Container of an Arrow table. Its shards count rows."""
+
+    table: pa.Table
+
+    def __post_init__(self) -> None:
+        distinct(self.table.schema, TABLE_PATH)
+
+    def recognises(self, path: str) -> bool:
+        return path == TABLE_PATH
+
+    def schema(self, path: str) -> pa.Schema:
+        return self.table.schema
+
+    def size(self, path: str) -> int:
+        return self.table.nbytes
+
+    def split(self, path: str, size: int, pieces: int) -> list[Shard]:
+        rows = {len(self.table) * piece // pieces for piece in range(1, pieces)} - {0}
+        return Shard.between(path, [(row, row) for row in sorted(rows)])
+
+    def read(self, shard: Shard, report: Report | None, max_bytes: int) -> Batches:
+        part, index = self.table[shard.start : shard.stop], shard.start
+        rows = max(1, max_bytes * len(part) // max(part.nbytes, 1))
+        for batch in filter(len, part.to_batches(rows)):
+            yield RawBatch.of_rows(batch, shard.path, np.arange(index, index + len(batch)))
+            index += len(batch)
+
+
+def is_table(value: object) -> bool:
+    """Tell whether this is an Arrow table or batch, or a data frame of pandas or Polars."""
+    frames = [sys.modules[name].DataFrame for name in ("pandas", "polars") if name in sys.modules]
+    return isinstance(value, (pa.Table, pa.RecordBatch, *frames))
+
+
+def as_table(value: Any) -> pa.Table:
+    """Convert what `is_table`. In pandas, NaN is missing, and an index with a name is a column."""
+    if isinstance(value, pa.RecordBatch):
+        return pa.Table.from_batches([value])
+    if isinstance(value, pa.Table):
+        return value
+    if not hasattr(type(value), "index"):
+        return value.to_arrow()
+    try:
+        has_name = None not in value.index.names
+        return pa.Table.from_pandas(value.rename(columns=str), preserve_index=has_name)
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+        raise ArgumentTypeError(
+            f"The data frame is not a table ({'; '.join(map(str, error.args))}). Give each column "
+            "one type and a name of its own, or drop it."
+        ) from error
