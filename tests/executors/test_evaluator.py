@@ -132,6 +132,23 @@ def test_weights_slices_and_a_threshold(inputs, compare):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("reason", [None, "a test"], ids=["by batch", "by row"])
+def test_more_threads_load_no_more_views_or_models(inputs, tmp_path, monkeypatch, reason):
+    load, loaded = tf.saved_model.load, []
+    monkeypatch.setattr(tf.saved_model, "load", lambda *a, **k: loaded.append(a) or load(*a, **k))
+    monkeypatch.setattr(evaluator, "_obstacle", lambda *_: reason)
+
+    def loads(threads):
+        loaded.clear()
+        config = f'model_specs {{ label_key: "y" }} metrics_specs {{ {AUC % AT_LEAST} }}'
+        runner = ["--runner=FnApiRunner", f"--direct_num_workers={threads}"]
+        evaluate(evaluator.Executor, tmp_path / str(threads), inputs.alone, config, runner)
+        return len(loaded)
+
+    assert loads(1) >= loads(4) > 0
+
+
+@pytest.mark.slow
 def test_a_better_baseline_with_soft_labels_from_the_model(inputs, compare):
     change = "change_threshold { direction: HIGHER_IS_BETTER absolute { value: 0 } }"
     ours = compare(

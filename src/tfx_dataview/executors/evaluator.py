@@ -18,6 +18,7 @@ from tfx_dataview.executors.artifact import Artifacts, json_argument, single
 from tfx_dataview.executors.metrics.evaluator import ComputeMetrics, obstacle
 from tfx_dataview.executors.metrics.extracts import Extracts
 from tfx_dataview.executors.metrics.outputs import WriteEvaluation
+from tfx_dataview.executors.shared_views import shared_views
 from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.files.filesystem import file_size
 from tfx_dataview.readers.artifacts import PAYLOAD_FORMAT, bound_view, split_files
@@ -42,7 +43,8 @@ class Executor(executor.Executor):
                     "`with_beam_pipeline_args`."
                 )
             logging.info("TFMA evaluates row by row, because of %s.", reason)
-            super().Do(input_dict, output_dict, exec_properties)
+            with shared_views():
+                super().Do(input_dict, output_dict, exec_properties)
             return
 
         folder = single(output_dict, "evaluation").uri
