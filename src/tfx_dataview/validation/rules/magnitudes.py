@@ -43,6 +43,9 @@ def scale(feature: Comparison) -> Finding | None:
     everything = [s.numbers for s in (*feature.past, feature.now) if s.numbers]
     # The median of values around 0 says nothing of their size.
     by_median = all(n.median and _deciles(n) and min(_deciles(n)) >= 0 for n in everything)
+    if by_median:  # Between two common values, it may have jumped from one to the other.
+        *medians, last = (n.median or 0 for n in everything)
+        by_median = 2 / 3 < last / statistics.median(medians) / factor < 3 / 2
     title = "median" if by_median or not now.std_dev else "standard deviation"
     *past, figure = figures = [n.median if title == "median" else n.std_dev for n in everything]
     times = f"{_rounded(factor)} times" if factor > 1 else f"1/{_rounded(1 / factor)}"

@@ -24,7 +24,7 @@ def without_echoes(found: list[Finding]) -> list[Finding]:
         holder = name.removesuffix(".key") if name.endswith(".key") else name.split(".value")[0]
         if holder == name:
             return False
-        if finding.kind == "shifted":
+        if finding.kind == "shifted" or not finding.fails:
             return holder in by_key or holder in in_keys
         # Past their limit, keys have no feature of their own, so only the same fault is an echo.
         kinds = {"new-values": "new-feature", "lost-values": "absent"}
