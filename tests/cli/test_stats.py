@@ -75,7 +75,7 @@ def test_names_make_data_sets(cli):
     assert sizes(cli("stats", "trips", "more", "--json")) == {"data": 150}
     result = cli("stats", "fit=trips", "--json", "val=more", "all=trips", "all=more", "more")
     assert list(sizes(result).items()) == [("fit", 100), ("val", 50), ("all", 150), ("data", 50)]
-    assert "Shifted between splits (largest gap in share, 0 to 1)\n  x: 1.00 in eval" in (
+    assert "Shifted (largest gap in share, 0 to 1)\n  x: 1.00 in eval" in (
         cli("stats", "train=trips", "eval=more").out
     )
 

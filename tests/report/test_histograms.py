@@ -30,6 +30,14 @@ def test_an_outlier_does_not_squash_the_rest(statistics_of):
     assert not bars.rebinned and bars.shares == pytest.approx(true_shares(values, axis))
 
 
+def test_an_outlier_in_a_small_slice_joins_the_tail(statistics_of):
+    columns = {"x": [*range(20)] * 50 + [3, 5000], "z": [0] * 1000 + [1, 1]}
+    data = overview(statistics_of({"slice_by": ["z"]}, data=columns))
+    axis, (whole, _, small) = common_histograms(data.features[0].summaries, wholes=data.wholes)
+    assert axis.above and axis.edges[-1] == 20 and not whole.rebinned
+    assert small.rebinned and sum(small.shares) == pytest.approx(1)
+
+
 def test_each_month_has_its_own_bar(statistics_of):
     axis, (bars,) = charted(statistics_of(data={"x": list(range(1, 13))}))
     assert axis.edges == list(range(1, 14)) and bars.shares == pytest.approx([1 / 12] * 12)

@@ -8,10 +8,10 @@ from google.protobuf import text_format
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
 import tfx_dataview as dv
+from report_page import OPEN_ALL, feature, focused, names
 from tfrecords import sequence_example, write_records
 
 NAMES = ["age", "city", "fare", "rare", "tags", "version", "seats", "year"]
-OPEN_ALL = "() => document.querySelectorAll('.name').forEach((button) => button.click())"
 
 
 @pytest.fixture(scope="module")
@@ -30,18 +30,6 @@ def trips(statistics_of):
         }
 
     return statistics_of(eval=split(1, 500, 20), train=split(0, 1000, 0))
-
-
-def names(page):
-    return page.locator(".name").all_text_contents()
-
-
-def feature(page, name):
-    return page.locator(f'article[aria-label="{name}"]')
-
-
-def focused(page):
-    return page.evaluate("document.activeElement.id || document.activeElement.textContent")
 
 
 def heights(locator):
@@ -290,7 +278,7 @@ def test_sequences(show, tmp_path):
     assert_all_drawn(page, 1)
     assert page.inner_text(".group").startswith("##SEQUENCE##")
     assert page.inner_text(".tags") == "int [1 to 2][1 to 2]"
-    assert "List length, level 2" in page.text_content(".charts")
+    assert "Values per step" in page.text_content(".charts")
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # From TFDV's arithmetic on infinities.

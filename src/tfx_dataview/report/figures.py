@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from tfx_dataview.validation.summary import Categories, DataSet, Level, Numbers, Summary
+from tfx_dataview.validation.summary import Categories, DataSet, Level, Numbers, Path, Summary
 from tfx_dataview.validation.words import counted, estimate_mark, label, moment, number, percent
 
 
@@ -36,7 +36,9 @@ def brief(summary: Summary, *, compact: bool = False) -> dict[str, str]:
     if named := summary.named:
         return figures | {"unique": f"{len(named):,}", "top": _shares(named, summary, 3)}
     if numbers := summary.numbers:
-        return figures | _centre_and_spread(numbers, summary, _compact if compact else number)
+        figures |= _centre_and_spread(numbers, summary, _compact if compact else number)
+        left_out = ("mean", "std dev") if summary.is_timestamp else ()  # Dates need the room.
+        return {name: text for name, text in figures.items() if name not in left_out}
     if (categories := summary.categories) and summary.values:
         figures["unique"] = _unique(categories, summary)
         return figures | {"top": _top(categories, summary)}
@@ -70,15 +72,44 @@ def one_line(summary: Summary, width: int = 200) -> str:
     return f"length {figures['length']}"
 
 
-def facts(summary: Summary) -> dict[str, str]:
-    """Every figure of a feature."""
-    figures = {"type": summary.type}
-    for depth, level in enumerate(summary.levels, 1):
-        where = f", level {depth}" if depth > 1 else ""
-        figures[f"present{where}"] = f"{level.present:,}"
-        figures[f"missing{where}"] = _part(level.missing, level.present + level.missing)
+def nouns(path: Path, summary: Summary) -> list[str]:
+    """Say what each level of a feature's lists counts, from "example" to "value"."""
+    first = "step" if path[0] == "##SEQUENCE##" else "item"
+    inner = [first, *("sub-" * depth + "item" for depth in range(1, len(summary.levels)))]
+    return ["example", *inner[: len(summary.levels) - 1], "value"]
+
+
+def length_title(names: list[str], depth: int) -> str:
+    return "list length" if len(names) == 2 else f"{names[depth + 1]}s per {names[depth]}"
+
+
+def _presence(summary: Summary, names: list[str]) -> dict[str, str]:
+    """As in the feature's row, "missing" is of the level that lacks the most."""
+    levels = summary.levels
+    worst = max(reversed(range(len(levels))), key=lambda depth: levels[depth].missing_share)
+
+    def missing(depth: int) -> str:
+        count, total = levels[depth].missing, levels[depth].present + levels[depth].missing
+        if len(levels) == 1 or not count:
+            return _part(count, total)
+        return f"{count:,} of {counted(total, names[depth])} ({percent(count / total)})"
+
+    present = levels[worst].present
+    figures = {
+        "present": f"{present:,}" if len(levels) == 1 else counted(present, names[worst]),
+        "missing": missing(worst),
+    }
+    if others := [missing(d) for d, level in enumerate(levels) if level.missing and d != worst]:
+        figures["also missing"] = ", ".join(others)
+    for depth, level in enumerate(levels):
         if level.present and (level.min_length, level.max_length) != (1, 1):
-            figures[f"list length{where}"] = _length(level)
+            figures[length_title(names, depth)] = _length(level)
+    return figures
+
+
+def facts(path: Path, summary: Summary) -> dict[str, str]:
+    """Every figure of a feature."""
+    figures = {"type": summary.type} | _presence(summary, nouns(path, summary))
     if summary.values != summary.levels[0].present:
         figures["values"] = f"{summary.values:,}"
     if numbers := summary.numbers:

@@ -23,20 +23,32 @@ class Axis(NamedTuple):
 
 class Bars(NamedTuple):
     shares: list[float]
-    rebinned: bool  # Some are estimates, as the stored edges are others.
+    guessed: list[int]  # The bars that are estimates, as the stored edges are others.
+
+    @property
+    def rebinned(self) -> bool:
+        return bool(self.guessed)
 
 
 def common_histograms(
-    summaries: Sequence[Summary | None], most: int | None = None
+    summaries: Sequence[Summary | None], most: int | None = None, wholes: int | None = None
 ) -> tuple[Axis, list[Bars | None]]:
-    """Return an axis of at most `most` buckets, and each summary's share of values in them."""
-    drawn = [s for s in summaries if s and s.numbers and s.numbers.histogram]
+    """Return an axis of at most `most` buckets, and each summary's share of values in them.
+
+    Those after the first `wholes` are slices of them. They do not set the axis, or one outlier in
+    a small slice would squash the rest.
+    """
+    drawn = _drawn(summaries[:wholes]) or _drawn(summaries)
     numbers = [summary.numbers for summary in drawn if summary.numbers]
     if not numbers:
         return Axis([]), [None] * len(summaries)
     whole = all(summary.type == "int" for summary in drawn)
     axis = _fine_axis(numbers, most or _MOST_BUCKETS, whole) or _even_axis(numbers, most, whole)
     return axis, [_bars(summary, axis) for summary in summaries]
+
+
+def _drawn(summaries: Sequence[Summary | None]) -> list[Summary]:
+    return [s for s in summaries if s and s.numbers and s.numbers.histogram]
 
 
 def _fine_axis(numbers: Sequence[Numbers], most: int, whole: bool) -> Axis | None:
@@ -85,15 +97,24 @@ def _bars(summary: Summary | None, axis: Axis) -> Bars | None:
         return None
     if _edges(histogram) == axis.edges and not numbers.fine:
         total = sum(bucket.size for bucket in histogram)
-        return Bars([bucket.size / total for bucket in histogram], rebinned=False)
+        return Bars([bucket.size / total for bucket in histogram], [])
     cuts = axis.edges[0 if axis.below else 1 : None if axis.above else -1]
     known = dict(histogram_knots(numbers.fine)[1:-1])
     known |= {x: 0.0 for x in cuts if x <= histogram[0].low}
     known |= {x: 1.0 for x in cuts if x > histogram[-1].high}
+    if summary.type == "int":
+        known = _between_neighbours(histogram) | known
     unknown = [x for x in cuts if x not in known]
     known |= zip(unknown, _estimates(numbers, unknown, summary.type == "int"), strict=True)
     below = [0.0, *(known[x] for x in cuts), 1.0]
-    return Bars([max(0.0, b - a) for a, b in itertools.pairwise(below)], bool(unknown))
+    guessed = {bar for at, x in enumerate(cuts) if x in unknown for bar in (at, at + 1)}
+    return Bars([max(0.0, b - a) for a, b in itertools.pairwise(below)], sorted(guessed))
+
+
+def _between_neighbours(histogram: Sequence[Bucket]) -> dict[float, float]:
+    """An edge that lies between two integers gives the exact share below the greater."""
+    knots = histogram_knots(histogram)
+    return {float(math.ceil(x)): share for x, share in knots if 1e-6 < x % 1 < 1 - 1e-6}
 
 
 def _estimates(numbers: Numbers, cuts: list[float], whole: bool) -> list[float]:

@@ -6,6 +6,7 @@ import base64
 import hashlib
 import itertools
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
@@ -19,14 +20,17 @@ from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.report import figures
 from tfx_dataview.report.page_data import page_data
 from tfx_dataview.report.verdict import periods_of, verdict_data
+from tfx_dataview.statistics.storage import join_statistics
 from tfx_dataview.validation.attention import findings
 from tfx_dataview.validation.distances import SHIFT_THRESHOLD
 from tfx_dataview.validation.findings import KINDS, Finding
-from tfx_dataview.validation.overview import Overview, overview
+from tfx_dataview.validation.overview import Overview, as_list, overview
 from tfx_dataview.validation.verdict import Validation
 
+Statistics = DatasetFeatureStatisticsList
+
 _TITLE = "Data report"
-_SCRIPTS = ("charts.js", "feature.js", "list.js")
+_SCRIPTS = ("charts.js", "readout.js", "feature.js", "datasets.js", "list.js")
 
 
 @dataclass(frozen=True)
@@ -50,16 +54,33 @@ class Report:
 
 
 def render_report(
-    statistics: DatasetFeatureStatisticsList | Validation, title: str = _TITLE, *, height: int = 800
+    statistics: Statistics | Mapping[str, Statistics] | Validation,
+    title: str | Statistics = _TITLE,
+    *,
+    height: int = 800,
 ) -> Report:
     """Return a report to show in a notebook, `height` pixels tall, or to `.save(path)`.
 
-    It is of statistics, or of the result of `validate`.
+    Args:
+        statistics: Statistics, a dict of them by name to compare, or the result of `validate`.
+        title: The page's title. Or, as in TFDV, other statistics to compare with the first.
+        height: Of the frame in a notebook.
     """
+    if not isinstance(title, str):
+        statistics, title = _named(as_list(statistics), as_list(title)), _TITLE
+    if isinstance(statistics, Mapping):
+        statistics = join_statistics({str(n): as_list(each) for n, each in statistics.items()})
     return Report(render_html(statistics, title), height)
 
 
-def render_html(statistics: DatasetFeatureStatisticsList | Validation, title: str = _TITLE) -> str:
+def _named(first: Statistics, second: Statistics) -> dict[str, Statistics]:
+    """Keep the names of two data sets where they tell them apart."""
+    names = [each.datasets[0].name if len(each.datasets) == 1 else "" for each in (first, second)]
+    names = names if all(names) and names[0] != names[1] else ["first", "second"]
+    return dict(zip(names, (first, second), strict=True))
+
+
+def render_html(statistics: Statistics | Validation, title: str = _TITLE) -> str:
     """Return the page for statistics that we, TFDV or Facets computed, or for a check."""
     if isinstance(statistics, Validation):
         split, data = periods_of(statistics)

@@ -31,34 +31,29 @@ def page_data(overview: Overview, findings: list[Finding]) -> dict[str, Any]:
             {
                 **_feature(feature, overview, [finding for _, finding in ranked[feature.path]]),
                 "attention": min((rank for rank, _ in ranked[feature.path]), default=len(findings)),
-                "missing": _most_missing(feature, overview),
             }
             for feature in overview.features
         ],
     }
 
 
-def _most_missing(feature: Feature, overview: Overview) -> float:
-    summaries = (split.features.get(feature.path) for split in overview.splits)
-    return max((summary.missing_share if summary else 1 for summary in summaries), default=0)
-
-
 def _feature(feature: Feature, overview: Overview, findings: list[Finding]) -> dict[str, Any]:
     *parents, leaf = map(printable, tree_steps(feature.path))
-    axis, bars = common_histograms(feature.summaries)
+    axis, bars = common_histograms(feature.summaries, wholes=overview.wholes)
     values = _top_values(feature, overview)
     summaries = [
-        summary and _summary(summary, own, values)
+        summary and _summary(feature.path, summary, own, values)
         for summary, own in zip(feature.summaries, bars, strict=True)
     ]
-    shift = feature.shift[0] if feature.shift else None
+    shifts = {id(split): shift.distance for shift, split in feature.shifts if shift.beyond_chance}
     return {
         "name": printable(feature.name),
         "parents": parents,
         "leaf": leaf,
         "type": feature.type,
         "flags": [_flag(finding) for finding in findings],
-        "shift": round(shift.distance, 4) if shift and shift.beyond_chance else 0,
+        "shifts": [round(shifts.get(id(dataset), 0), 4) for dataset in overview.datasets],
+        "shifted": feature.shift and feature.shift[0].what,
         "columns": max((list(s["brief"]) for s in summaries if s), key=len),
         "axis": axis._asdict(),
         "shape": _shape(feature),
@@ -100,25 +95,33 @@ def _top_values(feature: Feature, overview: Overview) -> list[str]:
     return [] if values == [NOT_UTF8] else values
 
 
-def _summary(summary: Summary, bars: Bars | None, values: list[str]) -> dict[str, Any]:
+def _summary(path: Path, summary: Summary, bars: Bars | None, values: list[str]) -> dict[str, Any]:
     data: dict[str, Any] = {
         "brief": figures.brief(summary, compact=True),
-        "facts": list(figures.facts(summary).items()),
+        "facts": list(figures.facts(path, summary).items()),
+        "missing": _short(summary.missing_share),
     }
     if is_mostly_missing(summary):
         data["mostlyMissing"] = True
     if bars and not summary.named:
         estimated = bars.rebinned or summary.estimated
         data["histogram"] = {"shares": list(map(_short, bars.shares)), "estimated": estimated}
+        if bars.guessed:
+            data["histogram"]["guessed"] = bars.guessed
     if (numbers := summary.numbers) and numbers.min != numbers.max and not summary.named:
         # Without the extremes, this chart shows the bulk that outliers squash in the histogram.
         if points := _points(numbers.quantiles, ends=False):
             data["quantiles"] = {"points": points, "estimated": summary.estimated}
     elif values and summary.top is not None and summary.values:
         data["top"] = _top(summary, summary.top, values)
-    lengths = {title: _points(buckets, ends=True) for title, buckets in summary.lengths.items()}
+    names = figures.nouns(path, summary)
+    lengths = {
+        key if isinstance(key, str) else figures.length_title(names, key): _points(b, ends=True)
+        for key, b in summary.lengths.items()
+        if isinstance(key, str) or 0 <= key < len(summary.levels)
+    }
     data["lengths"] = {
-        title: {"points": points}
+        title.capitalize(): {"points": points}
         for title, points in lengths.items()
         if any(length != 1 for _, length in points)
     }

@@ -122,7 +122,7 @@ def _rows(
     feature: Feature, overview: Overview, widths: dict[str, int]
 ) -> Iterator[dict[str, Text]]:
     heading = {"feature": Text(printable(feature.name), "bold"), "type": Text(feature.type, "dim")}
-    axis, histograms = common_histograms(feature.summaries, _BUCKETS)
+    axis, histograms = common_histograms(feature.summaries, _BUCKETS, overview.wholes)
     cells = [
         _cells(summary, widths["values"]) | {"histogram": Text(_chart(summary, axis, bars), colour)}
         for summary, bars, colour in zip(feature.summaries, histograms, itertools.cycle(_SERIES))

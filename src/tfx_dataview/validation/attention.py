@@ -84,11 +84,13 @@ def _within_splits(feature: Feature, splits: _Splits) -> Iterator[Finding]:
         hits = [(hit, name) for name, summary in judged if (hit := check(summary))]
         # In a small split, a timestamp that repeats in a large one is unique by chance.
         if hits and (kind != "id-like" or check(max((s for _, s in judged), key=_size))):
-            score, text = max(hit for hit, _ in hits)
-            names = [name for hit, name in hits if hit[1] == text]
-            if len(names) < len(splits):
-                text += f" in {words.listed(names)}"
-            yield Finding(kind, feature.path, score, text)
+            names: dict[str, list[str]] = {}
+            for (_, text), name in sorted(hits, key=lambda each: -each[0][0]):
+                names.setdefault(text, []).append(name)
+            parts = [f"{text} in {words.listed(own)}" for text, own in names.items()]
+            is_alike = len(names) == 1 and len(hits) == len(splits)
+            text = next(iter(names)) if is_alike else words.listed(parts, "; ")
+            yield Finding(kind, feature.path, max(score for (score, _), _ in hits), text)
 
 
 def _size(summary: Summary) -> int:
@@ -130,7 +132,7 @@ def _constant(summary: Summary) -> tuple[float, str] | None:
 
 def _id_like(summary: Summary) -> tuple[float, str] | None:
     numbers, categories, values = summary.numbers, summary.categories, summary.values
-    if values < _ID_LEAST_VALUES:
+    if values < _ID_LEAST_VALUES or summary.is_timestamp:
         return None
     if categories and categories.top and not categories.invalid_utf8:
         share = min(1.0, categories.unique / values)

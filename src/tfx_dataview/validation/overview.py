@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
@@ -12,12 +13,19 @@ from tfx_dataview.validation.distances import Shift, shift
 from tfx_dataview.validation.reading import read_datasets
 from tfx_dataview.validation.summary import DataSet, Path, Summary
 
+_DOT = re.compile(r"\.(?![^\[]*\])")
+
 
 @dataclass(frozen=True)
 class Feature:
     path: Path
     summaries: list[Summary | None]  # One for each data set of the overview.
-    shift: tuple[Shift, DataSet] | None  # The split that is furthest from the baseline.
+    shifts: list[tuple[Shift, DataSet]]  # Of each other split, from the baseline.
+
+    @property
+    def shift(self) -> tuple[Shift, DataSet] | None:
+        """The split that is furthest from the baseline."""
+        return max(self.shifts, key=lambda p: (p[0].beyond_chance, p[0].distance), default=None)
 
     @property
     def name(self) -> str:
@@ -41,9 +49,14 @@ class Overview:
         """The data sets that should be alike. Slices are meant to differ."""
         return _splits(self.datasets)
 
+    @property
+    def wholes(self) -> int:
+        """How many of the data sets are no slices."""
+        return sum(not dataset.is_slice for dataset in self.datasets)
+
 
 def overview(statistics: DatasetFeatureStatisticsList) -> Overview:
-    datasets = read_datasets(_as_list(statistics))
+    datasets = read_datasets(as_list(statistics))
     datasets.sort(key=lambda d: (d.is_slice, not d.examples, d.name != "train"))
     return lined_up(datasets)
 
@@ -52,20 +65,19 @@ def lined_up(datasets: list[DataSet]) -> Overview:
     splits = _splits(datasets)
     paths = sorted({path for dataset in datasets for path in dataset.features}, key=_tree_order)
     features = [
-        Feature(path, [dataset.features.get(path) for dataset in datasets], _shift(path, splits))
+        Feature(path, [dataset.features.get(path) for dataset in datasets], _shifts(path, splits))
         for path in paths
     ]
     return Overview(datasets, [feature for feature in features if not _only_a_parent(feature)])
 
 
 def tree_steps(path: Path) -> Path:
-    """A view names a nested field with dots, in a single step."""
-    return tuple(
-        part for step in path for part in (step.split(".") if all(step.split(".")) else [step])
-    )
+    """A view names a nested field with dots, in a single step. A map's key may have dots too."""
+    split = ((step, _DOT.split(step)) for step in path)
+    return tuple(part for step, parts in split for part in (parts if all(parts) else [step]))
 
 
-def _as_list(statistics: DatasetFeatureStatisticsList) -> DatasetFeatureStatisticsList:
+def as_list(statistics: Any) -> DatasetFeatureStatisticsList:
     if isinstance(statistics, DatasetFeatureStatisticsList):
         return statistics
     # Facets has its own copy of the message, in another package, with the same field numbers.
@@ -81,15 +93,14 @@ def _splits(datasets: list[DataSet]) -> list[DataSet]:
     return [dataset for dataset in datasets if dataset.examples and not dataset.is_slice]
 
 
-def _shift(path: Path, splits: list[DataSet]) -> tuple[Shift, DataSet] | None:
+def _shifts(path: Path, splits: list[DataSet]) -> list[tuple[Shift, DataSet]]:
     if not splits or (baseline := splits[0].features.get(path)) is None:
-        return None
-    shifts = [
+        return []
+    return [
         (found, split)
         for split in splits[1:]
         if path in split.features and (found := shift(baseline, split.features[path]))
     ]
-    return max(shifts, key=lambda pair: (pair[0].beyond_chance, pair[0].distance), default=None)
 
 
 def _only_a_parent(feature: Feature) -> bool:

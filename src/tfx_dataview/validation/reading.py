@@ -171,16 +171,16 @@ def _added_up(counts: Iterable[tuple[str, float]]) -> dict[str, float]:
     return dict(Counter(totals).most_common())
 
 
-def _lengths(feature: Any, common: Any) -> dict[str, list[Bucket]]:
+def _lengths(feature: Any, common: Any) -> dict[int | str, list[Bucket]]:
     # Of nested lists, this histogram counts the innermost values.
-    outer = "Values in an example" if common.presence_and_valency_stats else "List length"
-    lengths = {
+    outer = "values per example" if common.presence_and_valency_stats else 0
+    lengths: dict[int | str, list[Bucket]] = {
         outer: _buckets(common.num_values_histogram),
-        "Steps": _buckets(common.feature_list_length_histogram),
+        "steps per example": _buckets(common.feature_list_length_histogram),
     }
     for custom in feature.custom_stats:
         if inner := _INNER_LENGTHS.fullmatch(custom.name):
-            lengths[f"List length, level {inner[1]}"] = _buckets(custom.histogram)
+            lengths[int(inner[1]) - 1] = _buckets(custom.histogram)
     return {title: buckets for title, buckets in lengths.items() if buckets}
 
 

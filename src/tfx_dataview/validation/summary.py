@@ -63,7 +63,7 @@ class Summary:
     levels: list[Level]
     numbers: Numbers | None
     categories: Categories | None
-    lengths: dict[str, list[Bucket]]  # Quantiles of list lengths, by title.
+    lengths: dict[int | str, list[Bucket]]  # Quantiles of list lengths, by level or by title.
     extras: dict[str, float | str]  # Weighted figures and custom statistics.
     estimated: bool  # The median and histograms, or `unique` and the top values.
     named: dict[str, float] | None = None  # Of an enum or a bool: counts, the greatest first.

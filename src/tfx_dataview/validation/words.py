@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import datetime
 import math
+import unicodedata
 
 from tfx_dataview.escaping import printable
 from tfx_dataview.statistics.custom_stats import NOT_UTF8
 from tfx_dataview.validation.summary import Summary
 
 _LONGEST_LABEL = 120
+_LEFT_TO_RIGHT = "\u200e"
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -61,12 +63,18 @@ def label(value: str) -> str:
     if value == NOT_UTF8:
         return "(not UTF-8)"
     text = printable(value[:_LONGEST_LABEL]) + ("…" if len(value) > _LONGEST_LABEL else "")
-    return text if text and text == text.strip() else f'"{text}"'
+    text = text if text and text == text.strip() else f'"{text}"'
+    # Else a share that follows Hebrew or Arabic would be drawn to its left, beside another value.
+    return text + _LEFT_TO_RIGHT if not text.isascii() and _runs_leftwards(text) else text
+
+
+def _runs_leftwards(text: str) -> bool:
+    return any(unicodedata.bidirectional(character) in ("R", "AL", "AN") for character in text)
 
 
 def estimate_mark(summary: Summary) -> str:
     return "≈" if summary.estimated else ""
 
 
-def listed(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+def listed(names: list[str], between: str = ", ") -> str:
+    return between.join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

@@ -1,8 +1,5 @@
 // One feature's row and its opened detail. `shown` lists the chosen data sets: {index, name, colour}.
 
-const dot = (dataset) =>
-  element("span", { class: "dot", style: painted(dataset), title: dataset.name });
-
 // The chosen data sets for which `pick` finds something, merged with what it found.
 function seriesOf(feature, shown, pick) {
   return shown.flatMap((dataset) => {
@@ -26,7 +23,7 @@ function briefTable(feature, shown) {
     return element("tr", {}, element("td", {}, data.datasets.length > 1 ? dot(dataset) : null), cells);
   });
   const head = feature.columns.map((column) => cell("th", column, column));
-  return element("table", { class: "brief" }, element("tr", {}, element("td", {}), head), rows);
+  return element("table", { class: feature.dates ? "brief dates" : "brief" }, element("tr", {}, element("td", {}), head), rows);
 }
 
 function mainCharts(feature, shown, options) {
@@ -51,6 +48,19 @@ function quantileCharts(feature, shown, options) {
   });
 }
 
+// The chart of what shifted between the splits: values, list lengths or the missing share.
+function shiftChart(feature, shown, options) {
+  if (feature.shifted === "missing share") {
+    const series = seriesOf(feature, shown, (summary) =>
+      ({ shares: [summary.missing, 1 - summary.missing], counts: [] }));
+    return topValues(["missing", "present"], series, options);
+  }
+  const charts = feature.shifted === "list length"
+    ? quantileCharts(feature, shown, options).filter(([title]) => title !== "Quantiles")
+    : mainCharts(feature, shown, options);
+  return charts[0]?.[3];
+}
+
 function factsTable(feature, shown) {
   const columns = shown.map((dataset) => new Map(feature.summaries[dataset.index]?.facts ?? []));
   const labels = new Set(columns.flatMap((facts) => [...facts.keys()]));
@@ -68,7 +78,7 @@ function detail(feature, shown, log) {
   const figures = charts.map(([title, note, series, chart]) => {
     const notes = [note, log && "log scale", series.some((one) => one.estimated) && "≈ estimated"];
     const caption = element("figcaption", {}, title, element("span", {}, notes.filter(Boolean).join(", ")));
-    return element("figure", {}, caption, chart);
+    return addReadout(element("figure", {}, caption, chart));
   });
   return element("div", { class: "detail" },
     factsTable(feature, shown), element("div", { class: "charts" }, figures));

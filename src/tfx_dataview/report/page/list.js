@@ -1,14 +1,9 @@
-// The list of features: search, sorting, the tree, the choice of data sets, and keys.
+// The list of features: search, sorting, the tree, and keys.
 
-const data = JSON.parse(document.getElementById("data").textContent);
-const [list, search, sort, log, legend, theme] =
-  ["features", "search", "sort", "log", "legend", "theme"].map((id) => document.getElementById(id));
-const COLOURS = 8;
-const SHOWN_AT_FIRST = 5;
+const [list, search, sort, log, theme, tools] =
+  ["features", "search", "sort", "log", "theme", "toolbar"].map((id) => document.getElementById(id));
 const DRAWN_AT_ONCE = 40;
 
-const datasets = data.datasets.map((dataset, index) => ({ ...dataset, index, colour: null }));
-const shownDatasets = () => datasets.filter((dataset) => dataset.colour !== null);
 const collapsed = new Set();
 const groups = new Map();
 const featureOf = new Map();
@@ -39,9 +34,9 @@ function redraw() {
 // The largest shifts get their chart at the top of the page, since a distance shows no direction.
 function drawShifts() {
   for (const link of document.querySelectorAll("[data-kind=shifted] > ul .link")) {
-    const charts = mainCharts(data.features[link.dataset.feature], shownDatasets(), { log: log.checked });
+    const chart = shiftChart(data.features[link.dataset.feature], shownDatasets(), { log: log.checked });
     link.parentNode.querySelector(".preview")?.remove();
-    link.parentNode.append(element("div", { class: "preview" }, charts[0]?.[3]));
+    link.parentNode.append(element("div", { class: "preview" }, chart));
   }
 }
 
@@ -108,11 +103,18 @@ function treeNodes(features) {
   return nodes;
 }
 
+// By the greatest figure among the data sets that are shown.
+function byShown(figure) {
+  const shown = shownDatasets();
+  const most = (feature) => Math.max(...shown.map(({ index }) => figure(feature, index)));
+  return (a, b) => most(b) - most(a);
+}
+
 const ORDERS = {
-  attention: (a, b) => a.attention - b.attention,
-  missing: (a, b) => b.missing - a.missing,
-  shift: (a, b) => b.shift - a.shift,
-  type: (a, b) => a.type.localeCompare(b.type),
+  attention: () => (a, b) => a.attention - b.attention,
+  missing: () => byShown((feature, index) => feature.summaries[index]?.missing ?? 1),
+  shift: () => byShown((feature, index) => feature.shifts[index]),
+  type: () => (a, b) => a.type.localeCompare(b.type),
 };
 
 function arrange() {
@@ -120,7 +122,7 @@ function arrange() {
   const found = data.features.filter((feature) => terms.every((term) => feature.words.includes(term)));
   const nodes = sort.value === "tree"
     ? treeNodes(found)
-    : found.sort(ORDERS[sort.value]).map((feature) => placed(feature, feature.name, 0));
+    : found.sort(ORDERS[sort.value]()).map((feature) => placed(feature, feature.name, 0));
   list.replaceChildren();
   for (const node of nodes) list.append(node);
   list.hidden = !found.length;
@@ -149,42 +151,20 @@ function reveal(feature) {
   }
   setOpen(feature, true);
   feature.button.focus({ preventScroll: true });
-  scrollToTop(feature.node, document.getElementById("toolbar").offsetHeight);
+  scrollToTop(feature.node, covered());
 }
 
-function choose(dataset, chosen) {
-  dataset.colour = null;
-  if (!chosen) return;
-  const used = new Set(datasets.map((other) => other.colour));
-  dataset.colour = [dataset.index % COLOURS, ...Array(COLOURS).keys()].find((colour) => !used.has(colour));
-}
+const covered = () => (getComputedStyle(tools).position === "sticky" ? tools.offsetHeight : 0);
 
-function updateLegend() {
-  const count = shownDatasets().length;
-  for (const dataset of datasets) {
-    dataset.box.checked = dataset.colour !== null;
-    dataset.box.disabled = !dataset.box.checked && count === COLOURS;
-    dataset.box.style.setProperty("--series", `var(--series-${dataset.colour ?? 0})`);
-  }
-}
-
-function buildLegend() {
-  for (const dataset of datasets) {
-    dataset.box = element("input", { type: "checkbox" });
-    dataset.box.addEventListener("change", () => {
-      choose(dataset, dataset.box.checked || shownDatasets().length === 1);
-      updateLegend();
-      redraw();
-    });
-    legend.append(element("label", { class: "control", title: dataset.name },
-      dataset.box, element("b", {}, dataset.name),
-      element("span", { class: "muted" }, dataset.examples.toLocaleString("en-US"))));
-  }
-  // The splits, and then the largest slices.
-  const ranked = datasets.toSorted((a, b) => a.isSlice - b.isSlice || (a.isSlice && b.examples - a.examples));
-  ranked.slice(0, SHOWN_AT_FIRST).forEach((dataset) => choose(dataset, true));
-  legend.hidden = datasets.length < 2;
-  updateLegend();
+// A browser takes what lies under the toolbar to be in view.
+function keepInView({ target }) {
+  if (!target.matches(":focus-visible")) return;
+  const feature = featureOf.get(target.closest(".feature"));
+  if (feature) draw(feature);
+  const node = target.closest(".row") ?? target;
+  const { top, bottom } = node.getBoundingClientRect();
+  if (top < covered()) scrollToTop(node, covered());
+  else if (bottom > innerHeight) scrollBy(0, Math.min(bottom - innerHeight, top - covered()));
 }
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -193,14 +173,17 @@ const labelTheme = () => { theme.textContent = isDark() ? "Light" : "Dark"; };
 
 function moveFocus(step) {
   const buttons = [...list.querySelectorAll("button")];
-  const next = buttons.indexOf(document.activeElement) + step;
-  (next < 0 ? search : buttons[next])?.focus();
+  const active = featureOf.get(document.activeElement.closest(".feature"))?.button ?? document.activeElement;
+  const next = buttons.indexOf(active) + step;
+  if (next < 0) search.focus();
+  else buttons[next]?.focus({ preventScroll: true });
 }
 
 function actionFor({ key, target }) {
   if (target === search) {
     const clear = () => { search.value = ""; rearrange(); };
-    return { Escape: clear, ArrowDown: () => moveFocus(1), Enter: () => moveFocus(1) }[key];
+    const firstMatch = () => list.querySelector(".name")?.focus({ preventScroll: true });
+    return { Escape: clear, ArrowDown: () => moveFocus(1), Enter: firstMatch }[key];
   }
   if (target === sort) return null;
   const arrows = list.contains(target) ? { arrowdown: () => moveFocus(1), arrowup: () => moveFocus(-1) } : {};
@@ -223,8 +206,11 @@ theme.addEventListener("click", () => {
   labelTheme();
 });
 document.getElementById("attention").addEventListener("click", ({ target }) => {
-  if (target.dataset.feature) reveal(data.features[target.dataset.feature]);
+  // All of a finding is its link, but for a chart that has figures to give.
+  const link = !target.closest("figure") && target.closest("li, [data-change]")?.querySelector(".link");
+  if (link && (target === link || !String(getSelection()))) reveal(data.features[link.dataset.feature]);
 });
+list.addEventListener("focusin", keepInView);
 addEventListener("keydown", (event) => {
   const action = !(event.ctrlKey || event.metaKey || event.altKey || event.isComposing) && actionFor(event);
   if (!action) return;
@@ -234,7 +220,11 @@ addEventListener("keydown", (event) => {
 addEventListener("beforeprint", () => data.features.forEach(draw));
 
 data.features.forEach(prepare);
-buildLegend();
+buildLegend(() => {
+  if (sort.value === "missing" || sort.value === "shift") arrange();
+  redraw();
+});
+document.querySelectorAll("#attention figure").forEach(addReadout);
 labelTheme();
 arrange();
 drawShifts();
