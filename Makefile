@@ -26,7 +26,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS := statistics_speed statistics_scaling statistics_component proto_tables proto_decoding \
+BENCHMARKS := statistics_speed statistics_scaling statistics_shapes statistics_component proto_tables proto_decoding \
 	example_decoding reading bucket_reading startup
 
 bench: $(VENV)/.dev

@@ -1,4 +1,4 @@
-"""Protos to typed Arrow tables, beside ptars, pybufarrow and chdb; and memory at ten times the data.
+"""Protos to typed Arrow tables, beside ptars, pybufarrow and chdb; and at ten times the data.
 
 python benchmarks/proto_tables.py [days] [sparse] [texts] [scaling]
 

@@ -42,7 +42,7 @@ def _long_strings(random: np.random.Generator) -> Iterator[dict]:
 def _ids(random: np.random.Generator, millions: int) -> Iterator[bytes]:
     """A string id and an integer id, which never repeat but for one string in a thousand."""
     # Protobuf would take minutes over ten million, so one record's bytes are overwritten.
-    template = _example({"id": b"x" * 16, "number": 2**62})
+    template = example_of({"id": b"x" * 16, "number": 2**62})
     text, varint = template.index(b"x" * 16), template.index(b"\x80" * 8)
     digits = np.frombuffer(b"0123456789abcdef", np.uint8)
     for _ in range(millions):
@@ -53,13 +53,14 @@ def _ids(random: np.random.Generator, millions: int) -> Iterator[bytes]:
         yield from map(bytes, records)
 
 
-def _example(row: dict) -> bytes:
+def example_of(row: dict) -> bytes:
     from tensorflow.core.example.example_pb2 import Example
 
     example = Example()
     for name, value in row.items():
-        kind = {bytes: "bytes_list", float: "float_list", int: "int64_list"}[type(value)]
-        getattr(example.features.feature[name], kind).value.append(value)
+        values = value if isinstance(value, list) else [value]
+        kind = {bytes: "bytes_list", float: "float_list", int: "int64_list"}[type(values[0])]
+        getattr(example.features.feature[name], kind).value.extend(values)
     return example.SerializeToString()
 
 
@@ -69,8 +70,8 @@ def _write(name: str) -> None:
     partial = DATA / f".{name}-{os.getpid()}"
     random = np.random.default_rng(0)
     records = {
-        "wide": map(_example, _wide(random)),
-        "long-strings": map(_example, _long_strings(random)),
+        "wide": map(example_of, _wide(random)),
+        "long-strings": map(example_of, _long_strings(random)),
         "ids": _ids(random, 1),
         "ids-x10": _ids(random, 10),
     }[name]

@@ -6,6 +6,7 @@ On pyarrow 10 so do methods such as `Array.take`, hence the calls of `pyarrow.co
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,6 +40,13 @@ def bitmap(mask: np.ndarray) -> pa.Buffer:
 def from_bytes(values: Sequence[bytes]) -> pa.Array:
     """Return a large binary array."""
     return binary_array(np.cumsum([0, *map(len, values)], dtype=np.int64), b"".join(values))
+
+
+def to_bytes(array: pa.Array) -> list[bytes]:
+    """Return the values of a binary array with no nulls, several times as fast as `to_pylist`."""
+    offsets = offsets_of(array)
+    block = bytes_of(array)[offsets[0] : offsets[-1]].tobytes()
+    return [block[a:b] for a, b in itertools.pairwise((offsets - offsets[0]).tolist())]
 
 
 def binary_array(offsets: np.ndarray, data: bytes | np.ndarray | pa.Buffer) -> pa.Array:

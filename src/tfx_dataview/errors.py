@@ -42,6 +42,10 @@ class RecordError(DataViewError):
         return f"{self.path}, record {self.index}: {self.reason}"
 
 
+class FeatureTypeError(RecordError, ArgumentError):
+    """A feature has another type in this record than in an earlier one. It is never skipped."""
+
+
 class UndecodableError(DataViewError, ValueError):
     """A decoder refuses a batch. It is tried again in halves, to find the record to blame."""
 

@@ -109,15 +109,19 @@ def fuzz_examples(seed):
         wanted = [(name.encode(), rng.random() < 0.5) for name in names]
         others = (rng.random() < 0.8, rng.random() < 0.8)
         gaps = rng.choice([3, 10**6, 10**6, 10**6])
+        how = form == "ranking", wanted, others, gaps, rng.random() < 0.5
         try:
-            features, items = examples.decode(*batch, form == "ranking", wanted, others, gaps)
+            features, items = examples.decode(*batch, *how)
         except (examples.UnusualEncoding, examples.TooManyGaps):
             assert not (is_sound and not writer.oddness and gaps > 3)
             outcomes["examples", False] += 1
             continue
         outcomes["examples", True] += 1
         check_lists(items)
-        for *_, kinds, slots, steps, lists, values in features:
+        for *_, skips, kinds, slots, steps, lists, values in features:
+            if skips is not None:
+                count = steps[0] if steps else slots
+                assert skips.size == 4 * count and (np.diff(np.frombuffer(skips, "i4")) >= 0).all()
             assert steps is None or check_lists(steps) == slots
             if values is not None:
                 count, buffers = values

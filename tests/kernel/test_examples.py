@@ -47,7 +47,7 @@ def by_kernel(records, form="sequence"):
     # Neighbours on both sides show a read outside the batch.
     batch = RawBatch.of([example({"before": 1}), *records, example({"after": 1})])
     try:
-        context, nested, _ = decode_features(batch.slice(1, len(batch) - 1), form == "ranking")
+        context, nested, *_ = decode_features(batch.slice(1, len(batch) - 1), form == "ranking")
     except (UnusualEncoding, UndecodableError):
         return None
     return [{name: described(each) for name, each in group.items()} for group in (context, nested)]

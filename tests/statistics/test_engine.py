@@ -61,9 +61,9 @@ def test_the_batches_of_one_gzip_file_are_shared_out(large, tmp_path):
     source, threads = source_of(tmp_path), set()
 
     class Watched(type(source.decoder)):
-        def __call__(self, raw):
+        def scattered(self, raw):
             threads.add(threading.current_thread())
-            return source.decoder(raw)
+            return source.decoder.scattered(raw)
 
     shared = compute_statistics(Source(source.paths, Watched()), StatisticsOptions(workers=2))
     assert len(threads) == 2

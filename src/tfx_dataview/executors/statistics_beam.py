@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import zlib
 from collections.abc import Iterable, Iterator
 
@@ -15,8 +16,10 @@ from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.engine import accumulate, describe
 from tfx_dataview.statistics.options import StatisticsOptions
+from tfx_dataview.statistics.workers import naming_the_record
 
 _SHARD_BYTES = 128 << 20
+_FILES_AT_ONCE = 128
 # Accumulators merge in this many groups first, so that no one worker has to merge them all.
 _GROUPS = 32
 
@@ -42,9 +45,9 @@ class ComputeStatistics(beam.PTransform):
             | "Split" >> beam.FlatMap(job.split)
             | "Spread" >> beam.Reshuffle()
             | "Accumulate" >> beam.Map(job.accumulate)
-            | "MergeGroups" >> beam.CombinePerKey(_Merge(job.options))
+            | "MergeGroups" >> beam.CombinePerKey(_Merge(job))
             | "DropGroups" >> beam.Values()
-            | "Merge" >> beam.CombineGlobally(_Merge(job.options)).without_defaults()
+            | "Merge" >> beam.CombineGlobally(_Merge(job)).without_defaults()
             | "Describe" >> beam.Map(job.describe)
         )
 
@@ -58,18 +61,24 @@ class _Job:
     shard_bytes: int
 
     def files(self) -> list[list[str]]:
-        """A file for each worker, unless a record limit needs one reader to take them in order."""
+        """Files for each worker, unless a record limit needs one reader to take them in order."""
         paths = list(self.source.paths)
-        is_whole = self.options.max_records is not None or not paths
-        return [paths] if is_whole else [[path] for path in paths]
+        if self.options.max_records is not None or not paths:
+            return [paths]
+        return [paths[at : at + _FILES_AT_ONCE] for at in range(0, len(paths), _FILES_AT_ONCE)]
 
     def split(self, paths: list[str]) -> Iterator[list[Shard]]:
-        if len(paths) != 1 or self.options.max_records is not None:
-            yield [Shard(path) for path in paths]
-            return
-        parts = round(file_size(paths[0]) / self.shard_bytes)
-        for shard in dataclasses.replace(self.source, paths=paths).shards(parts):
-            yield [shard]
+        """Cut up the large files. The small ones stay together, as each task has a fixed cost."""
+        together = []
+        for path in paths:
+            size = 0 if self.options.max_records is not None else file_size(path)
+            if size * _FILES_AT_ONCE <= self.shard_bytes:
+                together.append(Shard(path))
+                continue
+            file = dataclasses.replace(self.source, paths=[path])
+            yield from ([shard] for shard in file.shards(round(size / self.shard_bytes)))
+        if together or not paths:
+            yield together
 
     def accumulate(self, shards: list[Shard]) -> tuple[int, Accumulator]:
         group = zlib.crc32(repr(shards).encode()) % _GROUPS
@@ -81,21 +90,19 @@ class _Job:
 
 
 class _Merge(beam.CombineFn):
-    def __init__(self, options: StatisticsOptions) -> None:
+    def __init__(self, job: _Job) -> None:
         super().__init__()
-        self._options = options
+        self._job = job
 
     def create_accumulator(self) -> Accumulator:
-        return Accumulator(self._options)
+        return Accumulator(self._job.options)
 
     def add_input(self, total: Accumulator, part: Accumulator) -> Accumulator:
-        return total.merge(part)
+        with naming_the_record(self._job.source):
+            return total.merge(part)
 
     def merge_accumulators(self, parts: Iterable[Accumulator]) -> Accumulator:
-        total = self.create_accumulator()
-        for part in parts:
-            total.merge(part)
-        return total
+        return functools.reduce(self.add_input, parts, self.create_accumulator())
 
     def extract_output(self, total: Accumulator) -> Accumulator:
         return total

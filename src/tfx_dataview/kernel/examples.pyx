@@ -53,6 +53,7 @@ cdef struct Feature:
     size_t next_slot  # After the last slot that named the feature, with a kind or without.
     Lists steps  # Of a feature list.
     Lists lists
+    Block skips  # If it is scattered: for each of its slots, how many were left out before it.
     Block values  # Numbers, or the offsets of strings.
     Block text
     size_t text_size
@@ -64,19 +65,24 @@ cdef struct Batch:
     Block index  # A hash table of names, which holds the number of each feature, plus 1.
     size_t places
     bint wants_others[2]
+    bint is_ranking
+    bint scatters
     Lists items
     int64_t gaps_left
     int64_t budget
     bint is_out_of_memory
 
 
-def decode(data, offsets, bint is_ranking, wanted, wants_others, int64_t max_gaps):
+def decode(
+    data, offsets, bint is_ranking, wanted, wants_others, int64_t max_gaps, bint scatters=False
+):
     cdef Borrowed records = Borrowed(data), bounds = Borrowed(offsets), name
     cdef _Decoding decoding = _Decoding()
     cdef Batch* batch = &decoding.batch
     cdef Span record, rest = bounds.span
     cdef size_t row = 0, rows = len(offsets) - 1
     batch.gaps_left, batch.budget = max_gaps, INT64_MAX
+    batch.is_ranking, batch.scatters = is_ranking, scatters
     batch.wants_others = [True, True]
     names = [(Borrowed(text), is_nested) for text, is_nested in wanted]
     for name, is_nested in names:
@@ -105,6 +111,7 @@ cdef class _Decoding:
             feature = _feature(&self.batch, number)
             _free(&feature.steps)
             _free(&feature.lists)
+            free(feature.skips.data)
             free(feature.values.data)
             free(feature.text.data)
         _free(&self.batch.items)
@@ -126,15 +133,19 @@ cdef class _Decoding:
             if not feature.next_slot:
                 continue
             name = (<const char*>feature.name.at)[:size_of(feature.name)]
-            steps = lists = values = None
-            slots = self.batch.items.total if feature.is_nested else rows
-            if feature.is_wanted and feature.is_nested and not is_ranking:
-                steps, slots = self.lists(&feature.steps, rows), feature.steps.total
+            steps = lists = values = skips = None
+            has_steps = feature.is_nested and not is_ranking
+            slots = self.batch.items.total if feature.is_nested and is_ranking else rows
+            if self.batch.scatters:
+                slots = feature.steps.slots if has_steps else feature.lists.slots
+            if feature.skips.size:
+                skips = hand_over(&feature.skips, 4 * slots)
+            if feature.is_wanted and has_steps:
+                steps, slots = self.lists(&feature.steps, slots), feature.steps.total
             if feature.is_wanted and feature.kinds in (BYTES, FLOATS, INTS):
                 lists, values = self.lists(&feature.lists, slots), self.values(feature)
-            found.append(
-                (name, feature.is_nested, feature.is_wanted, feature.kinds, slots, steps, lists, values)
-            )
+            flags = feature.is_nested, feature.is_wanted
+            found.append((name, *flags, skips, feature.kinds, slots, steps, lists, values))
         return found, self.lists(&self.batch.items, rows) if is_ranking else None
 
     cdef lists(self, Lists* lists, size_t slots):
@@ -230,7 +241,8 @@ cdef bint _feature_lists(Batch* batch, Span entries, size_t row) noexcept nogil:
             if not (_field(&steps, FIELD_1, &value) and _values(batch, feature, value, slot)):
                 return False
             slot += 1
-        if feature.is_wanted and not _add_list(batch, &feature.steps, row, slot - feature.steps.total):
+        slot -= feature.steps.total
+        if feature.is_wanted and not _add_outermost(batch, feature, &feature.steps, row, slot):
             return False
     return True
 
@@ -277,7 +289,12 @@ cdef inline bint _values(Batch* batch, Feature* feature, Span message, size_t sl
             return False
         if not _add_run(batch, feature, kind, run, &count):
             return False
-    return not feature.is_wanted or _add_list(batch, &feature.lists, slot, count - feature.lists.total)
+    if not feature.is_wanted:
+        return True
+    count -= feature.lists.total
+    if feature.is_nested and not batch.is_ranking:
+        return _add_list(batch, &feature.lists, slot, count)
+    return _add_outermost(batch, feature, &feature.lists, slot, count)
 
 
 # Columns
@@ -312,6 +329,19 @@ cdef inline bint _add_run(
         write_span(&feature.text, feature.text_size - size_of(run), run, budget)
         and write_fixed(&feature.values, count[0], 8, feature.text_size, budget),
     )
+
+
+cdef inline bint _add_outermost(
+    Batch* batch, Feature* feature, Lists* lists, size_t slot, size_t length
+) noexcept nogil:
+    """Add the list of a record, or of an item. A scattered feature keeps no gap before it."""
+    if batch.scatters and slot != lists.slots:
+        if not _stored(
+            batch, write_fixed(&feature.skips, lists.slots, 4, slot - lists.slots, &batch.budget)
+        ):
+            return False
+        slot = lists.slots
+    return _add_list(batch, lists, slot, length)
 
 
 cdef inline bint _add_list(Batch* batch, Lists* lists, size_t slot, size_t length) noexcept nogil:

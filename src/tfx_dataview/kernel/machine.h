@@ -1,8 +1,9 @@
-/* What Cython has no words for: byte order, bit counts, and the processor's CRC-32C. */
+/* What Cython has no words for: byte order, bit counts, huge pages, and the processor's CRC-32C. */
 
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "tfx-dataview needs a little-endian processor, as TensorFlow's wheels do."
@@ -14,6 +15,14 @@
 
 #define dv_rarely(condition) __builtin_expect(!!(condition), 0)
 #define dv_low_zeros(word) __builtin_ctzll(word)
+
+/* Fresh pages cost more than parsing long strings does, so large blocks ask for huge ones. */
+static inline void dv_advise(uint8_t *data, size_t size) {
+#ifdef MADV_HUGEPAGE
+  size_t before = (uintptr_t)data % 4096;
+  if (size >= 4 << 20) madvise(data - before, before + size, MADV_HUGEPAGE);
+#endif
+}
 
 static uint32_t dv_crc_table[256];
 static int dv_has_crc_instruction;

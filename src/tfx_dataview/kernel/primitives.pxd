@@ -12,6 +12,7 @@ from libc.string cimport memcmp, memcpy, memset
 cdef extern from "machine.h" nogil:
     bint rarely "dv_rarely"(bint condition)
     int low_zeros "dv_low_zeros"(uint64_t word)
+    void dv_advise(uint8_t* data, size_t size)
 
 
 cdef extern from *:
@@ -183,15 +184,18 @@ cdef inline bint write_span(Block* block, size_t start, Span span, int64_t* budg
 cdef inline bint _grow(Block* block, size_t size, int64_t* budget) noexcept nogil:
     # Zeroed just ahead of the writes, so that what is never used is never touched.
     cdef uint8_t* data
+    cdef size_t capacity
     size += min(size, <size_t>2048) + 16
     budget[0] -= size - block.size
     if budget[0] < 0:
         return False
     if size > block.capacity:
-        data = <uint8_t*>realloc(block.data, 2 * size)
+        capacity = 2 * size if size < 1 << 20 else max(2 * size, <size_t>20 << 20)
+        data = <uint8_t*>realloc(block.data, capacity)
         if data == NULL:
             return False
-        block.data, block.capacity = data, 2 * size
+        block.data, block.capacity = data, capacity
+        dv_advise(data, capacity)
     memset(block.data + block.size, 0, size - block.size)
     block.size = size
     return True

@@ -6,8 +6,8 @@ not pickle, differ between protobuf versions, and in protobuf 3 cannot hold edit
 
 from __future__ import annotations
 
-import functools
 import difflib
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

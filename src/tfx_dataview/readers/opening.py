@@ -20,7 +20,7 @@ from tfx_dataview.protos.descriptors import (
 from tfx_dataview.protos.flat import FlatDecoder
 from tfx_dataview.protos.typed import Selection, TypedDecoder
 from tfx_dataview.readers import artifacts
-from tfx_dataview.records.columns import leaves
+from tfx_dataview.records.columns import leaves, spellings
 from tfx_dataview.records.containers.choosing import (
     ContainerName,
     check_container,
@@ -69,8 +69,7 @@ def open_source(
                 "record column or split. Leave that out."
             )
         return _table([TABLE_PATH], InMemory(as_table(source)), names, on_damage)
-    # An iterator can be read only once.
-    given: Any = list(source) if isinstance(source, Iterator) else source
+    given = replayable(source)
     if examples := _artifacts(given):
         split = _split(examples, split)
         paths = artifacts.table_files(examples, split) or artifacts.split_files(examples, split)
@@ -87,6 +86,13 @@ def open_source(
         return _table(paths, ParquetRows(names), names, on_damage)
     files = Source(paths, on_damage=on_damage, container=chosen)
     return _decoded(files, decoder, record_type, names)
+
+
+def replayable(source: SourceLike) -> Any:
+    """Return `source` in a form that can be read again, which an iterator or a stream cannot."""
+    if is_table(source):
+        return as_table(source)
+    return list(source) if isinstance(source, Iterator) else source
 
 
 def examples_source(examples: Sequence[Artifact], split: str) -> Source:
@@ -168,7 +174,7 @@ def require_columns(source: Source, names: list[str] | None) -> None:
     unseen, has_records = set(names), False
     for batch, _ in source.batches(losses=[]):
         has_records = True
-        unseen -= {name for path, _ in leaves(batch) for name in (*path, ".".join(path))}
+        unseen -= {name for path, _ in leaves(batch) for name in (path[0], *spellings(path))}
         if not unseen:
             return
     if has_records:

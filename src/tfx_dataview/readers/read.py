@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from tfx_dataview.readers.opening import (
     SourceLike,
     column_names,
     open_source,
+    replayable,
     require_columns,
     typed_decoder,
 )
@@ -36,7 +37,7 @@ from tfx_dataview.readers.tables.uniform import FixedSchema, UniformSchema
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.records.batches import BATCH_RECORDS
 from tfx_dataview.records.containers.choosing import ContainerName
-from tfx_dataview.records.examples.decoder import RecordType
+from tfx_dataview.records.examples.decoder import RecordType, counting_items
 from tfx_dataview.records.origins import WithOrigin
 from tfx_dataview.records.source import OnDamage, Source
 from tfx_dataview.records.tables import TableDecoder
@@ -103,23 +104,27 @@ def read(
         DecoderError: The first records are not of the decoder's type, or they need a decoder.
         ArgumentError: An argument cannot be used.
     """
-    names = column_names(columns)
     binary = column_names(bytes_features, "bytes_features") or []
-    selection = {"columns": names, "rows": rows, "max_depth": max_depth, "bytes_features": binary}
-    typed = typed_decoder(decoder, descriptor_set, message_type, proto_path, **selection)
-    opened = open_source(
-        source,
-        typed or decoder,
-        split=split,
-        record_type=record_type,
-        columns=names,
-        on_damage=on_damage,
-        container=container,
-        record_column=record_column,
-    )
-    if binary and isinstance(opened.decoder, TableDecoder):
-        raise ArgumentError("A table's columns keep their own types. Leave out bytes_features.")
-    return Records(opened, names, binary, with_origin)
+    given = replayable(source)
+
+    def with_columns(names: list[str] | None) -> Records:
+        chosen = {"columns": names, "rows": rows, "max_depth": max_depth, "bytes_features": binary}
+        typed = typed_decoder(decoder, descriptor_set, message_type, proto_path, **chosen)
+        opened = open_source(
+            given,
+            typed or decoder,
+            split=split,
+            record_type=record_type,
+            columns=names,
+            on_damage=on_damage,
+            container=container,
+            record_column=record_column,
+        )
+        if binary and isinstance(opened.decoder, TableDecoder):
+            raise ArgumentError("A table's columns keep their own types. Leave out bytes_features.")
+        return Records(opened, names, binary, with_origin, with_columns if names else None)
+
+    return with_columns(column_names(columns))
 
 
 class Records:
@@ -131,9 +136,13 @@ class Records:
         columns: list[str] | None = None,
         bytes_features: Sequence[str] = (),
         with_origin: bool = False,
+        reopen: Callable[[list[str]], Records] | None = None,
     ) -> None:
         self._source = source
-        self._rows = WithOrigin.around(source) if with_origin else source
+        self._rows = counting_items(source)
+        if with_origin:
+            self._rows = WithOrigin.around(self._rows)
+        self._reopen = reopen  # Gives the same records with other columns.
         self._bytes_features = bytes_features
         # Its batches need no pass to find their schema, and no conforming.
         self._is_fixed = isinstance(source.decoder, TypedDecoder | TableDecoder)
@@ -141,6 +150,9 @@ class Records:
         self._columns = columns
         self._scanned: tuple[UniformSchema, list[RecordError]] | None = None
         self._inferred: ViewDecoder | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_reopen": None}
 
     def __repr__(self) -> str:
         first, *others = self._source.paths
@@ -220,8 +232,21 @@ class Records:
     def statistics(self, options: StatisticsOptions | None = None) -> DatasetFeatureStatisticsList:
         """Return the statistics of all records, in TFDV's format."""
         from tfx_dataview.statistics.engine import compute_statistics
+        from tfx_dataview.statistics.options import StatisticsOptions
 
         require_columns(self._source, self._columns)
+        options = StatisticsOptions.of(options)
+        if self._columns and self._reopen:
+            # The features that slice and weigh need not be among those to describe.
+            origin = self._rows.decoder.fields if isinstance(self._rows.decoder, WithOrigin) else ()
+            own = [*self._columns, *(field.name for field in origin)]
+            needed = (n for o, n in options.named_features() if o in ("slice_by", "weight_feature"))
+            if more := [name for name in dict.fromkeys(needed) if name not in own]:
+                allowlist = options.feature_allowlist or own
+                wider = self._reopen([*self._columns, *more])._described()
+                return compute_statistics(
+                    wider, dataclasses.replace(options, feature_allowlist=allowlist)
+                )
         return compute_statistics(self._described(), options)
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
@@ -231,7 +256,7 @@ class Records:
 
     def _described(self) -> Source:
         """Return the records in the columns that statistics describe."""
-        source = describable(self._source)
+        source = describable(counting_items(self._source))
         if self._typed:
             source = source.with_decoder(DescribedDecoder(self._typed.selection.plan()))
         origin = self._rows.decoder
@@ -290,7 +315,7 @@ class Records:
                 "A table has no serialized records to make tensors of. Give to_numpy() to "
                 "tf.data.Dataset.from_tensor_slices, or name a record_column."
             )
-        if self._rows is not self._source:
+        if isinstance(self._rows.decoder, WithOrigin):
             raise ArgumentError("Tensors do not carry their origin. Read without with_origin.")
         from tfx_dataview.readers.tfdata.inferred import flat_view, inferred_view
 

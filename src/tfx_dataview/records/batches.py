@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +13,13 @@ from tfx_dataview.buffers import (
     from_bytes,
     from_numpy,
     offsets_of,
+    to_bytes,
 )
 from tfx_dataview.errors import RecordError
 
 BATCH_RECORDS = 65_536
 BATCH_BYTES = 16 << 20
+_SMALL_BYTES = BATCH_BYTES // 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,7 +104,30 @@ class RawBatch:
 
     def to_list(self) -> list[bytes]:
         """Return the records as bytes. Unlike `records.to_numpy`, this does not import pandas."""
-        data, offsets = self.buffers()
-        block = data[offsets[0] : offsets[-1]].tobytes()
-        edges = (offsets - offsets[0]).tolist()
-        return [block[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
+        return to_bytes(self.records)
+
+
+def in_groups(batches: Iterable[RawBatch]) -> Iterator[list[RawBatch]]:
+    """Gather small batches of serialized records, since each has a cost for every column."""
+    group: list[RawBatch] = []
+    size = count = 0
+    for batch in filter(len, batches):
+        own = batch.records.nbytes if batch.records.type == pa.large_binary() else BATCH_BYTES
+        if group and (own > _SMALL_BYTES or count + len(batch) > BATCH_RECORDS):
+            yield group
+            group, size, count = [], 0, 0
+        group.append(batch)
+        size, count = size + own, count + len(batch)
+        if size > _SMALL_BYTES:
+            yield group
+            group, size, count = [], 0, 0
+    if group:
+        yield group
+
+
+def joined(group: Sequence[RawBatch]) -> RawBatch:
+    """Return the records as one batch, which cannot say in which of the files each is."""
+    first, last = group[0].path, group[-1].path
+    path = first if first == last else f"one of the files from {first} to {last}"
+    records = pa.concat_arrays([batch.records for batch in group])
+    return RawBatch(records, path, np.concatenate([batch.indices for batch in group]))

@@ -2,16 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from tfx_dataview.errors import UndecodableError
+from tfx_dataview.errors import ArgumentError, UndecodableError
+from tfx_dataview.records.declared import UNDECLARED, Declared
 
 SEQUENCE_COLUMN = "##SEQUENCE##"
 EXAMPLES_COLUMN = "##EXAMPLES##"
 
 FeaturePath = tuple[str, ...]  # The structs that hold a column, if any, and its own name.
+
+# Where it is asked for, a column with a null for each ranked item, whatever features it has.
+ITEMS: FeaturePath = (EXAMPLES_COLUMN, "##ITEMS##")
+CONTEXT = "context."  # Tells a feature of the context from a nested one of the same name.
+MAX_FEATURES = 100_000
+
+
+class Scattered(NamedTuple):
+    """A column that takes no room for the rows that lack it."""
+
+    path: FeaturePath
+    array: pa.Array
+    rows: np.ndarray | None = None  # Rising, one for each entry of `array`. None is all rows.
+    declared: Declared = UNDECLARED
+
+
+def scatter(batch: pa.RecordBatch) -> list[Scattered]:
+    """Return the columns of a batch, each with all its rows."""
+    columns = zip(batch.schema, batch.columns, strict=True)
+    return [Scattered((field.name,), array, None, Declared.of(field)) for field, array in columns]
+
+
+def spellings(path: FeaturePath) -> set[str]:
+    """Return what a user may call a column."""
+    return {path[-1], ".".join(path) if len(path) > 1 else CONTEXT + path[0]}
+
+
+def require_few_features(count: int) -> None:
+    if count > MAX_FEATURES:
+        raise ArgumentError(
+            f"The records have over {MAX_FEATURES:,} features, which is the limit. Name those that "
+            "you need: with columns or feature_allowlist, or --feature on the command line."
+        )
+
+
+def require_free_name(nested_name: str, context: Container[str]) -> None:
+    if nested_name in context:
+        raise UndecodableError(f"a feature has the reserved name {nested_name}")
+
+
+def no_fields(rows: int) -> pa.StructArray:
+    return pa.Array.from_buffers(pa.struct([]), rows, [None], children=[])
 
 
 def assemble(
@@ -21,15 +66,13 @@ def assemble(
     names = sorted(context)
     arrays = [context[name] for name in names]
     if nested:
-        if nested_name in context:
-            raise UndecodableError(f"a feature has the reserved name {nested_name}")
+        require_free_name(nested_name, context)
         children = sorted(nested)
         names.append(nested_name)
         arrays.append(pa.StructArray.from_arrays([nested[name] for name in children], children))
     if not arrays:
         # The only way to a batch that has rows and no columns.
-        no_fields = pa.Array.from_buffers(pa.struct([]), rows, [None], children=[])
-        return pa.RecordBatch.from_struct_array(no_fields)
+        return pa.RecordBatch.from_struct_array(no_fields(rows))
     return pa.RecordBatch.from_arrays(arrays, names)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pyarrow as pa
 
+from tfx_dataview.errors import FeatureTypeError
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import leaves
 
@@ -30,8 +31,10 @@ class Kinds:
             earlier, path = self._seen.setdefault(feature, (kind, raw.path))
             if kind != earlier:
                 where = "earlier in this file" if path == raw.path else f"in {path}"
-                raise raw.error(
-                    _first_row_with_a_kind(column) if len(column) == len(raw) else 0,
+                position = _first_row_with_a_kind(column) if len(column) == len(raw) else 0
+                raise FeatureTypeError(
+                    raw.path,
+                    int(raw.indices[position]),
                     f"the feature {'.'.join(feature)!r} is {_NAMES.get(kind, kind)} here, and "
                     f"{_NAMES.get(earlier, earlier)} {where}. Write it with one type, or leave "
                     "it out of the columns to read.",

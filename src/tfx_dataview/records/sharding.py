@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -25,3 +27,14 @@ def plan_shards(paths: Sequence[str], parts: int, container: Container) -> list[
         pieces = min(pieces, size // MIN_SHARD_BYTES)
         shards += container.split(path, size, pieces) if pieces > 1 else [Shard(path)]
     return shards
+
+
+def even_runs(shards: Sequence[Shard], count: int, container: Container) -> list[list[Shard]]:
+    """Cut the shards into at most `count` runs of about the same size, none of them empty."""
+    pieces = collections.Counter(shard.path for shard in shards)
+    sizes = [(container.size(shard.path) + 1) / pieces[shard.path] for shard in shards]
+    runs: dict[int, list[Shard]] = {}
+    total = sum(sizes)
+    for shard, size, end in zip(shards, sizes, itertools.accumulate(sizes), strict=True):
+        runs.setdefault(int((end - size / 2) * count / total), []).append(shard)
+    return list(runs.values())

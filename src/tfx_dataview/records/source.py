@@ -113,8 +113,14 @@ class Source:
 
     def decode(self, raw: RawBatch, losses: Losses = None) -> Iterator[Decoded]:
         """Decode one of `raw_batches`, on any thread. Types are not compared with other batches."""
+        return _of_one_kind(self.apply(self.decoder, raw, losses))
+
+    def apply(
+        self, function: Callable[[RawBatch], T], raw: RawBatch, losses: Losses = None
+    ) -> Iterator[tuple[T, RawBatch]]:
+        """As `map`, for one of `raw_batches`, on any thread."""
         with self._reporting(losses) as report:
-            yield from _of_one_kind(_apply(self.decoder, raw, report, self.cure))
+            yield from _apply(function, raw, report, self.cure)
 
     def numbered(self, batches: Iterable[Decoded]) -> Iterator[pa.RecordBatch]:
         """Yield the columns, with a record index that counts on from batch to batch."""

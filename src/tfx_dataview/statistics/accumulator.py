@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
-from tfx_dataview.buffers import from_numpy, to_numpy
+from tfx_dataview.buffers import to_numpy
 from tfx_dataview.errors import ArgumentError, DataViewWarning, RecordError, did_you_mean
+from tfx_dataview.records.columns import ITEMS, Scattered, require_few_features, scatter
 from tfx_dataview.statistics import custom_stats
 from tfx_dataview.statistics.export.tfdv_format import write_dataset
 from tfx_dataview.statistics.map_keys import MapKeys
-from tfx_dataview.statistics.nesting import Column, Path, is_named, names_of, split_batch
+from tfx_dataview.statistics.nesting import Column, Path, is_named, names_of, split_columns
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.slices import (
     MAX_SLICES,
     SliceKey,
+    deal_out,
     find_slices,
     slice_name,
     too_many_slices,
@@ -53,27 +54,34 @@ class Accumulator:
         self._first_losses: list[str] = []
         self._waiting = 0
 
-    def add(
+    def add(self, batch: pa.RecordBatch, origin: str = "the data", **how: Any) -> None:
+        """Take in a batch. The keywords are those of `add_columns`."""
+        self.add_columns(scatter(batch), batch.num_rows, origin, **how)
+
+    def add_columns(
         self,
-        batch: pa.RecordBatch,
-        origin: str = "the data",
+        given: Sequence[Scattered],
+        num_rows: int,
+        origin: str,
         *,
         empty_is_missing: bool = False,
         record_index_column: str | None = None,
         num_records: int = 0,
     ) -> None:
-        """Take in a batch from the file `origin`. The keywords say how it was decoded."""
+        """Take in rows from the file `origin`. The keywords say how they were decoded."""
         if self.options.empty_is_missing is not None:
             empty_is_missing = self.options.empty_is_missing
-        columns = self._columns(batch, empty_is_missing)
+        columns = self._columns(given, num_rows, empty_is_missing)
         index = next((c for c in columns if c.path == (record_index_column,)), None)
-        weights = self._weights(columns, batch.num_rows, origin)
+        weights = self._weights(columns, num_rows, origin)
         described = self._described(columns, record_index_column)
-        self._waiting += self.whole.add(described, batch.num_rows, weights, origin)
+        self._waiting += self.whole.add(described, num_rows, weights, origin)
         if record_index_column is not None:
             self.whole.count_records(num_records)
-        for key, rows in find_slices(columns, batch.num_rows, self.options.slice_by):
-            part = self._columns(pc.take(batch, from_numpy(rows)), empty_is_missing)
+        slices = dict(find_slices(columns, num_rows, self.options.slice_by))
+        dealt = deal_out(given, num_rows, list(slices.values()))
+        for (key, rows), own in zip(slices.items(), dealt, strict=True):
+            part = self._columns(own, len(rows), empty_is_missing)
             self._waiting += self._slice(key).add(
                 self._described(part, record_index_column),
                 len(rows),
@@ -82,8 +90,7 @@ class Accumulator:
             )
             if index is not None:
                 self._slice(key).count_records(len(np.unique(to_numpy(index.values)[rows])))
-        self._drop_keys_past_the_limit()
-        self._flush_if_full()
+        self._keep_within_limits()
 
     def add_losses(self, losses: Sequence[RecordError]) -> None:
         """Note damage that was skipped."""
@@ -98,8 +105,7 @@ class Accumulator:
         self.map_keys.merge(other.map_keys)
         self._note_losses(other._num_losses, other._first_losses)
         self._waiting += other._waiting
-        self._drop_keys_past_the_limit()
-        self._flush_if_full()
+        self._keep_within_limits()
         return self
 
     def flush(self) -> None:
@@ -124,11 +130,13 @@ class Accumulator:
                     summary.features.pop(path, None)
         result = statistics_pb2.DatasetFeatureStatisticsList()
         whole_name = name or (custom_stats.ALL_EXAMPLES if self.options.slice_by else "")
+        self.whole.complete()
         write_dataset(self.whole, notes, result.datasets.add(name=whole_name))
         for key, summary in sorted(self._slices.items()):
             # Else the features that a slice lists would depend on where batches were cut.
             for path, feature in self.whole.features.items():
                 summary.feature(path).adopt_type(feature)
+            summary.complete()
             label = f"{name}: {slice_name(key)}" if name else slice_name(key)
             write_dataset(
                 summary, notes | {custom_stats.IS_SLICE: 1}, result.datasets.add(name=label)
@@ -187,9 +195,11 @@ class Accumulator:
             self._slices[key] = DatasetSummary(self.options)
         return self._slices[key]
 
-    def _columns(self, batch: pa.RecordBatch, empty_is_missing: bool) -> list[Column]:
-        columns = list(split_batch(batch, empty_is_missing))
-        return columns + list(self.map_keys.columns(columns, batch.num_rows))
+    def _columns(
+        self, given: Iterable[Scattered], num_rows: int, empty_is_missing: bool
+    ) -> list[Column]:
+        columns = list(split_columns(given, empty_is_missing))
+        return columns + list(self.map_keys.columns(columns, num_rows))
 
     def _drop_keys_past_the_limit(self) -> None:
         for path in self.map_keys.take_dropped():
@@ -197,7 +207,9 @@ class Accumulator:
             for summary in (self.whole, *self._slices.values()):
                 summary.features.pop(path, None)
 
-    def _flush_if_full(self) -> None:
+    def _keep_within_limits(self) -> None:
+        self._drop_keys_past_the_limit()
+        require_few_features(len(self.whole.features))
         features = len(self.whole.features) * (1 + len(self._slices))
         room = _WAITING_BYTES + features * _WAITING_BYTES_PER_FEATURE
         if self._waiting > min(room, _MOST_WAITING_BYTES):
@@ -205,13 +217,14 @@ class Accumulator:
 
     def _described(self, columns: list[Column], index_column: str | None) -> list[Column]:
         """Return the columns that the allowlist lets through, with the structs around them."""
-        columns = [column for column in columns if column.path != (index_column,)]
+        items = [column for column in columns if column.path == ITEMS]
+        columns = [column for column in columns if column.path not in (ITEMS, (index_column,))]
         self.note_paths(column.path for column in columns)
         if self.options.feature_allowlist is None:
-            return columns
+            return columns + items
         paths = [column.path for column in columns if self._allowed[column.path]]
         wanted = {path[:depth] for path in paths for depth in range(1, len(path))}.union(paths)
-        return [column for column in columns if column.path in wanted]
+        return [column for column in columns if column.path in wanted] + items
 
     def _weights(self, columns: list[Column], num_rows: int, origin: str) -> np.ndarray | None:
         name = self.options.weight_feature

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_dataview.buffers import offsets_of, validity_of
+from tfx_dataview.records.columns import Scattered
 from tfx_dataview.records.declared import UNDECLARED, Declared
 
 Path = tuple[str, ...]
@@ -62,16 +63,14 @@ def is_named(path: Path, names: Container[str]) -> bool:
     return any(name in names for name in names_of(path))
 
 
-def split_batch(batch: pa.RecordBatch, empty_is_missing: bool) -> Iterator[Column]:
+def split_columns(columns: Iterable[Scattered], empty_is_missing: bool) -> Iterator[Column]:
     """Yield each column, and after a struct its fields."""
-    for field, array in zip(batch.schema, batch.columns, strict=True):
-        yield from _split((), field, array, (), empty_is_missing)
+    for column in columns:
+        yield from _split(column, (), empty_is_missing)
 
 
-def _split(
-    above: Path, field: pa.Field, array: pa.Array, outer: tuple[Lists, ...], empty_is_missing: bool
-) -> Iterator[Column]:
-    path, levels = (*above, field.name), []
+def _split(column: Scattered, outer: tuple[Lists, ...], empty_is_missing: bool) -> Iterator[Column]:
+    array, levels = column.array, []
     while isinstance(array, pa.ListArray | pa.LargeListArray):
         lists, array = _unnest(array, empty_is_missing)
         levels.append(lists)
@@ -82,18 +81,20 @@ def _split(
     elif not levels:
         # Bare values count as lists of one.
         nulls = array.null_count
-        levels.append(Lists(validity_of(array).astype(np.int64), len(array) - nulls, nulls, None))
+        lengths = validity_of(array).view(np.int8)
+        levels.append(Lists(lengths, len(array) - nulls, nulls, None))
         array = pc.drop_null(array) if nulls else array
-    yield Column(path, outer, tuple(levels), array, Declared.of(field))
+    yield Column(column.path, outer, tuple(levels), array, column.declared, column.rows)
     if isinstance(array, pa.StructArray):
-        for inner, child in zip(array.type, array.flatten(), strict=True):
-            yield from _split(path, inner, child, (*outer, *levels), empty_is_missing)
+        for field, child in zip(array.type, array.flatten(), strict=True):
+            inner = Scattered((*column.path, field.name), child, column.rows, Declared.of(field))
+            yield from _split(inner, (*outer, *levels), empty_is_missing)
 
 
 def _unnest(array: pa.Array, empty_is_missing: bool) -> tuple[Lists, pa.Array]:
     offsets = offsets_of(array)
     lengths = offsets[1:] - offsets[:-1]
-    inner = pc.list_flatten(array)
+    inner = pc.list_flatten(array) if array.null_count else array.values[offsets[0] : offsets[-1]]
     if len(inner) != offsets[-1] - offsets[0]:  # Arrow lets a null list cover values.
         lengths = lengths * validity_of(array)
     if empty_is_missing:

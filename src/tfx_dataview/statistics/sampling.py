@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -21,12 +21,12 @@ def limited(batches: Iterator[RawBatch], limit: int | None) -> Iterator[RawBatch
         limit -= len(raw)
 
 
-def sampled(raw: RawBatch, paths: Sequence[str], options: StatisticsOptions) -> RawBatch:
+def sampled(raw: RawBatch, file_number: int, options: StatisticsOptions) -> RawBatch:
     """Keep a record by the seed and its place alone, so that every worker would decide alike."""
     if options.sample_rate is None:
         return raw
     # SplitMix64, with one stream for each file.
-    stream = f"{options.seed} {paths.index(raw.path)}".encode()
+    stream = f"{options.seed} {file_number}".encode()
     start = np.frombuffer(hashlib.blake2b(stream, digest_size=8).digest(), "<u8")
     state = start + raw.indices.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):

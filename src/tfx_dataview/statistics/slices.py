@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfx_dataview.buffers import to_numpy, validity_of
+from tfx_dataview.buffers import from_numpy, offsets_from, to_numpy, validity_of
 from tfx_dataview.errors import ArgumentError
+from tfx_dataview.records.columns import Scattered
 from tfx_dataview.statistics.nesting import Column, is_named
 from tfx_dataview.statistics.summaries.text import as_binary, shorten
 
@@ -44,6 +45,36 @@ def find_slices(
             if len(slices) > MAX_SLICES:
                 raise too_many_slices(slice_by)
         yield from slices.items()
+
+
+def deal_out(
+    columns: Sequence[Scattered], num_rows: int, slices: Sequence[np.ndarray]
+) -> list[list[Scattered]]:
+    """Return the columns of each slice's rows. Each column is copied once, for all of them."""
+    dealt: list[list[Scattered]] = [[] for _ in slices]
+    if not slices:
+        return dealt
+    # The slices' rows lie end to end. A row has one place there for each slice that it is in.
+    rows, edges = np.concatenate(slices), offsets_from(np.array([len(each) for each in slices]))
+    places_by_row = np.argsort(rows, kind="stable")
+    counts = np.bincount(rows, minlength=num_rows)
+    ends = counts.cumsum()
+    for column in columns:
+        entries, places, cuts = rows, None, edges
+        if column.rows is not None:
+            own = counts[column.rows]
+            entries = np.repeat(np.arange(len(own)), own)
+            shifts = ends[column.rows] - own.cumsum()
+            places = places_by_row[np.arange(len(entries)) + shifts[entries]]
+            order = np.argsort(places)
+            entries, places = entries[order], places[order]
+            cuts = places.searchsorted(edges)
+        taken, bounds = pc.take(column.array, from_numpy(entries)), cuts.tolist()
+        for number in np.flatnonzero(np.diff(cuts)).tolist():
+            part = slice(bounds[number], bounds[number + 1])
+            kept = None if places is None else places[part] - edges[number]
+            dealt[number].append(Scattered(column.path, taken[part], kept, column.declared))
+    return dealt
 
 
 def _divide(

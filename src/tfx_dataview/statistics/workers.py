@@ -8,26 +8,30 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import dataclasses
 import functools
-import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
-from tfx_dataview.errors import DataViewError, RecordError
+from tfx_dataview.errors import DataViewError, FeatureTypeError, RecordError
 from tfx_dataview.protos.described import DescribedDecoder
-from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.batches import RawBatch, Shard, in_groups, joined
+from tfx_dataview.records.columns import Scattered, scatter
+from tfx_dataview.records.examples.decoder import FeatureDecoder
+from tfx_dataview.records.origins import WithOrigin
+from tfx_dataview.records.sharding import even_runs
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.sampling import limited, sampled
+from tfx_dataview.statistics.summaries.features import TypeClash
 
 Progress = Callable[[RawBatch], object]
+_Columns = tuple[list[Scattered], int]  # With the number of rows.
 
 _THREAD_NAME = "dataview-statistics"
-# More tasks than workers, so that one with small files does not sit idle.
-_TASKS_PER_WORKER = 4
 # One reader cannot keep more than this many decoding.
 _WORKERS_PER_READER = 4
 
@@ -43,12 +47,22 @@ class Job:
         self._progress = progress
         self._losses: list[RecordError] = []
         self._stopped = threading.Event()
+        self._file_numbers = {path: number for number, path in enumerate(source.paths)}
 
     def run(self) -> Accumulator:
         """Return an accumulator of all of the source."""
+        with naming_the_record(self._source):
+            return self._run()
+
+    def run_here(self, shards: Iterable[Shard]) -> Accumulator:
+        """Return an accumulator of `shards`, with no other thread."""
+        with naming_the_record(self._source):
+            return self._total([self._count_shards(shards)])
+
+    def _run(self) -> Accumulator:
         workers = self._options.workers or _cores()
         if workers == 1:
-            return self.run_here(self._source.shards())
+            return self._total([self._count_shards(self._source.shards())])
         # Only a reader that starts at the start knows which records are the first.
         is_limited = self._options.max_records is not None
         shards = self._source.shards(1 if is_limited else workers)
@@ -56,10 +70,6 @@ class Job:
         if is_limited or len(shards) < lanes:
             return self._total(self._by_batch(shards, lanes))
         return self._total(self._by_shard(shards, workers))
-
-    def run_here(self, shards: Iterable[Shard]) -> Accumulator:
-        """Return an accumulator of `shards`, with no other thread."""
-        return self._total([self._count_shards(shards)])
 
     def losses(self) -> list[RecordError]:
         """Return the damage that was skipped, in order."""
@@ -72,13 +82,9 @@ class Job:
 
     def _by_shard(self, shards: Sequence[Shard], workers: int) -> list[Accumulator]:
         """Each worker reads files, or byte ranges, of its own."""
-        count = min(len(shards), workers * _TASKS_PER_WORKER)
-        edges = [len(shards) * task // count for task in range(count + 1)]
+        runs = even_runs(shards, workers, self._source.container)
         with ThreadPoolExecutor(workers, _THREAD_NAME) as pool, self._stopping():
-            futures = [
-                pool.submit(self._count_shards, shards[start:stop])
-                for start, stop in itertools.pairwise(edges)
-            ]
+            futures = [pool.submit(self._count_shards, run) for run in runs]
             for future in as_completed(futures):
                 future.result()
         return [future.result() for future in futures]
@@ -89,11 +95,11 @@ class Job:
         running: collections.deque[Future[None]] = collections.deque()
         with contextlib.ExitStack() as stack:
             lanes = [stack.enter_context(ThreadPoolExecutor(1, _THREAD_NAME)) for _ in parts]
-            for number, raw in enumerate(self._read(shards)):
+            for number, group in enumerate(self._groups(shards)):
                 if len(running) > workers:
                     running.popleft().result()
                 lane = number % workers
-                running.append(lanes[lane].submit(self._count, raw, parts[lane]))
+                running.append(lanes[lane].submit(self._count, group, parts[lane]))
             running += [lane.submit(part.flush) for lane, part in zip(lanes, parts, strict=True)]
         for future in running:
             future.result()
@@ -109,10 +115,15 @@ class Job:
 
     def _count_shards(self, shards: Iterable[Shard]) -> Accumulator:
         accumulator = Accumulator(self._options)
-        for raw in self._read(shards):
-            self._count(raw, accumulator)
+        for group in self._groups(shards):
+            self._count(group, accumulator)
         accumulator.flush()
         return accumulator
+
+    def _groups(self, shards: Iterable[Shard]) -> Iterator[list[RawBatch]]:
+        if isinstance(self._source.decoder, WithOrigin):  # It describes each record's file.
+            return ([raw] for raw in self._read(shards) if len(raw))
+        return in_groups(self._read(shards))
 
     def _read(self, shards: Iterable[Shard]) -> Iterator[RawBatch]:
         batches = (raw for shard in shards for raw in self._source.raw_batches(shard, self._losses))
@@ -121,20 +132,50 @@ class Job:
                 return
             if self._progress:
                 self._progress(raw)
-            yield raw
+            yield sampled(raw, self._file_numbers[raw.path], self._options)
 
-    def _count(self, batch: RawBatch, accumulator: Accumulator) -> None:
-        source = self._source
-        for columns, raw in source.decode(
-            sampled(batch, source.paths, self._options), self._losses
-        ):
-            accumulator.add(
+    def _count(self, group: Sequence[RawBatch], accumulator: Accumulator) -> None:
+        decoder = self._source.decoder
+        for (columns, num_rows), raw in self._decoded(group):
+            accumulator.add_columns(
                 columns,
+                num_rows,
                 raw.path,
-                empty_is_missing=source.decoder.empty_is_missing,
-                record_index_column=source.decoder.record_index_column,
+                empty_is_missing=decoder.empty_is_missing,
+                record_index_column=decoder.record_index_column,
                 num_records=len(raw),
             )
+
+    def _decoded(self, group: Sequence[RawBatch]) -> Iterable[tuple[_Columns, RawBatch]]:
+        if len(group) > 1:
+            # Only the batches themselves know the file and index of a record to blame.
+            with contextlib.suppress(DataViewError):
+                return [(self._decode(whole := joined(group)), whole)]
+        apply = self._source.apply
+        return (each for raw in group for each in apply(self._decode, raw, self._losses))
+
+    def _decode(self, raw: RawBatch) -> _Columns:
+        decoder = self._source.decoder
+        if isinstance(decoder, FeatureDecoder):
+            return decoder.scattered(raw), len(raw)
+        batch = decoder(raw)
+        return scatter(batch), batch.num_rows
+
+
+@contextlib.contextmanager
+def naming_the_record(source: Source) -> Iterator[None]:
+    """If a feature turns out to have two types, read it once more to say where it changes."""
+    try:
+        yield
+    except TypeClash as clash:
+        source = dataclasses.replace(source, on_damage="skip")
+        with contextlib.suppress(DataViewError):
+            source = source.with_decoder(source.decoder.project([".".join(clash.path)]))
+        try:
+            collections.deque(source.batches(losses=[]), 0)
+        except FeatureTypeError as error:
+            raise error from None
+        raise
 
 
 def _narrowed(source: Source, options: StatisticsOptions) -> Source:

@@ -13,11 +13,12 @@ from tfx_dataview.buffers import from_bytes, to_numpy
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.kernel import framing
 from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.columns import scatter
 from tfx_dataview.records.containers.parquet import ParquetRows
 from tfx_dataview.records.source import Source
 from tfx_dataview.records.tables import TableDecoder
 from tfx_dataview.statistics.map_keys import MapKeys
-from tfx_dataview.statistics.nesting import Column, split_batch, spread
+from tfx_dataview.statistics.nesting import Column, split_columns, spread
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.summaries import text
 from tfx_dataview.validation.findings import Blame, Finding, Place
@@ -91,7 +92,7 @@ def _scan(
     if empty_is_missing is None:
         empty_is_missing = source.decoder.empty_is_missing
     for batch, raw in source.batches(losses=[]):  # The first pass has reported any damage.
-        found = list(split_batch(batch, empty_is_missing))
+        found = list(split_columns(scatter(batch), empty_is_missing))
         found += MapKeys().columns(found[:], batch.num_rows)
         columns = {column.path: column for column in found}
         index = columns.get((source.decoder.record_index_column or "",))

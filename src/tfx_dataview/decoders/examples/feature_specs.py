@@ -10,11 +10,10 @@ import pyarrow as pa
 import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from tfx_dataview import wire
 from tfx_dataview.errors import ArgumentTypeError, DecoderError, RecordError
 from tfx_dataview.files.finding import Files, find_files
-from tfx_dataview.records.columns import EXAMPLES_COLUMN, FeaturePath, leaves
-from tfx_dataview.records.examples.decoder import FeatureDecoder, RecordType, examples_in
+from tfx_dataview.records.columns import EXAMPLES_COLUMN, ITEMS, FeaturePath, leaves
+from tfx_dataview.records.examples.decoder import RecordType, counting_items, examples_in
 from tfx_dataview.records.schemas import SchemaLike, load_schema
 from tfx_dataview.records.shapes import ColumnShape
 from tfx_dataview.records.source import Source
@@ -114,29 +113,23 @@ def infer(files: Files, record_type: RecordType) -> FeatureSpecs:
 
 def infer_source(source: Source, losses: list[RecordError] | None = None) -> FeatureSpecs:
     """As `infer`, for a source whose decoder is from `examples_in`. It may find nothing."""
-    is_ranking = isinstance(source.decoder, FeatureDecoder) and source.decoder.is_ranking
     shapes: dict[FeaturePath, ColumnShape] = collections.defaultdict(ColumnShape)
     steps: dict[FeaturePath, int] = collections.defaultdict(int)
-    records = items = 0
-    for batch, raw in source.batches(losses=losses):
+    records = 0
+    for batch, _ in counting_items(source).batches(losses=losses):
         records += batch.num_rows
-        items_here = 0
-        if is_ranking and EXAMPLES_COLUMN not in batch.schema.names:
-            # Items without any feature leave no trace in the columns.
-            items_here = sum(field[0] == 1 for field in wire.fields(b"".join(raw.to_list())))
         for path, column in leaves(batch):
             if len(path) == 2:
                 column = column.flatten() if pa.types.is_large_list(column.type) else pa.nulls(0)
-                items_here = len(column)
                 steps[path] += len(column)
-            shapes[path].add(column)
-        items += items_here
+            if path != ITEMS:
+                shapes[path].add(column)
     specs = FeatureSpecs({}, {})
     for path, shape in sorted(shapes.items()):
         if len(path) == 1:
             specs.context[path[0]] = _spec(shape, records, tf.io.FixedLenFeature)
-        elif is_ranking:
-            specs.nested[path[1]] = _spec(shape, items, tf.io.FixedLenFeature)
+        elif path[0] == EXAMPLES_COLUMN:
+            specs.nested[path[1]] = _spec(shape, steps[ITEMS], tf.io.FixedLenFeature)
         else:  # Each feature list has steps of its own.
             specs.nested[path[1]] = _spec(shape, steps[path], tf.io.FixedLenSequenceFeature)
     return specs

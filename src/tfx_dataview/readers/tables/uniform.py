@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections.abc import Sequence
 
@@ -17,7 +18,15 @@ from tfx_dataview.buffers import (
 )
 from tfx_dataview.errors import DataViewWarning, did_you_mean
 from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
-from tfx_dataview.records.columns import FeaturePath, assemble, leaves
+from tfx_dataview.records.columns import (
+    CONTEXT,
+    ITEMS,
+    FeaturePath,
+    assemble,
+    leaves,
+    require_few_features,
+    spellings,
+)
 from tfx_dataview.records.declared import Declared
 from tfx_dataview.records.shapes import ColumnShape
 
@@ -55,6 +64,8 @@ class UniformSchema:
     def observe(self, batch: pa.RecordBatch) -> None:
         """Widen the schema so that it holds `batch`."""
         for path, array in leaves(batch):
+            if path == ITEMS:
+                continue
             values = self._columns.setdefault(path, ColumnShape()).add(array)
             if (
                 pa.types.is_large_binary(values.type)
@@ -62,9 +73,10 @@ class UniformSchema:
                 and not _is_text(values)
             ):
                 self._binary.add(path)
+        require_few_features(len(self._columns))
 
     def warn_of_unknown_names(self) -> None:
-        known = {name for path in self._columns for name in _spellings(path)}
+        known = {name for path in self._columns for name in spellings(path)}
         for name in sorted(self._bytes_features - known):
             hint = did_you_mean(name, known) or "."
             warnings.warn(
@@ -82,8 +94,17 @@ class UniformSchema:
         schema, found = self.schema, dict(leaves(batch))
         if not schema.names:
             return assemble(batch.num_rows, {}, "", {})
+
+        @functools.cache  # All the absent columns of a type share their memory.
+        def absent(kind: pa.DataType, is_ranked: bool) -> pa.Array:
+            if is_ranked:  # The items are there all the same.
+                return _conform(found[ITEMS], kind)
+            return pa.nulls(len(batch), kind)
+
         arrays = [
-            _conform(found[path], field.type) if path in found else pa.nulls(len(batch), field.type)
+            _conform(found[path], field.type)
+            if path in found
+            else absent(field.type, path[:-1] == ITEMS[:-1] and ITEMS in found)
             for path, field in zip(self._names().values(), schema, strict=True)
         ]
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
@@ -95,14 +116,15 @@ class UniformSchema:
             paths.sort(key=lambda path: (len(path), path))
         if self._order:
             rank = {name: position for position, name in enumerate(self._order)}
-            paths.sort(key=lambda path: rank.get(".".join(path), rank.get(path[-1], len(rank))))
+            paths.sort(key=lambda path: min(rank.get(name, len(rank)) for name in spellings(path)))
         taken = {path[-1] for path in paths}
         nested = {path[1] for path in paths if len(path) > 1}
+        nested |= {name.removeprefix(CONTEXT) for name in self._order or () if name not in taken}
         names = {}
         for path in paths:
             name = path[-1]
             if len(path) == 1 and name in nested:  # Named as the Example decoders name it.
-                name = f"context.{name}"
+                name = CONTEXT + name
                 while name in taken:
                     name += "_"
             names[name] = path
@@ -110,7 +132,7 @@ class UniformSchema:
 
     def _type(self, path: FeaturePath) -> pa.DataType:
         column = self._columns[path]
-        is_bytes = path in self._binary or self._bytes_features & _spellings(path)
+        is_bytes = path in self._binary or self._bytes_features & spellings(path)
         is_text = not is_bytes and pa.types.is_large_binary(column.leaf)
         result = pa.large_string() if is_text else column.leaf
         # A tensor shows a missing value as an empty list. In an Example, they are two things.
@@ -136,10 +158,6 @@ class FixedSchema(UniformSchema):
 
     def conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         return batch
-
-
-def _spellings(path: FeaturePath) -> set[str]:
-    return {path[-1], ".".join(path)}
 
 
 def _is_text(values: pa.Array) -> bool:

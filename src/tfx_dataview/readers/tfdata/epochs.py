@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import weakref
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from tfx_dataview.readers.tfdata import shuffling
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.readers.tfdata.shuffling import Chunk, Chunks
 from tfx_dataview.records.batches import RawBatch
+
+T = TypeVar("T")
 
 _INDEX_BITS = 40  # A record's origin is its file's number, and then its index in that file.
 
@@ -27,7 +31,7 @@ class Epochs:
         self._paths = paths
         self._read_file = read_file
         self._options = options
-        self._cache: dict[int, list[Chunk]] = {}
+        self._cache: dict[int, list[Chunk]] | None = {} if options.cache else None
         seed = options.shuffle_seed
         self._seed = np.random.SeedSequence(None if seed is None else int(seed) % 2**64)
 
@@ -44,6 +48,11 @@ class Epochs:
                 held, count = [joined[whole:]], count - whole
         if count and not self._options.drop_final_batch:
             yield Chunk.join(held)
+
+    def cached_for(self, dataset: T) -> T:
+        """Free the cache with `dataset`. TensorFlow keeps the code that feeds one for ever."""
+        weakref.finalize(dataset, setattr, self, "_cache", None)
+        return dataset
 
     def locate(self, origin: int) -> tuple[str, int]:
         """Return the file of a record, and its index there."""
@@ -65,15 +74,16 @@ class Epochs:
             yield from chunks
 
     def _file(self, number: int) -> Chunks:
-        if number in self._cache:
-            yield from self._cache[number]
+        cache = self._cache
+        if cache is not None and number in cache:
+            yield from cache[number]
             return
         kept = []
         for raw in self._read_file(self._paths[number]):
             records = raw.records.to_numpy(zero_copy_only=False)
             chunk = Chunk(records, raw.indices + (number << _INDEX_BITS))
-            if self._options.cache:
+            if cache is not None:
                 kept.append(chunk)
             yield chunk
-        if self._options.cache:
-            self._cache[number] = kept
+        if cache is not None:
+            cache[number] = kept

@@ -52,7 +52,8 @@ class _Pipeline:
         feed = Feed(self._chunks, (table, *self._vectors.values(), *texts))
         ahead = self._options.prefetch_buffer_size
         batches = feed.dataset.prefetch(1).flat_map(self._batches)
-        return FedDataset(batches.prefetch(tf.data.AUTOTUNE if ahead is None else ahead), feed)
+        batches = batches.prefetch(tf.data.AUTOTUNE if ahead is None else ahead)
+        return self._epochs.cached_for(FedDataset(batches, feed))
 
     def _read_file(self, path: str) -> Iterator[RawBatch]:
         if self._source.on_damage == "fail":

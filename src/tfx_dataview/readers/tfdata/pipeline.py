@@ -83,9 +83,8 @@ class _Pipeline:
     def dataset(self) -> tf.data.Dataset:
         batches = self._feed.dataset.prefetch(1).flat_map(self._batches)
         ahead = self._options.prefetch_buffer_size
-        return FedDataset(
-            batches.prefetch(tf.data.AUTOTUNE if ahead is None else ahead), self._feed
-        )
+        batches = batches.prefetch(tf.data.AUTOTUNE if ahead is None else ahead)
+        return self._epochs.cached_for(FedDataset(batches, self._feed))
 
     def _read_file(self, path: str) -> Iterator[RawBatch]:
         if not self._gates:

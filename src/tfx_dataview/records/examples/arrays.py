@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from tfx_dataview.buffers import list_array
 from tfx_dataview.errors import UndecodableError
 from tfx_dataview.kernel import examples as kernel
 from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.columns import require_few_features
 
 # Each slot that lacks a feature takes eight bytes in Arrow, and none in the file.
 MAX_GAPS = 1 << 24
+_GAPS_IN_A_BATCH = 1 << 22
 
 _TYPES = {kernel.BYTES: pa.large_binary(), kernel.INTS: pa.int64(), kernel.FLOATS: pa.float32()}
 _LIST_TYPES = {kind: pa.large_list(values) for kind, values in _TYPES.items()}
@@ -26,6 +29,9 @@ class Features(NamedTuple):
     context: dict[str, pa.Array]
     nested: dict[str, pa.Array]
     names: list[str]
+    items: pa.Array | None  # Of ranking lists: a list of nulls for each, one for each item.
+    # Of scattered features, by name and whether it is nested: the rows of those that lack some.
+    rows: dict[tuple[str, bool], np.ndarray]
 
 
 def decode_features(
@@ -33,29 +39,41 @@ def decode_features(
     is_ranking: bool,
     wanted: Iterable[tuple[bytes, bool]] = (),
     wants_others: tuple[bool, bool] = (True, True),
+    scatters: bool = False,
 ) -> Features:
     """Decode a batch. The arguments are those of the kernel.
+
+    A scattered feature leaves out the rows and items that lack it, and has bare values in the place
+    of lists that all hold one.
 
     Raises:
         kernel.UnusualEncoding: The kernel does not take one of the records as it is written.
         UndecodableError: The records cannot be columns of one batch.
     """
+    gaps = MAX_GAPS if scatters or len(batch) == 1 else min(MAX_GAPS, _GAPS_IN_A_BATCH)
     try:
-        found, items = kernel.decode(*batch.buffers(), is_ranking, wanted, wants_others, MAX_GAPS)
+        found, items = kernel.decode(
+            *batch.buffers(), is_ranking, wanted, wants_others, gaps, scatters
+        )
     except kernel.TooManyGaps:
         message = f"its items lack each other's features more than {MAX_GAPS:,} times"
         raise UndecodableError(message) from None
+    most = [slots for _, _, is_wanted, _, _, slots, *_ in found if is_wanted]
+    require_few_features(len(most))
     # Columns with one value in each slot share their offsets: 0, 1, 2 and so on.
-    most = max((feature[4] for feature in found if feature[2]), default=0)
-    counting = pa.py_buffer(np.arange(max(most, len(batch)) + 1))
+    counting = np.arange(max(most, default=0) + len(batch) + 1)
+    shared = pa.py_buffer(counting)
 
-    def in_lists(lists: kernel.Lists, inner: pa.Array, kind: pa.DataType) -> pa.Array:
+    def in_lists(lists: kernel.Lists, inner: pa.Array, kind: pa.DataType | None = None) -> pa.Array:
         slots, nulls, validity, offsets = lists
-        buffers = [validity, offsets or counting.slice(0, 8 * (slots + 1))]
+        buffers = [validity, offsets or shared.slice(0, 8 * (slots + 1))]
+        kind = kind or pa.large_list(inner.type)
         return pa.Array.from_buffers(kind, slots, buffers, nulls, 0, [inner])
 
-    features = Features({}, {}, [])
-    for encoded, is_nested, is_wanted, kinds, slots, steps, lists, values in found:
+    item_offsets = _offsets(items, counting) if items else counting[:0]
+    blank_items = list_array(item_offsets, pa.nulls(item_offsets[-1])) if items else None
+    features = Features({}, {}, [], blank_items, {})
+    for encoded, is_nested, is_wanted, skips, kinds, slots, steps, lists, values in found:
         features.names.append(name := _name(encoded))
         # Within one record that is damage, also in a feature that is left out.
         if kinds & (kinds - 1) and (is_wanted or is_nested):
@@ -64,15 +82,30 @@ def decode_features(
         if not is_wanted:
             continue
         if lists and values:
-            inner = pa.Array.from_buffers(_TYPES[kinds], values[0], [None, *values[1]], 0)
-            column = in_lists(lists, inner, _LIST_TYPES[kinds])
+            column = pa.Array.from_buffers(_TYPES[kinds], values[0], [None, *values[1]], 0)
+            if lists[3] or is_nested or not scatters:
+                column = in_lists(lists, column, _LIST_TYPES[kinds])
         else:
             column = pa.nulls(slots)
-        if is_nested and (outer := steps or items):
-            features.nested[name] = in_lists(outer, column, pa.large_list(column.type))
-        else:
-            features.context[name] = column
+        rows = counting[: steps[0] if steps else slots]
+        rows = rows + np.frombuffer(skips, np.uint32) if skips else rows
+        if steps:
+            column = in_lists(steps, column)
+        elif is_nested and scatters:
+            edges = rows.searchsorted(item_offsets)
+            rows = np.flatnonzero(np.diff(edges))
+            column = list_array(np.append(edges[rows], slots), column)
+        elif is_nested and items:
+            column = in_lists(items, column)
+        (features.nested if is_nested else features.context)[name] = column
+        if scatters and len(rows) < len(batch):
+            features.rows[name, is_nested] = rows
     return features
+
+
+def _offsets(lists: kernel.Lists, counting: np.ndarray) -> np.ndarray:
+    slots, _, _, offsets = lists
+    return np.frombuffer(offsets, np.int64) if offsets else counting[: slots + 1]
 
 
 def _name(encoded: bytes) -> str:

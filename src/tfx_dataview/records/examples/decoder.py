@@ -16,9 +16,14 @@ from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, di
 from tfx_dataview.kernel.examples import UnusualEncoding
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import (
+    CONTEXT,
     EXAMPLES_COLUMN,
+    ITEMS,
     SEQUENCE_COLUMN,
+    Scattered,
     assemble,
+    no_fields,
+    require_free_name,
 )
 from tfx_dataview.records.containers.choosing import choose_container
 from tfx_dataview.records.containers.container import Container
@@ -113,24 +118,35 @@ class FeatureDecoder:
     drops_lists: bool = False
     expects_lists: bool = False
     is_strict: bool = True  # Refuses a record of another type, which would decode as empty.
+    counts_items: bool = False  # Adds the column `ITEMS` to ranking lists.
 
     schema: ClassVar[None] = None
     record_index_column: ClassVar[None] = None
     empty_is_missing: ClassVar[bool] = False
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
-        nested_name = EXAMPLES_COLUMN if self.is_ranking else SEQUENCE_COLUMN
-        context, nested, _ = self._decode(batch)
-        if nested and self.drops_lists:
-            if not self.expects_lists:
-                warnings.warn(
-                    f"{batch.path} is read as Examples, but holds SequenceExamples too. Their "
-                    "feature lists are left out. Set the record type to 'auto' to keep them.",
-                    DataViewWarning,
-                    stacklevel=2,
-                )
-            nested = {}
-        return assemble(len(batch), context, nested_name, nested)
+        context, nested, _, items, _ = self._decode(batch)
+        if self.counts_items and items is not None:
+            nested[ITEMS[1]] = items
+        return assemble(len(batch), context, self._parent, nested)
+
+    def scattered(self, batch: RawBatch) -> list[Scattered]:
+        """Decode at a cost that follows the values, however few records have each name.
+
+        A ranked feature leaves out the items that lack it. The column `ITEMS` has them all.
+        """
+        context, nested, _, items, rows = self._decode(batch, scatters=True)
+        columns = [Scattered((n,), array, rows.get((n, False))) for n, array in context.items()]
+        if nested:
+            require_free_name(self._parent, context)
+            columns.append(Scattered((self._parent,), no_fields(len(batch))))
+        for name, array in nested.items():
+            columns.append(Scattered((self._parent, name), array, rows.get((name, True))))
+        return columns if items is None else [*columns, Scattered(ITEMS, items)]
+
+    @property
+    def _parent(self) -> str:
+        return EXAMPLES_COLUMN if self.is_ranking else SEQUENCE_COLUMN
 
     def project(self, names: Iterable[str]) -> FeatureDecoder:
         """Return a decoder of those of its features that `names` has. Others are ignored."""
@@ -142,30 +158,42 @@ class FeatureDecoder:
     @functools.cached_property
     def _wanted(self) -> tuple[list[tuple[bytes, bool]], tuple[bool, bool]]:
         """The names to keep, and whether to keep the other features: the context's, the nested."""
-        parent = EXAMPLES_COLUMN if self.is_ranking else SEQUENCE_COLUMN
+        parent = self._parent
 
         def in_each(*spellings: str) -> bool:
             return not any(names.isdisjoint(spellings) for names in self.projections)
 
         given = set().union(*self.projections)
         nested = {name.removeprefix(f"{parent}.") for name in given} | given
-        wanted = [(name, False) for name in given if in_each(name)]
+        prefix = CONTEXT if self.is_ranking or self.expects_lists else ""
+        context = {name.removeprefix(prefix) for name in given} | given
+        wanted = [(name, False) for name in context if in_each(name, prefix + name)]
         wanted += [(name, True) for name in nested if in_each(name, parent, f"{parent}.{name}")]
         encoded = [(name.encode(errors="surrogatepass"), is_nested) for name, is_nested in wanted]
         return encoded, (in_each(), in_each(parent))
 
-    def _decode(self, batch: RawBatch) -> Features:
+    def _decode(self, batch: RawBatch, scatters: bool = False) -> Features:
+        how = self.is_ranking, *self._wanted, scatters
         try:
-            features = decode_features(batch, self.is_ranking, *self._wanted)
+            features = decode_features(batch, *how)
         except UnusualEncoding as unusual:
             first, records = unusual.args[0], batch.to_list()
             records[first:] = (rewritten(record, self.is_ranking) for record in records[first:])
-            features = decode_features(RawBatch.of(records), self.is_ranking, *self._wanted)
+            features = decode_features(RawBatch.of(records), *how)
             self._refuse_unless(wire.has_two_messages_at_most, batch)
         # Examples and ranking lists can parse as each other, and then give names like these.
         if any(not name or name[0] == "\n" for name in features.names):
             fits = wire.is_example_list if self.is_ranking else wire.is_sequence_example
             self._refuse_unless(fits, batch)
+        if features.nested and self.drops_lists:
+            if not self.expects_lists:
+                warnings.warn(
+                    f"{batch.path} is read as Examples, but holds SequenceExamples too. Their "
+                    "feature lists are left out. Set the record type to 'auto' to keep them.",
+                    DataViewWarning,
+                    stacklevel=2,
+                )
+            features.nested.clear()
         return features
 
     def _refuse_unless(self, fits: Callable[[bytes], bool], batch: RawBatch) -> None:
@@ -177,6 +205,13 @@ class FeatureDecoder:
                     f"the record is of another type, among {expected}. "
                     "Read each type of record on its own.",
                 )
+
+
+def counting_items(source: Source) -> Source:
+    """Return a source whose ranking lists, if that is what it has, show all their items."""
+    if not isinstance(source.decoder, FeatureDecoder):
+        return source
+    return source.with_decoder(dataclasses.replace(source.decoder, counts_items=True))
 
 
 def _sample(paths: Sequence[str], container: Container | None) -> list[bytes]:

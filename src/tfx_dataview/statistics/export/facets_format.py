@@ -27,6 +27,7 @@ def write_datasets(named: Sequence[tuple[str, DatasetSummary]]) -> DatasetFeatur
     """Return the data sets, each with the features of all of them in the same order."""
     kinds: dict[Path, str | None] = {}
     for _, summary in named:
+        summary.complete()
         for path, feature in summary.features.items():
             if feature.kind != "struct":
                 kinds[path] = kinds.get(path) or feature.kind

@@ -31,6 +31,17 @@ _KINDS = {
 }
 
 
+class TypeClash(ArgumentError):
+    """A feature has two types. The summaries know in which files, and not in which records."""
+
+    def __init__(self, path: Path, message: str) -> None:
+        super().__init__(path, message)
+        self.path = path
+
+    def __str__(self) -> str:
+        return self.args[1]
+
+
 class Level:
     """The lengths of the lists that are present. N values allow only about sqrt(2N) lengths."""
 
@@ -141,10 +152,11 @@ class FeatureSummary:
 
     def _require_type(self, kind: str | None, depth: int, origin: str) -> None:
         if kind and self.kind and (kind, depth) != (self.kind, len(self.levels)):
-            raise ArgumentError(
+            raise TypeClash(
+                self.path,
                 f"The feature {'.'.join(self.path)!r} is {_describe(self.kind, len(self.levels))} "
                 f"in {self._origin} and {_describe(kind, depth)} in {origin}. Write it with one "
-                "type, or leave it out with feature_allowlist."
+                "type, or leave it out with feature_allowlist.",
             )
         self.levels += [Level() for _ in range(depth - len(self.levels))]
         if kind and not self.kind:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfx_dataview.buffers import from_bytes, from_numpy, offsets_of, to_numpy
+from tfx_dataview.buffers import from_bytes, from_numpy, offsets_of, to_bytes, to_numpy
 from tfx_dataview.records.utf8 import invalid_utf8
 from tfx_dataview.statistics.summaries import text
 
@@ -139,7 +139,7 @@ class StringSummary:
         table = pa.Table.from_arrays([from_numpy(counts), values], ["count", "value"])
         order = pc.sort_indices(table, [("count", "descending"), ("value", "descending")])
         best = self._counted.take(to_numpy(order)[:limit])
-        pairs = zip(best.values.to_pylist(), best.counts.tolist(), strict=True)
+        pairs = zip(to_bytes(best.values), best.counts.tolist(), strict=True)
         return [(value, count) for value, count in pairs if count]
 
     def _absorb(
