@@ -1,6 +1,7 @@
 """The data of the statistics benchmarks, beyond the flights. It is written once under data/."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -80,11 +81,11 @@ def _write(name: str) -> None:
 
 
 def copies(name: str, count: int, into: Path) -> Path:
-    """Fill a folder with links that stand for `count` copies of a data set's file."""
+    """Fill a folder with `count` copies of a data set's file."""
     into.mkdir(parents=True)
     (file,) = folder(name).iterdir()
     for number in range(count):
-        (into / f"{number}-{file.name}").symlink_to(file.resolve())
+        shutil.copy(file, into / f"{number}-{file.name}")
     return into
 
 

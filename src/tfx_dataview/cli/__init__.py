@@ -89,9 +89,9 @@ class _Parser(argparse.ArgumentParser):
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
-        from importlib.metadata import version
+        from tfx_dataview import __version__
 
-        print(f"tfx-dataview {version('tfx-dataview')}")
+        print(f"tfx-dataview {__version__}")
         parser.exit()
 
 

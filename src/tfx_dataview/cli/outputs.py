@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from tfx_dataview.errors import ArgumentError, FileError
+from tfx_dataview.files.names import identity, plain
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+    from tfx_dataview.cli.stats_inputs import Input
 
 _WIDTH_IN_A_PIPE = 120
 
@@ -19,25 +23,32 @@ def check(outputs: Mapping[str, str | None], read: Iterable[str]) -> None:
     """Refuse now what would lose data, or would fail only after all the work."""
     from tfx_dataview.files.filesystem import is_url
 
-    taken = {_identity(path): "is read by this command" for path in read}
+    taken = {identity(path): "is read by this command" for path in read}
     for option, path in outputs.items():
         if path is None:
             continue
-        if use := taken.get(_identity(path)):
+        if use := taken.get(identity(path)):
             raise ArgumentError(f"{option} would overwrite {path}, which {use}. Name another file.")
-        taken[_identity(path)] = f"{option} writes"
-        if not path or path.endswith("/") or os.path.isdir(path):
+        taken[identity(path)] = f"{option} writes"
+        if not path or path.endswith("/") or os.path.isdir(plain(path)):
             raise FileError(f"{option} needs the name of a file, and {path or '.'} is a folder.")
-        if not is_url(path) and not os.path.exists(path):
+        if not is_url(path) and not os.path.exists(plain(path)):
             _check_folder_of(path)
 
 
-def _identity(path: str) -> str:
-    return path if "://" in path else os.path.realpath(path)
+def files_read(args: argparse.Namespace, inputs: Iterable[Input]) -> list[str]:
+    """Return the files of a command's data, stored statistics, view and definitions."""
+    from tfx_dataview.files.filesystem import list_files
+    from tfx_dataview.statistics.storage import stored_files
+
+    read = [*filter(None, (args.schema, args.descriptor_set, args.module_file))]
+    for each in inputs:
+        read += stored_files(each.files[0]) if each.is_stored else each.files
+    return read + [f"{args.view}/{name}" for name in (list_files(args.view) if args.view else ())]
 
 
 def _check_folder_of(path: str) -> None:
-    folder = os.path.dirname(os.path.abspath(path))
+    folder = os.path.dirname(identity(path))
     while not os.path.exists(folder):  # Those that are absent will be made.
         folder = os.path.dirname(folder)
     if not os.path.isdir(folder) or not os.access(folder, os.W_OK | os.X_OK):
@@ -46,7 +57,7 @@ def _check_folder_of(path: str) -> None:
 
 def title_of(paths: Sequence[str]) -> str:
     """Only the last step of each path, since a report travels and a home folder is private."""
-    names = list(dict.fromkeys(os.path.basename(os.path.abspath(path)) for path in paths))
+    names = list(dict.fromkeys(os.path.basename(os.path.abspath(plain(path))) for path in paths))
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 

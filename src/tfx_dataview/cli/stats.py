@@ -49,8 +49,7 @@ def run(args: argparse.Namespace) -> int:
 def _check_outputs(args: argparse.Namespace, inputs: Sequence[Input]) -> None:
     if args.title is not None and args.html is None:
         raise ArgumentError("--title needs --html.")
-    read = [path for each in inputs for path in each.files]
-    read += filter(None, (args.schema, args.descriptor_set, args.module_file))
+    read = outputs.files_read(args, inputs)
     outputs.check({"--output": args.output, "--html": args.html}, read)
 
 

@@ -15,7 +15,7 @@ from tfx_dataview.cli import decoding, stats_options
 from tfx_dataview.cli.progress import progress_bar
 from tfx_dataview.errors import ArgumentError, DataViewError
 from tfx_dataview.files.finding import find_files
-from tfx_dataview.files.splits import files_of, splits_in
+from tfx_dataview.files.splits import files_of, paths_by_split
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.engine import compute_statistics
 from tfx_dataview.statistics.storage import is_stored_statistics, join_statistics, load_statistics
@@ -37,11 +37,11 @@ def find_inputs(arguments: Sequence[str]) -> list[Input]:
     groups: dict[str, list[str]] = {}
     for argument in arguments:
         name, path = _name_and_path(argument)
-        splits = {} if name else splits_in(path)
+        splits = {} if name else paths_by_split(path)
         if splits and is_stored_statistics(path):
             splits = {}
-        for split, folder in splits.items() or [(name, path)]:
-            groups.setdefault(split, []).append(folder)
+        for split, paths in splits.items() or [(name, [path])]:
+            groups.setdefault(split, []).extend(paths)
     if "" in groups and _UNNAMED in groups:
         raise ArgumentError(f"Paths without a name are called {_UNNAMED!r}. Give them another.")
     return [_input(name, paths) for name, paths in groups.items()]

@@ -64,8 +64,8 @@ def run(args: argparse.Namespace) -> int:
     groups = [find_inputs(args.paths), *(find_inputs([path]) for path in paths)]
     if args.records is not None and any(each.is_stored for each in groups[0]):
         raise ArgumentError("--records needs the data files, and statistics were given.")
-    read = [path for group in groups for each in group for path in each.files]
-    read += filter(None, (args.schema, args.config, args.descriptor_set, args.module_file))
+    read = outputs.files_read(args, [each for group in groups for each in group])
+    read += filter(None, [args.config])
     outputs.check({f"--{name}": getattr(args, name) for name in _OUTPUTS}, read)
 
     (statistics, sources), *past = statistics_of_groups(groups, args)

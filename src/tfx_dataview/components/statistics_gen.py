@@ -11,7 +11,7 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from tfx_dataview.components.parameters import json_property, known_at_run_time
-from tfx_dataview.errors import ArgumentTypeError
+from tfx_dataview.errors import ArgumentError, ArgumentTypeError
 from tfx_dataview.executors import statistics
 from tfx_dataview.statistics.options import StatisticsOptions
 
@@ -42,6 +42,7 @@ class DataViewStatisticsGen(base_beam_component.BaseBeamComponent):
         schema: Says which integer features are categorical.
         options: `StatisticsOptions`, or TFDV's `StatsOptions`.
         exclude_splits: Names of splits to leave out.
+        stats_options: `options`, under the name that StatisticsGen has for them.
     """
 
     SPEC_CLASS = DataViewStatisticsGenSpec
@@ -53,14 +54,17 @@ class DataViewStatisticsGen(base_beam_component.BaseBeamComponent):
         schema: types.BaseChannel | None = None,
         options: StatisticsOptions | StatsOptions | RuntimeParameter | None = None,
         exclude_splits: Sequence[str] | None = None,
+        stats_options: StatisticsOptions | StatsOptions | RuntimeParameter | None = None,
     ) -> None:
+        if options is not None and stats_options is not None:
+            raise ArgumentError("`stats_options` is another name for `options`. Pass one of them.")
         if isinstance(exclude_splits, str):
             raise ArgumentTypeError(f"`exclude_splits` must be a list: use [{exclude_splits!r}].")
         super().__init__(
             DataViewStatisticsGenSpec(
                 examples=examples,
                 schema=schema,
-                options=_options_property(options),
+                options=_options_property(stats_options if options is None else options),
                 exclude_splits=json_property("exclude_splits", exclude_splits),
                 statistics=types.Channel(type=standard_artifacts.ExampleStatistics),
             )

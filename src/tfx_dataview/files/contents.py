@@ -7,6 +7,7 @@ import re
 import zlib
 from typing import IO, Literal, NamedTuple
 
+from tfx_dataview import wire
 from tfx_dataview.errors import FileError
 from tfx_dataview.files.filesystem import AnyPath, explained, open_file
 from tfx_dataview.files.zstd import ZSTD_MAGIC, ZstdFault, zstd_blocks
@@ -19,6 +20,7 @@ PARQUET_MAGIC, PARQUET = b"PAR1", "a Parquet file"
 WINDOW_BITS = {"gzip": 31, "zlib": 15}
 
 _HEAD = 4096
+_STATISTICS_READ = 16 << 20
 _MAGIC = {
     PARQUET_MAGIC: PARQUET,
     b"ARROW1": "an Arrow file",
@@ -74,6 +76,10 @@ def inspect(file: IO[bytes]) -> Contents:
         return Contents("none", True, None)
     if foreign := foreign_format(head):
         return Contents("none", False, foreign)
+    if _is_hadoop_snappy(head):
+        return Contents("none", False, "compressed with Hadoop's Snappy codec")
+    if head.startswith(b"\n") and wire.is_statistics(head + file.read(_STATISTICS_READ)):
+        return Contents("none", False, "a file of statistics, which dv.load_statistics opens")
     compression = marked_compression(head) or "zlib"
     inner, failed = (
         _zstd_start(file) if compression == "zstd" else _inflate_start(head, compression)
@@ -94,6 +100,16 @@ def marked_compression(head: bytes) -> Compression | None:
     if head.startswith(GZIP_MAGIC):
         return "gzip"
     return "zstd" if ZSTD_MAGIC.match(head) else None
+
+
+def _is_hadoop_snappy(head: bytes) -> bool:
+    """It has no magic number, but three sizes: of a block, and its first chunk stored and plain."""
+    block, stored = (int.from_bytes(head[at : at + 4], "big") for at in (0, 4))
+    try:
+        chunk, _ = wire.read_varint(head[8:13])
+    except wire.WireError:
+        return False
+    return min(block, 32768) <= chunk <= block < 1 << 28 and 0 < stored <= 32 + chunk * 7 // 6
 
 
 def _zstd_start(file: IO[bytes]) -> tuple[bytes, bool]:

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import shutil
 import stat
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple, cast
 
 from tfx_dataview.errors import DataViewError, FileError, missing_extra
+from tfx_dataview.files.names import AnyPath as AnyPath
+from tfx_dataview.files.names import identity, plain, scheme_of
 from tfx_dataview.files.remote import RemoteFile
 
-AnyPath = str | os.PathLike[str]
-
-_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 # The schemes of object stores, and the extra that brings each one's client.
 _STORES = {"gs": "gcs", "gcs": "gcs", "s3": "s3", "s3a": "s3"}
 
@@ -33,18 +31,13 @@ class Entry(NamedTuple):
 
 
 def is_url(path: AnyPath) -> bool:
-    """Tell whether `path` starts with a scheme, such as gs://."""
-    return _SCHEME.match(os.fspath(path)) is not None
+    """Tell whether `path` is on another file system than the local disk, such as gs://."""
+    return scheme_of(path) is not None
 
 
 def is_remote(path: AnyPath) -> bool:
     """Tell whether the bytes of `path` come over a network."""
-    return _scheme(path) not in ("file", "local", "memory")
-
-
-def _scheme(path: AnyPath) -> str:
-    match = _SCHEME.match(os.fspath(path))
-    return match[1] if match else "file"
+    return scheme_of(path) not in (None, "memory")
 
 
 def _filesystem_of(path: AnyPath) -> tuple[Any, str]:
@@ -52,7 +45,7 @@ def _filesystem_of(path: AnyPath) -> tuple[Any, str]:
     import fsspec
 
     path = os.fspath(path)
-    scheme = _scheme(path)
+    scheme = scheme_of(path)
     try:
         fsspec.get_filesystem_class(scheme)
     except ImportError as error:
@@ -90,9 +83,9 @@ def open_file(path: AnyPath) -> IO[bytes]:
     """Open a local path or a URL for reading."""
     with explained("open", path):
         if not is_url(path):
-            return open(path, "rb")
+            return open(plain(path), "rb")
         filesystem, inner = _filesystem_of(path)
-        if _scheme(path) not in _STORES:
+        if scheme_of(path) not in _STORES:
             return filesystem.open(inner, "rb")
         return cast(IO[bytes], RemoteFile(filesystem, inner, os.fspath(path)))
 
@@ -109,11 +102,11 @@ def write_atomically(path: AnyPath, data: bytes) -> None:
     with explained("write", path):
         if is_url(path):
             _upload(path, data)
-        elif os.path.exists(path) and not os.path.isfile(path):
-            with open(path, "wb") as file:  # A rename would replace /dev/stdout or a pipe.
+        elif os.path.exists(local := plain(path)) and not os.path.isfile(local):
+            with open(local, "wb") as file:  # A rename would replace /dev/stdout or a pipe.
                 file.write(data)
         else:
-            _replace(os.path.realpath(path), data)
+            _replace(identity(path), data)
 
 
 def _upload(url: AnyPath, data: bytes) -> None:
@@ -124,7 +117,7 @@ def _upload(url: AnyPath, data: bytes) -> None:
     except FileNotFoundError as error:
         # `makedirs` would create a bucket whose name is mistyped.
         top = inner[: inner.find("/", 1)]
-        if _scheme(url) in _STORES or not filesystem.exists(top):
+        if scheme_of(url) in _STORES or not filesystem.exists(top):
             raise FileError(
                 f"Cannot write {os.fspath(url)}: the bucket or top folder {top} does not exist. "
                 "Check its name, or create it."
@@ -149,7 +142,7 @@ def _replace(path: str, data: bytes) -> None:
 def remove(path: AnyPath) -> None:
     """Remove a file, or a folder with all that it holds. It need not exist."""
     with explained("remove", path), contextlib.suppress(FileNotFoundError):
-        if _scheme(path) in _STORES:
+        if scheme_of(path) in _STORES:
             # One by one, since `rm` takes a name with brackets for a pattern.
             filesystem, inner = _filesystem_of(path)
             entry = look_up(path)
@@ -162,15 +155,15 @@ def remove(path: AnyPath) -> None:
         elif is_url(path):
             filesystem, inner = _filesystem_of(path)
             filesystem.rm(inner, recursive=True)
-        elif os.path.isdir(path):
-            shutil.rmtree(path)
+        elif os.path.isdir(plain(path)):
+            shutil.rmtree(plain(path))
         else:
-            os.unlink(path)
+            os.unlink(plain(path))
 
 
 def remove_markers(folder: AnyPath) -> None:
     """Remove the empty `name/` objects that stand for a store's folder and for those under it."""
-    entry = look_up(folder) if _scheme(folder) in _STORES else None
+    entry = look_up(folder) if scheme_of(folder) in _STORES else None
     if entry and entry.is_folder:
         for child in list_folder(folder):
             if child.is_folder:
@@ -192,7 +185,7 @@ def look_up(path: AnyPath) -> Entry | None:
             if is_url(path):
                 filesystem, inner = _filesystem_of(path)
                 return _remote_entry(path, filesystem.info(inner))
-            status = os.stat(path)
+            status = os.stat(plain(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
     if not (stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)):
@@ -217,7 +210,7 @@ def list_folder(folder: AnyPath) -> list[Entry]:
     folder = os.fspath(folder)
     with explained("list", folder):
         if not is_url(folder):
-            with os.scandir(folder or ".") as found:
+            with os.scandir(plain(folder) or ".") as found:
                 return sorted(_local_entry(folder, item) for item in found)
         filesystem, inner = _filesystem_of(folder)
         listed = {item["name"].rstrip("/"): item for item in filesystem.ls(inner, detail=True)}

@@ -24,8 +24,9 @@ from tfx_dataview.files.filesystem import (
     list_folder,
     look_up,
 )
+from tfx_dataview.files.names import identity, plain
 from tfx_dataview.files.partitions import through_partitions
-from tfx_dataview.files.side_files import sort_out
+from tfx_dataview.files.side_files import is_marker, sort_out
 
 Files = AnyPath | Iterable[AnyPath]  # A file, folder, pattern, `name@N`, or a list of them.
 
@@ -42,11 +43,14 @@ def find_files(source: Files) -> list[str]:
     """
     paths: list[str] = []
     skipped: list[Entry] = []
-    for name in _names(source):
+    for name in names_in(source):
         data, rest = _expand(name)
         paths += [entry.path for entry in data]
         skipped += rest
-    unique = {path if is_url(path) else os.path.abspath(path): path for path in paths}
+    unique: dict[str, str] = {}
+    for path in paths:  # A file's own name wins over a link's, as it may hold the partition.
+        if (real := identity(path)) not in unique or real == os.path.abspath(plain(path)):
+            unique[real] = path
     if len(unique) < len(paths):
         _warn(f"{len(paths) - len(unique)} files were named more than once; each is read once.")
     kept = set(paths)
@@ -55,7 +59,8 @@ def find_files(source: Files) -> list[str]:
     return sorted(unique.values())
 
 
-def _names(source: Files) -> list[str]:
+def names_in(source: Files) -> list[str]:
+    """Return the one name, or the list of them."""
     is_many = isinstance(source, Iterable) and not isinstance(source, str | bytes)
     names = []
     for item in source if is_many else [source]:  # type: ignore[union-attr]
@@ -81,7 +86,7 @@ def _expand(name: str) -> tuple[list[Entry], list[Entry]]:
         entries = list_folder(name)
         if not entries:
             raise FileError(f"The folder {name} is empty.")
-        _warn_of_absent_shards(name, entries)
+        warn_of_absent_shards(name, entries)
     elif spec := _SHARD_SPEC.fullmatch(os.path.basename(name)):
         return _shards(name, *spec.groups()), []
     else:
@@ -102,6 +107,9 @@ def _matches(pattern: str) -> list[Entry]:
         raise FileError(f"The pattern {pattern} matches no files.")
     if "**" in pattern.split("/"):
         return [entry for entry in entries if not entry.is_folder] or entries
+    unmarked = [entry for entry in entries if not is_marker(entry)]
+    if unmarked and all(entry.is_folder for entry in unmarked):
+        entries = unmarked
     if all(entry.is_folder for entry in entries):
         return [child for entry in entries for child in list_folder(entry.path)] or entries
     return entries
@@ -132,7 +140,7 @@ def _descendants(folder: str) -> Iterator[Entry]:
         # Hidden folders hold unfinished copies, such as Hadoop's _temporary, and links can loop.
         if not child.is_folder:
             yield child
-        elif not child.name.startswith((".", "_")) and not os.path.islink(child.path):
+        elif not child.name.startswith((".", "_")) and not os.path.islink(plain(child.path)):
             yield child
             yield from _descendants(child.path)
 
@@ -177,7 +185,7 @@ def _shards(spec: str, stem: str, count: str, suffix: str | None) -> list[Entry]
     return list(shards.values())
 
 
-def _warn_of_absent_shards(folder: str, entries: Sequence[Entry]) -> None:
+def warn_of_absent_shards(folder: str, entries: Sequence[Entry]) -> None:
     # Shards of one set may differ in suffix, where only some are compressed.
     merged: dict[tuple[str, int], dict[int, Entry]] = collections.defaultdict(dict)
     for (stem, total, _), shards in _shard_sets(entries).items():

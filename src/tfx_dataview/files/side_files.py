@@ -25,7 +25,8 @@ _DOCUMENT = re.compile(
     r"|ipynb|md5|sha\d+|png|idx|index)",
     re.IGNORECASE | re.DOTALL,
 )
-_DESCRIPTORS = (".desc", ".protoset", ".pbtxt")
+# Descriptors and indexes, which may be binary.
+_DESCRIPTORS = (".desc", ".protoset", ".pbtxt", ".spec", ".tfindex")
 
 
 def sort_out(entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:

@@ -25,6 +25,7 @@ from tfx_dataview.errors import (
     import_extra,
 )
 from tfx_dataview.files.filesystem import AnyPath, explained, open_file
+from tfx_dataview.files.names import plain
 from tfx_dataview.protos.message_types import MessageTypes
 
 DescriptorSet: TypeAlias = AnyPath | FileDescriptorSet
@@ -46,7 +47,7 @@ def load_descriptor_set(path: AnyPath, proto_path: Sequence[AnyPath] = ()) -> Fi
     path = os.fspath(path)
     folders = [proto_path] if isinstance(proto_path, str | os.PathLike) else proto_path
     if path.lower().endswith(".proto"):
-        data = _compile(Path(path).expanduser(), [Path(each).expanduser() for each in folders])
+        data = _compile(Path(plain(path)), [Path(plain(each)) for each in folders])
     elif folders:
         raise ArgumentError(f"proto_path is for a .proto file, and {path} is not named like one.")
     else:

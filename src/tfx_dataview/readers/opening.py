@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
 from tfx_dataview.files.filesystem import AnyPath
-from tfx_dataview.files.finding import Files, find_files
+from tfx_dataview.files.finding import Files
+from tfx_dataview.files.splits import files_of
 from tfx_dataview.protos.descriptors import (
     DescriptorSet,
     MessageType,
@@ -75,16 +76,13 @@ def open_source(
         paths = artifacts.table_files(examples, split) or artifacts.split_files(examples, split)
         if not has_type:
             decoder = artifacts.bound_view(examples)
-    elif split is not None:
-        raise ArgumentError(
-            "split is for an Examples artifact. For files, name the split's folder."
-        )
     else:
-        paths = find_files(given)
+        paths = files_of(given, split, warns=True)
     chosen = choose_container(paths, container, record_column, has_type=has_type)
     if isinstance(chosen, ParquetRows):
         return _table(paths, ParquetRows(names), names, on_damage)
     files = Source(paths, on_damage=on_damage, container=chosen)
+    files.require_a_record()
     return _decoded(files, decoder, record_type, names)
 
 

@@ -79,7 +79,7 @@ def read(
         decoder: The records' generated message class or its descriptor, for a typed table. Or a
             decoder, or the folder of a saved view. Examples, SequenceExamples and ranking lists
             need none, and an artifact that is bound to a view brings its own.
-        split: Which split of the artifacts to read.
+        split: Which split to read, of the artifacts or of a folder that has several.
         record_type: "auto", "example", "sequence" or "example-list".
         columns: The features, outputs or paths to read, in this order. None is all of them.
         on_damage: "fail", or "skip" to carry on after damage and warn of what was lost.

@@ -26,7 +26,7 @@ def load_schema(schema: SchemaLike) -> Schema:
     with open_file(schema) as file:
         content = file.read()
     try:
-        return text_format.Parse(content.decode(), Schema())
+        return text_format.Parse(content.decode("utf-8-sig"), Schema())
     except (text_format.ParseError, UnicodeDecodeError) as error:
         with contextlib.suppress(message.DecodeError):
             binary = Schema.FromString(content)

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, TypeVar
 import pyarrow as pa
 
 from tfx_dataview.buffers import from_numpy, list_array, offsets_of, to_numpy
-from tfx_dataview.errors import ArgumentError, DataViewWarning, RecordError
+from tfx_dataview.errors import ArgumentError, DataViewWarning, FileError, RecordError
 from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
 from tfx_dataview.records.batches import BATCH_BYTES, BATCH_RECORDS, RawBatch, Shard
 from tfx_dataview.records.containers.container import Batches, Container, Report
@@ -146,6 +146,13 @@ class Source:
         report = None if strict else lambda loss: None
         starts = (list(self._start_of(path, report, records, size)) for path in spread)
         return [batch for start in itertools.islice(filter(None, starts), files) for batch in start]
+
+    def require_a_record(self) -> None:
+        """Refuse to skip damage if nothing would be left."""
+        if self.on_damage == "skip" and not self.sample(records=1, size=1):
+            losses: list[RecordError] = []
+            if not list(itertools.islice(self.raw_batches(losses=losses), 1)) and losses:
+                raise FileError(f"Not one record can be read. {losses[0]} Restore the files.")
 
     def _start_of(self, path: str, report: Report | None, records: int, size: int) -> Batches:
         with contextlib.closing(self._read_shard(Shard(path), report, size)) as batches:

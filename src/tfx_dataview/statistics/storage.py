@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import itertools
 import os
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatistics
 from tfx_dataview import wire
 from tfx_dataview.errors import ArgumentTypeError, DataViewError, FileError
 from tfx_dataview.files.filesystem import AnyPath, explained, list_folder, look_up, open_file
-from tfx_dataview.files.splits import folders_by_split
+from tfx_dataview.files.splits import folders_by_split, holds_data
 from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics import custom_stats
@@ -36,7 +37,7 @@ def load_statistics(path: AnyPath) -> DatasetFeatureStatisticsList:
         if not hasattr(path, "uri"):
             raise ArgumentTypeError(f"Expected a path or an artifact, not {type(path).__name__}.")
         path = path.uri
-    path = os.path.expanduser(os.fspath(path))
+    path = os.fspath(path)
     entry = look_up(path)
     if entry is None:
         raise FileError(f"{path} does not exist.")
@@ -54,16 +55,26 @@ def load_statistics(path: AnyPath) -> DatasetFeatureStatisticsList:
 
 def is_stored_statistics(path: AnyPath) -> bool:
     """Tell, from little reading, whether `path` is for `load_statistics` and is not data."""
-    path = os.path.expanduser(os.fspath(path))
+    path = os.fspath(path)
     try:
         entry = look_up(path)
         if entry is None:
             return False
         if entry.is_folder:
-            return bool(_file_in(path) or _splits_in(path))
+            # Statistics that lie beside records may be older than they are.
+            folders = [path, *(each.path for each in list_folder(path) if each.is_folder)]
+            return bool(_file_in(path) or _splits_in(path)) and not any(map(holds_data, folders))
         return bool(_read(path, entry.size).datasets)
     except DataViewError:
         return False
+
+
+def stored_files(path: str) -> list[str]:
+    """Return the files that `load_statistics` reads."""
+    entry = look_up(path)
+    if not (entry and entry.is_folder):
+        return [path]
+    return [file] if (file := _file_in(path)) else list(_splits_in(path).values())
 
 
 def join_statistics(
@@ -116,7 +127,7 @@ def _read(path: str, size: int) -> DatasetFeatureStatisticsList:
         if content == _NO_EXAMPLES or wire.is_statistics(content):
             statistics.MergeFromString(content)
         else:
-            text_format.Parse(content.decode(), statistics)
+            text_format.Parse(content.decode("utf-8-sig"), statistics)
     except (message.DecodeError, text_format.ParseError, UnicodeDecodeError) as error:
         raise FileError(f"{refusal}, or is damaged: {str(error)[:200]}") from error
     if not statistics.datasets:
@@ -128,4 +139,6 @@ def _starts_like_statistics(path: str) -> bool:
     """Rule out most other files without reading them whole."""
     with open_file(path) as file, explained("read", path):
         head = file.read(_HEAD)
-    return head.startswith(b"\n") or head.lstrip().startswith((b"datasets", b"#"))
+    return head.startswith(b"\n") or head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(
+        (b"datasets", b"#")
+    )

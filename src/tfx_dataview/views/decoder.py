@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import pyarrow as pa
 
 from tfx_dataview.errors import ArgumentError, DecoderError, require_outputs
+from tfx_dataview.files.names import identity
 from tfx_dataview.protos.flat import FlatDecoder
 from tfx_dataview.protos.plan import Plan
 from tfx_dataview.records.batches import RawBatch
@@ -136,7 +137,7 @@ def _origin_of(view: _Origin | TFGraphRecordDecoder | Folder) -> _Origin:
 class _Saved:
     def __init__(self, folder: str) -> None:
         self._fingerprint = view_fingerprint(folder)
-        self._folder = folder if "://" in folder else os.path.abspath(folder)
+        self._folder = identity(folder)
         self.plan = read_plan(folder)
 
     def project(self, names: Names) -> _Saved:

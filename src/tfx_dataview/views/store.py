@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import contextlib
 import importlib
-import os
 import re
 import shutil
 import tempfile
@@ -20,6 +19,7 @@ from tfx_bsl.coders.tf_graph_record_decoder import LoadedDecoder, TFGraphRecordD
 
 from tfx_dataview.decoders.proto.decoder import plan_of
 from tfx_dataview.errors import DecoderError
+from tfx_dataview.files.names import identity
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.views import manifest as manifests
 from tfx_dataview.views.arrow_graph import ArrowGraph
@@ -69,8 +69,7 @@ def load_view(folder: Folder) -> LoadedDecoder:
 
     It is loaded once per process, and again if the folder comes to hold another view.
     """
-    path = os.fspath(folder)
-    key = (path if "://" in path else os.path.abspath(path), manifests.view_fingerprint(path))
+    key = identity(folder), manifests.view_fingerprint(folder)
     if not tf.compat.v1.executing_eagerly_outside_functions():
         return read_decoder(local_copy(key[0]))  # It belongs to the caller's graph.
     with _loading, tf.init_scope():
@@ -113,8 +112,8 @@ def scratch_folder() -> Path:
 def local_copy(folder: str) -> str:
     """Return a local folder that holds the view, and that TensorFlow can load."""
     # TensorFlow knows few URL schemes, and takes the path of a checkpoint for a pattern.
-    if not re.search(r"://|[*?[\\]", folder):
-        return folder
+    if not re.search(r"://|[*?[\\]", identity(folder)):
+        return identity(folder)
     copy = str(scratch_folder())
     copy_view(folder, copy)
     return copy

@@ -26,7 +26,11 @@ def skipping(path, data, **limits):
     path.unlink(missing_ok=True)  # Writing over a file waits for the disk.
     path.write_bytes(data)
     losses = []
-    return read(path, losses.append, **limits), losses
+    try:
+        return read(path, losses.append, **limits), losses
+    except FileError as error:
+        assert "has not one record" in str(error) and losses
+        return [], losses
 
 
 def random_records(rng):

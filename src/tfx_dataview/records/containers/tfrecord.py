@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from tfx_dataview.errors import RecordError
+from tfx_dataview.errors import FileError, RecordError
 from tfx_dataview.files.contents import Compression, inspect, inspect_file
 from tfx_dataview.kernel import framing
 from tfx_dataview.kernel.framing import HEADER, OVERHEAD
@@ -17,6 +17,8 @@ from tfx_dataview.records.containers.container import Batches, Container, Report
 from tfx_dataview.records.containers.cuts import split_frames
 from tfx_dataview.records.containers.recovery import skip_to_next_record
 from tfx_dataview.records.containers.streams import FIRST_BATCH_BYTES, Window, open_window
+
+_BAD_HEADER = "the header fails its checksum: the file is damaged, or not a TFRecord file"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +58,8 @@ class _Reader:
     def batches(self, max_bytes: int) -> Iterator[RawBatch]:
         window = self._window
         size = min(max_bytes, FIRST_BATCH_BYTES)
+        # Without a sound first header, only a later record shows that this is a TFRecord file.
+        is_doubtful = not self._index and self._fault(self._length_at(0)) == _BAD_HEADER
         while True:
             length = self._length_at(0)
             fault = self._fault(length)
@@ -66,11 +70,16 @@ class _Reader:
                     window.fill(wanted)
                 if batch := self._take(window.data[:wanted]):
                     yield batch
-                    size = max_bytes
+                    size, is_doubtful = max_bytes, False
                     continue
                 fault = self._fault(length) or "the record fails its checksum"
             if not fault or not self._recover(length, fault):
-                return
+                break
+        if is_doubtful:
+            raise FileError(
+                f"{self._path} has not one record that can be read, so it is of another format or "
+                "beyond repair. Name its container, or leave it out with a narrower pattern."
+            )
 
     def _length_at(self, position: int) -> int | None:
         self._window.fill(position + HEADER)
@@ -95,7 +104,7 @@ class _Reader:
         if left < HEADER:
             return window.stream.fault or "the file is cut short, inside the record's header"
         if length is None:
-            return "the header fails its checksum: the file is damaged, or not a TFRecord file"
+            return _BAD_HEADER
         if length > framing.MAX_RECORD_BYTES:
             return past_limit(length)
         if window.ended and length + OVERHEAD > left:

@@ -20,6 +20,7 @@ from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 
 from tfx_dataview.errors import DataViewError, DecoderError, FileError, did_you_mean
 from tfx_dataview.files.filesystem import copy_file, is_url, list_folder, look_up
+from tfx_dataview.files.names import plain
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.views.manifest import Folder, Manifest
 from tfx_dataview.views.modules.blame import describe
@@ -151,8 +152,8 @@ def _local_file(module_file: Folder | None) -> Path | None:
     if module_file is None:
         return None
     url = os.fspath(module_file)
-    path = url.removeprefix("file://")
-    entry = look_up(os.path.expanduser(path))
+    path = plain(url)
+    entry = look_up(path)
     if entry is None or entry.is_folder:
         fault = "is a folder" if entry else "does not exist"
         raise DecoderError(f"The module file {url} {fault}. Give the path of a Python file.")
