@@ -70,7 +70,7 @@ def test_any_cut_gives_the_same_table_and_statistics(tmp_path, monkeypatch, form
             empty_is_missing=seed % 3 == 2 or None,
         )
         expected = whole.statistics(options)
-        for workers, small in (1, 0), (3, 0), (2, 300):
+        for workers, small in (1, 0), (3, 0), (2, 120):
             monkeypatch.setattr(batches, "_SMALL_BYTES", small)
             found = cut.statistics(dataclasses.replace(options, workers=workers))
             assert differences(found, expected) == [], (seed, workers)

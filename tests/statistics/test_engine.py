@@ -125,7 +125,7 @@ def test_losses_can_be_collected(tmp_path):
     assert [(loss.path[-1], loss.index) for loss in losses] == [("a", 2), ("b", 2), ("c", 2)]
 
 
-def test_a_registered_scheme_is_read_by_byte_range(large):
+def test_a_file_of_a_registered_scheme_is_fetched_once_and_shared_out(large):
     class Store(MemoryFileSystem):
         protocol = "statistics-store"
         store, pseudo_dirs = {}, [""]
@@ -141,7 +141,7 @@ def test_a_registered_scheme_is_read_by_byte_range(large):
 
     fsspec.register_implementation(Store.protocol, Store, clobber=True)
     Store().put_file(large, "/bucket/data")
-    assert len(source_of("statistics-store://bucket").shards(3)) == 3
+    assert len(source_of("statistics-store://bucket").shards(3)) == 1
     assert (
         differences(statistics_of("statistics-store://bucket", workers=3), statistics_of(large))
         == []

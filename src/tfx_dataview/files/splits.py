@@ -62,7 +62,7 @@ def paths_by_split(path: str) -> dict[str, list[str]]:
 
 def files_of(source: Files, split: str | None = None, *, warns: bool = False) -> list[str]:
     """As `find_files`, where a folder of splits means the one `split`, or else all of them."""
-    paths = []
+    paths: list[str] = []
     for name in names_in(source):
         splits = paths_by_split(name)
         if split is not None and split not in splits:

@@ -19,7 +19,7 @@ from tfx_dataview.errors import RecordError
 
 BATCH_RECORDS = 65_536
 BATCH_BYTES = 16 << 20
-_SMALL_BYTES = BATCH_BYTES // 4
+_SMALL_BYTES = 512 << 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,7 +118,7 @@ def in_groups(batches: Iterable[RawBatch]) -> Iterator[list[RawBatch]]:
             group, size, count = [], 0, 0
         group.append(batch)
         size, count = size + own, count + len(batch)
-        if size > _SMALL_BYTES:
+        if own > _SMALL_BYTES or size > 16 * _SMALL_BYTES:
             yield group
             group, size, count = [], 0, 0
     if group:

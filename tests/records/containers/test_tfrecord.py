@@ -8,7 +8,7 @@ import pytest
 
 from file_cases import flipped, header
 from tfrecords import frame, write_records
-from tfx_dataview.errors import ArgumentError, RecordError
+from tfx_dataview.errors import ArgumentError, FileError, RecordError
 from tfx_dataview.kernel import framing
 from tfx_dataview.records.source import Source
 
