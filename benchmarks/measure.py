@@ -13,7 +13,7 @@ class Timing(NamedTuple):
     result: Any
 
 
-def _cpu_seconds() -> float:
+def cpu_seconds() -> float:
     children = os.times()
     return time.process_time() + children.children_user + children.children_system
 
@@ -24,9 +24,9 @@ def measure(function: Callable[[], Any], repeat: int = 3) -> Timing:
     for _ in range(repeat):
         result = None  # Frees the last one before the clock starts.
         gc.collect()
-        cpu_start, wall_start = _cpu_seconds(), time.perf_counter()
+        cpu_start, wall_start = cpu_seconds(), time.perf_counter()
         result = function()
-        cpu = min(cpu, _cpu_seconds() - cpu_start)
+        cpu = min(cpu, cpu_seconds() - cpu_start)
         wall = min(wall, time.perf_counter() - wall_start)
     return Timing(cpu, wall, result)
 

@@ -24,6 +24,7 @@ OVERRIDDEN = [
     ("_RawRecordToRecordBatchInternal", "tfx_bsl.tfxio.record_based_tfxio"),
     ("_ProjectImpl", "tfx_bsl.tfxio.tfxio"),
     ("_use_singleton_decoder", "tfx_bsl.tfxio.record_to_tensor_tfxio"),
+    ("make_tfxio", "tfx.components.transform.executor"),
     # The settings of TFMA's combiners. One that had gone would read as not set.
     ("_aggregation_type", "tensorflow_model_analysis.metrics.calibration"),
     ("_class_weights", "tensorflow_model_analysis.metrics.calibration"),
@@ -34,7 +35,6 @@ OVERRIDDEN = [
         "tensorflow_model_analysis.metrics.binary_confusion_matrices",
     ),
     ("_prediction_based_bucketing", "tensorflow_model_analysis.metrics.calibration_histogram"),
-    ("_autocast", "tf_keras.src.engine.base_layer"),
     ("_parent_trackable", "tensorflow.python.trackable.resource"),
     ("_trackable_children", "tensorflow.python.checkpoint.trackable_view"),
 ]

@@ -134,9 +134,9 @@ def bulk_inferrer(folder):
 def evaluator(folder):
     import tensorflow_model_analysis as tfma
 
-    from tfx_dataview.executors.evaluation import _PredictRows
+    from tfx_dataview.executors.evaluation import PredictRows
 
-    step = _PredictRows([str(folder / "model")], tfma.EvalConfig(model_specs=[{}]))
+    step = PredictRows([str(folder / "model")], tfma.EvalConfig(model_specs=[{}]))
     return step, lambda copy: copy.setup()
 
 

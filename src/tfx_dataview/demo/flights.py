@@ -12,6 +12,7 @@ import pandas as pd
 from tfx_dataview.errors import missing_extra
 from tfx_dataview.module_files import flights_pb2
 
+_DAY = ["tailnum", "month", "day", "weekday"]
 _LEG = ["carrier", "flight", "origin", "dest", "sched_dep_minute", "distance"]
 _DELAYS = ["dep_delay", "arr_delay"]
 _WEATHER = ["temp", "wind_speed", "precip", "visib"]
@@ -53,17 +54,14 @@ def aircraft_days(flights: pd.DataFrame) -> Iterator[bytes]:
         )
         for plane in load_table("planes").to_dict("records")
     }
-    for legs in _groups(flights, "tailnum"):
-        yield flights_pb2.AircraftDay(
-            **_present(legs[0], ["tailnum", "month", "day", "weekday"]),
-            plane=planes.get(legs[0]["tailnum"]),
-            legs=[
-                flights_pb2.Leg(
-                    **_present(leg, _LEG + _DELAYS), weather=_present(leg, _WEATHER) or None
-                )
-                for leg in legs
-            ],
-        ).SerializeToString()
+    fields = _LEG + _DELAYS
+    for legs in _groups(flights[["day_of_year", *_DAY, *fields, *_WEATHER]], "tailnum"):
+        day = flights_pb2.AircraftDay(
+            **_present(legs[0], _DAY), plane=planes.get(legs[0]["tailnum"])
+        )
+        for leg in legs:
+            day.legs.add(**_present(leg, fields), weather=_present(leg, _WEATHER) or None)
+        yield day.SerializeToString()
 
 
 def aircraft_sequences(flights: pd.DataFrame) -> Iterator[bytes]:
@@ -72,7 +70,7 @@ def aircraft_sequences(flights: pd.DataFrame) -> Iterator[bytes]:
 
     for legs in _groups(flights, "tailnum"):
         record = tf.train.SequenceExample()
-        _fill(record.context, _present(legs[0], ["tailnum", "month", "day", "weekday"]))
+        _fill(record.context, _present(legs[0], _DAY))
         for name in _LEG + _DELAYS:
             steps = record.feature_lists.feature_list[name].feature
             for leg in legs:
@@ -98,7 +96,7 @@ def flat_examples(flights: pd.DataFrame) -> Iterator[bytes]:
     """Yield a serialized Example for each row."""
     import tensorflow as tf
 
-    for row in flights.to_dict("records"):
+    for row in _rows(flights):
         record = tf.train.Example()
         _fill(record.features, _present(row, row))
         yield record.SerializeToString()
@@ -120,11 +118,18 @@ def write_records(path: Path, records: Iterable[bytes], compression: str = "") -
 def _groups(flights: pd.DataFrame, *keys: str) -> Iterator[list[dict[str, Any]]]:
     for _, day in flights.groupby("day_of_year"):
         groups: dict[Any, list[dict[str, Any]]] = {}
-        for position, row in enumerate(day.to_dict("records")):
+        for position, row in enumerate(_rows(day)):
             key = tuple(_present(row, keys).values())
             # Flights with no known aircraft are not one aircraft's day: each stands alone.
             groups.setdefault(key or position, []).append(row)
         yield from groups.values()
+
+
+def _rows(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """As `to_dict("records")`, which converts each value in Python."""
+    names = list(table.columns)
+    for values in zip(*(table[name].tolist() for name in names), strict=True):
+        yield dict(zip(names, values, strict=True))
 
 
 def _present(row: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:

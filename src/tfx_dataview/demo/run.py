@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import traceback
 from pathlib import Path
@@ -37,6 +38,8 @@ def run_demo(out: Path, every_nth_day: int) -> None:
 
 def _run(table: pd.DataFrame, out: Path, shown: Stages) -> list[str]:
     os.environ["PIP_NO_INDEX"] = "1"  # TFX installs local wheels, and pip would look for updates.
+    # TensorFlow and Beam make millions of lasting objects, which Python would keep searching.
+    gc.set_threshold(100_000)
     shown.begin("Import TensorFlow and TFX")
     from absl import logging
     from tfx import v1 as tfx

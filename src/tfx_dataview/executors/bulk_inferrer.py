@@ -75,10 +75,8 @@ class _Predict(beam.DoFn):
     def _call(self, signature: str, batch: RawBatch) -> Served:
         try:
             return call_signature(self._model, signature, batch.to_list())
-        except (tf.errors.DataLossError, tf.errors.InvalidArgumentError, TypeError) as error:
-            # When an op's message quotes a record's bytes, TensorFlow fails to decode the message.
-            if isinstance(error, TypeError) and "codec can't decode" not in str(error):
-                raise
+        # When an op's message quotes a record's bytes, TensorFlow fails to decode the message.
+        except (tf.errors.DataLossError, tf.errors.InvalidArgumentError, UnicodeError) as error:
             raise UndecodableError(str(error)) from error
 
     def _logs(self, signature: str, batch: RawBatch) -> Iterator[bytes]:

@@ -21,7 +21,7 @@ from tfx_dataview.executors.metrics.outputs import WriteEvaluation
 from tfx_dataview.executors.shared_views import shared_views
 from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.files.filesystem import file_size
-from tfx_dataview.readers.artifacts import PAYLOAD_FORMAT, bound_view, split_files
+from tfx_dataview.readers.artifacts import COMPONENT_CURE, PAYLOAD_FORMAT, bound_view, split_files
 from tfx_dataview.records.source import Source
 from tfx_dataview.views.decoder import ViewDecoder
 
@@ -107,7 +107,7 @@ def _source(examples: list[Artifact], splits: list[str]) -> Source:
     view = bound_view(examples)
     assert view is not None
     files = [file for split in splits for file in split_files(examples, split)]
-    return Source(files, ViewDecoder(view))
+    return Source(files, ViewDecoder(view), cure=COMPONENT_CURE)
 
 
 def _bless(

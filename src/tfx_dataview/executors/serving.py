@@ -59,11 +59,11 @@ def serving_signatures(
     if fn_args.transform_graph_path:
         graph = tft.TFTransformOutput(fn_args.transform_graph_path)
         steps.transform = graph.transform_features_layer()
-        steps.transform._autocast = False  # Keras would hand a view's float64 over as float32.
 
     def rows(examples: tf.Tensor, finish: Callable[[dict[str, Any]], _Outputs]) -> _Outputs:
         decoded = dict(decoder.decode_record(examples))
-        outputs = finish(decoded if steps.transform is None else steps.transform(decoded))
+        # Called the usual way, the layer would cast float64 to float32, and be traced when saved.
+        outputs = finish(decoded if steps.transform is None else steps.transform.call(decoded))
         if decoder.record_index_tensor_name is not None:
             outputs[RECORD_INDEX] = decoded[decoder.record_index_tensor_name].values
         return outputs
@@ -118,7 +118,10 @@ def call_signature(model: Any, name: str, records: Sequence[bytes]) -> Served:
     """Call a loaded model's signature on raw records, and tell which rows are whose."""
     if name not in model.signatures:
         raise ArgumentError(f"The model has no signature {name!r}, only {list(model.signatures)}.")
-    result = model.signatures[name](tf.constant(records, tf.string))
+    signature, tensor = model.signatures[name], tf.constant(records, tf.string)
+    # By name: otherwise TensorFlow first words an error that prints the records, and then goes on.
+    keywords = dict.fromkeys(signature.structured_input_signature[1], tensor)
+    result = signature(**keywords) if len(keywords) == 1 else signature(tensor)
     outputs = {key: tensor.numpy() for key, tensor in result.items()}
     index = outputs.pop(RECORD_INDEX, np.arange(len(records)))
     for key, values in outputs.items():

@@ -19,8 +19,8 @@ from tfx.utils import io_utils
 
 from tfx_dataview.executors.artifact import Artifacts, single
 from tfx_dataview.executors.serving import VIEW_IN_TRANSFORM_GRAPH
-from tfx_dataview.executors.shared_views import shared_views
 from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
+from tfx_dataview.executors.transform_reader import our_reader
 from tfx_dataview.readers.artifacts import PAYLOAD_FORMAT, bound_view
 from tfx_dataview.views.manifest import view_fingerprint
 from tfx_dataview.views.store import scratch_folder
@@ -62,7 +62,7 @@ class Executor(executor.Executor):
         # In place, because TFX's executor also replaces entries, when there are several spans.
         output_dict["updated_analyzer_cache"] = [_inside(cache, scope) for cache in updated]
         try:
-            with shared_views():
+            with our_reader(view):
                 super().Do(inputs, output_dict, exec_properties)
         finally:
             output_dict["updated_analyzer_cache"] = updated

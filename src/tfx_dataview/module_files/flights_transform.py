@@ -19,9 +19,9 @@ CATEGORIES = ["legs.carrier", "legs.origin", "legs.dest"]
 def preprocessing_fn(inputs: dict[str, Any]) -> dict[str, tf.Tensor]:
     numbers = [tft.scale_to_z_score(tf.cast(inputs[name], tf.float32)) for name in NUMBERS]
     for name in OPTIONAL_NUMBERS:
-        # Scaled while ragged, so that absent values count for nothing and then become the mean.
-        scaled = tft.scale_to_z_score(tf.cast(inputs[name], tf.float32))
-        numbers.append(tf.reduce_sum(scaled, axis=1))
+        # Only the values that are present count. The others then become 0, which is the mean.
+        scaled = tft.scale_to_z_score(tf.cast(inputs[name].values, tf.float32))
+        numbers.append(tf.reduce_sum(inputs[name].with_values(scaled), axis=1))
     outputs = {"numbers": tf.stack(numbers, axis=1)}
     for name in CATEGORIES:
         short = name.removeprefix("legs.")

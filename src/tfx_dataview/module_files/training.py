@@ -20,10 +20,13 @@ def train_and_export(model: keras.Model, fn_args: Any, loss: Any, batch_size: in
     """Fit to the transformed `label` and `weight`, and save a model that takes raw records."""
     transform = tft.TFTransformOutput(fn_args.transform_graph_path).transform_features_layer()
 
+    def inputs_of(features: dict[str, Any]) -> dict[str, Any]:
+        return {name: features[name] for name in model.input}
+
+    @tf.autograph.experimental.do_not_convert
     def as_example(decoded: dict[str, Any]) -> tuple[dict[str, Any], tf.Tensor, tf.Tensor]:
         features = transform.call(decoded)  # `transform(...)` would cast float64 to float32.
-        inputs = {name: features[name] for name in model.input}
-        return inputs, features["label"], features["weight"]
+        return inputs_of(features), features["label"], features["weight"]
 
     # TFXIO decodes the raw records through the view, so it needs no schema.
     options = tfxio.TensorFlowDatasetOptions(batch_size=batch_size, shuffle_seed=0)
@@ -33,5 +36,8 @@ def train_and_export(model: keras.Model, fn_args: Any, loss: Any, batch_size: in
     model.train_step = tf.autograph.experimental.do_not_convert(model.train_step)
     model.fit(decoded.map(as_example).prefetch(2), steps_per_epoch=fn_args.train_steps, verbose=2)
 
-    signatures = dv.serving_signatures(model, fn_args)
-    tf.saved_model.save(model, fn_args.serving_model_dir, signatures=signatures)
+    # Only the weights: to save the model itself, Keras would trace each of its layers again.
+    served = tf.Module()
+    served.weights = model.weights
+    signatures = dv.serving_signatures(served, fn_args, predict=lambda f: model(inputs_of(f)))
+    tf.saved_model.save(served, fn_args.serving_model_dir, signatures=signatures)

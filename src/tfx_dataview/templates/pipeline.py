@@ -64,6 +64,7 @@ def create_components(
         module_file=transform_module,
         materialize=False,  # Trainer reads the raw records too, so no second copy is written.
         disable_statistics=True,
+        disable_analyzer_cache=True,  # Nothing here reads one.
     )
     trainer = tfx.components.Trainer(
         examples=examples,

@@ -131,6 +131,8 @@ def decoding() -> Iterator[None]:
             raise DecoderError(f"The decoder cannot run: {_reason(error)}") from error
         except tf.errors.OpError as error:
             raise UndecodableError(_reason(error)) from error
+        except UnicodeDecodeError as error:  # An op's message quotes a record that is not text.
+            raise UndecodableError(error.object.decode(errors="backslashreplace")) from error
 
 
 def as_tensor(records: pa.Array) -> tf.Tensor:
