@@ -38,6 +38,10 @@ def test_the_demo_beats_its_baseline_and_says_little(tmp_path):
     assert result.returncode == 0, result.stderr
     assert len((result.stdout + result.stderr).splitlines()) < 45
 
+    stages = re.findall(r"^done +(\w+)", result.stderr, re.MULTILINE)
+    chain = ["DataViewExampleGen", "DataViewValidator", "DataViewTransform", "Trainer"]
+    assert [stage for stage in stages if stage in chain] == chain
+
     row = re.search(r"^  all +(.*)", result.stdout, re.MULTILINE)[1].replace(",", "")
     count, auc, _, loss, baseline_loss = map(float, row.split())
     table = flights.load_flights(5)
@@ -45,5 +49,5 @@ def test_the_demo_beats_its_baseline_and_says_little(tmp_path):
     assert auc > 0.65
     assert loss < baseline_loss
     assert "chance of a late arrival" in result.stdout
-    for name in ("Pushed model", "Statistics report", "All artifacts"):
+    for name in ("Pushed model", "Statistics report", "Data check", "All artifacts"):
         assert Path(re.search(f"{name} +(.*)", result.stdout)[1]).exists()

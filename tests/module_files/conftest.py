@@ -47,9 +47,9 @@ def train(tmp_path_factory):
         )
         seen, export = [], dv.serving_signatures
 
-        def observed(model, fn_args):
-            seen.append(predictions_in_training(model, fn_args))
-            return export(model, fn_args)
+        def observed(served, fn_args, predict):
+            seen.append(predictions_in_training(predict, fn_args))
+            return export(served, fn_args, predict=predict)
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(dv, "serving_signatures", observed)
@@ -61,7 +61,7 @@ def train(tmp_path_factory):
     return run
 
 
-def predictions_in_training(model, fn_args):
+def predictions_in_training(predict, fn_args):
     import tensorflow_transform as tft
     from tfx_bsl.public import tfxio
 
@@ -70,4 +70,4 @@ def predictions_in_training(model, fn_args):
     batches = map(
         transform, fn_args.data_accessor.tf_dataset_factory(fn_args.eval_files, options, None)
     )
-    return np.concatenate([model({name: batch[name] for name in model.input}) for batch in batches])
+    return np.concatenate([predict(batch) for batch in batches])

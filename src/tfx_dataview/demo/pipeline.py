@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 
 import pandas as pd
 import tensorflow_model_analysis as tfma
-from google.protobuf import text_format
+from google.protobuf import descriptor_pb2, text_format
 from tfx import v1 as tfx
 
+import tfx_dataview as dv
 from tfx_dataview import module_files
 from tfx_dataview.demo import flights
+from tfx_dataview.module_files import flights_pb2
 from tfx_dataview.templates.pipeline import create_components
 
 # In process. Beam's default runner downloads a binary, and without an image TFX builds itself.
@@ -60,10 +63,23 @@ def eval_config() -> tfma.EvalConfig:
     return text_format.Parse(_EVAL_CONFIG, tfma.EvalConfig())
 
 
+def _write_descriptors(out: Path) -> Path:
+    """Write what `protoc -o` would."""
+    descriptors, path = descriptor_pb2.FileDescriptorSet(), out / "flights.desc"
+    flights_pb2.DESCRIPTOR.CopyToProto(descriptors.file.add())
+    path.write_bytes(descriptors.SerializeToString())
+    return path
+
+
 def create_pipeline(out: Path) -> tfx.dsl.Pipeline:
     splits = [tfx.proto.Input.Split(name=name, pattern=f"{name}/*") for name in ("train", "eval")]
     components = create_components(
         data=str(out / "records"),
+        example_gen=functools.partial(
+            dv.DataViewExampleGen,
+            descriptor_set=_write_descriptors(out),
+            message_type=flights_pb2.AircraftDay.DESCRIPTOR.full_name,
+        ),
         input_config=tfx.proto.Input(splits=splits),
         decoder_module=str(_MODULES / "flights_decoder.py"),
         transform_module=str(_MODULES / "flights_transform.py"),

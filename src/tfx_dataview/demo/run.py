@@ -60,8 +60,10 @@ def _run(table: pd.DataFrame, out: Path, shown: Stages) -> list[str]:
     model = results.newest(out / "serving")
     guess = float((splits["train"].arr_delay.dropna() >= LATE_MINUTES).mean())
     statistics = results.newest(root / "DataViewStatisticsGen" / "statistics")
+    check = results.newest(root / "DataViewValidator" / "anomalies")
     return [
         f"They were logged as {records:,} nested protos, one for each aircraft and day.",
+        "Each was checked against its message type, and the data passed before training began.",
         "",
         f"Will a flight arrive {LATE_MINUTES} minutes late or more? On days held out of training:",
         f"  {'from':5}{'flights':>9}{'AUC':>8}{'baseline':>10}{'log loss':>12}{'baseline':>10}",
@@ -76,6 +78,7 @@ def _run(table: pd.DataFrame, out: Path, shown: Stages) -> list[str]:
         "",
         f"Pushed model       {model}",
         f"Statistics report  {statistics / 'report.html'}",
+        f"Data check         {check / 'report.html'}",
         f"All artifacts      {root}",
         f"Log                {out / _LOG}",
     ]

@@ -20,6 +20,7 @@ def create_components(
     input_config: Any = None,
     eval_config: Any = None,
     baseline: str | None = "history",
+    example_gen: Any = tfx.components.ImportExampleGen,
 ) -> list[Any]:
     """Return the components, in the order of the data.
 
@@ -34,8 +35,10 @@ def create_components(
         eval_config: Metrics and slices for Evaluator. Without it, there is no Evaluator.
         baseline: What new data is checked against: "history" for the earlier runs that passed,
             the folder of stored statistics, or None for nothing. Kubeflow has no "history".
+        example_gen: The class that imports `data`. `dv.DataViewExampleGen` is faster, and takes
+            more kinds of file.
     """
-    records = tfx.components.ImportExampleGen(
+    records = example_gen(
         input_base=data,
         input_config=input_config,
         payload_format=tfx.proto.PayloadFormat.FORMAT_PROTO,
