@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
+import numbers
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -150,6 +152,7 @@ class Records:
         self._columns = columns
         self._scanned: tuple[UniformSchema, list[RecordError]] | None = None
         self._inferred: ViewDecoder | None = None
+        self._whole = self  # Of a shard: all the records, which set its columns and types.
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_reopen": None}
@@ -161,7 +164,7 @@ class Records:
     @property
     def schema(self) -> pa.Schema:
         """The Arrow schema. Without a message type it depends on every record, and takes a pass."""
-        return self._rows.decoder.schema if self._is_fixed else self._scan()[0].schema
+        return self._rows.decoder.schema if self._is_fixed else self._whole._scan()[0].schema
 
     @property
     def losses(self) -> list[RecordError]:
@@ -169,17 +172,52 @@ class Records:
         return list(self._scan()[1])
 
     def batches(
-        self, batch_size: int = BATCH_RECORDS, *, uniform: bool = True
+        self,
+        batch_size: int = BATCH_RECORDS,
+        *,
+        uniform: bool = True,
+        shuffle: bool = False,
+        seed: int | None = None,
     ) -> Iterator[pa.RecordBatch]:
         """Stream Arrow batches of at most `batch_size` records, in bounded memory.
 
         All have the one `schema`. With `uniform=False` there is no pass to find it first, and
         each batch has the columns and types that suit its own records.
+
+        With `shuffle`, each batch but the last has `batch_size` rows, drawn from a pool that is
+        filled from all over the files. A `seed` gives the same order every time.
         """
         whole_number("batch_size", batch_size)
-        if self._is_fixed:
-            return self._decoded(None, batch_size)
-        return self._uniform_batches(batch_size) if uniform else self._own_batches(batch_size)
+        if not shuffle:
+            decoded = functools.partial(self._decoded, batch_size=batch_size)
+            return self._uniform_batches(decoded) if uniform else self._own_batches(batch_size)
+        if not uniform:
+            raise ArgumentError("Shuffled batches all have one schema. Leave out uniform=False.")
+        from tfx_dataview.readers.tables.shuffled import from_all_over, shuffled
+
+        random = np.random.default_rng(None if seed is None else int(seed) % 2**64)
+        rows = self._rows
+        mixed = self._uniform_batches(lambda lost: rows.numbered(from_all_over(rows, lost, random)))
+        return shuffled(mixed, batch_size, random)
+
+    def shard(self, index: int, count: int) -> Records:
+        """Return part `index`, from 0, of `count` disjoint parts that together hold all records.
+
+        The parts are even, also within one file. Each has the columns and types of the whole.
+
+        Raises:
+            ArgumentError: `index` is not one of 0 to `count - 1`.
+        """
+        whole_number("count", count)
+        if not isinstance(index, numbers.Integral) or not 0 <= index < count:
+            raise ArgumentError(f"index must be one of 0 to {count - 1}, not {index!r}.")
+        part = copy.copy(self)
+        part._source = self._source.part(int(index), int(count))
+        part._rows = part._source.with_decoder(self._rows.decoder)
+        part._scanned = None
+        if reopen := self._reopen:
+            part._reopen = lambda names: reopen(names).shard(index, count)
+        return part
 
     def to_arrow(self) -> pa.Table:
         """Return all rows as a table."""
@@ -234,7 +272,7 @@ class Records:
         from tfx_dataview.statistics.engine import compute_statistics
         from tfx_dataview.statistics.options import StatisticsOptions
 
-        require_columns(self._source, self._columns)
+        require_columns(self._whole._source, self._columns)
         options = StatisticsOptions.of(options)
         if self._columns and self._reopen:
             # The features that slice and weigh need not be among those to describe.
@@ -278,8 +316,9 @@ class Records:
         self, kept: list[pa.RecordBatch] | None = None
     ) -> tuple[UniformSchema, list[RecordError]]:
         if self._scanned is None or kept is not None:
-            require_columns(self._source, self._columns)
-            fitted = self._new_schema()
+            require_columns(self._whole._source, self._columns)
+            is_part = self._whole is not self and not self._is_fixed
+            fitted = copy.deepcopy(self._whole._scan()[0]) if is_part else self._new_schema()
             losses: list[RecordError] = []
             for batch in self._decoded(losses):
                 fitted.observe(batch)
@@ -289,12 +328,17 @@ class Records:
             self._scanned = fitted, losses
         return self._scanned
 
-    def _uniform_batches(self, batch_size: int) -> Iterator[pa.RecordBatch]:
-        scanned, losses = self._scan()
+    def _uniform_batches(
+        self, decoded: Callable[[list[RecordError] | None], Iterator[pa.RecordBatch]]
+    ) -> Iterator[pa.RecordBatch]:
+        if self._is_fixed:
+            yield from decoded(None)
+            return
+        scanned, losses = self._whole._scan()
         fitted, schema = copy.deepcopy(scanned), scanned.schema
         _warn_of(losses)
         found: list[RecordError] = []
-        for batch in self._decoded(found, batch_size):
+        for batch in decoded(found):
             fitted.observe(batch)
             if fitted.schema != schema:
                 raise FileError(f"The files of {self!r} have changed. Call dv.read again.")
@@ -324,8 +368,8 @@ class Records:
         if self._inferred is None and self._typed:
             self._inferred = flat_view(self._typed.selection)
         if self._inferred is None:
-            require_columns(self._source, self._columns)
-            self._inferred = inferred_view(self._source)
+            require_columns(self._whole._source, self._columns)
+            self._inferred = inferred_view(self._whole._source)
         return self._inferred
 
 

@@ -20,6 +20,7 @@ from tfx_dataview.records.containers.container import Batches, Container, Report
 from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.halving import Failure, in_halves
 from tfx_dataview.records.kinds import Kinds
+from tfx_dataview.records.portions import Portion
 from tfx_dataview.records.sharding import plan_shards
 
 T = TypeVar("T")
@@ -47,6 +48,7 @@ class Source:
     container: Container = dataclasses.field(default_factory=TFRecord)
     # How whoever reads can get past damage. It completes "Restore the file, or ...".
     cure: str = "set on_damage to 'skip'"
+    portion: Portion | None = None  # Which records of the files to read, if not all.
 
     def __post_init__(self) -> None:
         if self.on_damage not in ("fail", "skip"):
@@ -57,6 +59,12 @@ class Source:
     def with_decoder(self, decoder: ArrowDecoder) -> Source:
         """Return the same files with another decoder."""
         return dataclasses.replace(self, decoder=decoder)
+
+    def part(self, index: int, count: int) -> Source:
+        """Return one of `count` even parts. Only the files at its two ends are shared."""
+        whole = self.portion or Portion.whole(self.paths, count)
+        portion = whole.part(index, count, self.container.size)
+        return dataclasses.replace(self, paths=list(portion.ranges), portion=portion)
 
     def shards(self, parts: int = 1) -> list[Shard]:
         """Split the work: into at least `parts` shards, where the files allow."""
@@ -168,7 +176,8 @@ class Source:
                 f"Batch limits must be positive, not {max_records} and {max_bytes}."
             )
         for each in [shard] if shard else self.shards():
-            for batch in self._read_shard(each, report, max_bytes):
+            for read in self._read_shard(each, report, max_bytes):
+                batch = self.portion.of(read) if self.portion else read
                 for start in range(0, len(batch), max_records):
                     yield batch.slice(start, start + max_records)
 
