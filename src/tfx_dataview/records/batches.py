@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,7 @@ from tfx_dataview.errors import RecordError
 BATCH_RECORDS = 65_536
 BATCH_BYTES = 16 << 20
 _SMALL_BYTES = 512 << 10
+_MANY_COLUMNS = 2000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,18 +108,22 @@ class RawBatch:
         return to_bytes(self.records)
 
 
-def in_groups(batches: Iterable[RawBatch]) -> Iterator[list[RawBatch]]:
-    """Gather small batches of serialized records, since each has a cost for every column."""
+def in_groups(batches: Iterable[RawBatch], columns: Sized = ()) -> Iterator[list[RawBatch]]:
+    """Gather small batches of serialized records, since each has a cost for every column.
+
+    The more `columns` there come to be, the larger a batch may be and still count as small.
+    """
     group: list[RawBatch] = []
     size = count = 0
     for batch in filter(len, batches):
-        own = batch.records.nbytes if batch.records.type == pa.large_binary() else BATCH_BYTES
-        if group and (own > _SMALL_BYTES or count + len(batch) > BATCH_RECORDS):
+        small = 2 * BATCH_BYTES if len(columns) > _MANY_COLUMNS else _SMALL_BYTES
+        is_small = batch.records.type == pa.large_binary() and batch.records.nbytes <= small
+        if group and (not is_small or count + len(batch) > BATCH_RECORDS):
             yield group
             group, size, count = [], 0, 0
         group.append(batch)
-        size, count = size + own, count + len(batch)
-        if own > _SMALL_BYTES or size > 16 * _SMALL_BYTES:
+        size, count = size + batch.records.nbytes, count + len(batch)
+        if not is_small or size > min(16 * small, 3 * BATCH_BYTES):
             yield group
             group, size, count = [], 0, 0
     if group:

@@ -12,7 +12,7 @@ import dataclasses
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
 from tfx_dataview.errors import DataViewError, FeatureTypeError, RecordError
@@ -115,15 +115,17 @@ class Job:
 
     def _count_shards(self, shards: Iterable[Shard]) -> Accumulator:
         accumulator = Accumulator(self._options)
-        for group in self._groups(shards):
+        # A decoder with a schema has all its columns for every record, so batches must not grow.
+        seen = accumulator.whole.features if self._source.decoder.schema is None else ()
+        for group in self._groups(shards, seen):
             self._count(group, accumulator)
         accumulator.flush()
         return accumulator
 
-    def _groups(self, shards: Iterable[Shard]) -> Iterator[list[RawBatch]]:
+    def _groups(self, shards: Iterable[Shard], columns: Sized = ()) -> Iterator[list[RawBatch]]:
         if isinstance(self._source.decoder, WithOrigin):  # It describes each record's file.
             return ([raw] for raw in self._read(shards) if len(raw))
-        return in_groups(self._read(shards))
+        return in_groups(self._read(shards), columns)
 
     def _read(self, shards: Iterable[Shard]) -> Iterator[RawBatch]:
         batches = (raw for shard in shards for raw in self._source.raw_batches(shard, self._losses))
