@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import tfx_dataview as dv
-from measure import measure, report
+from measure import cpu_seconds, measure, report
 from statistics_agreement import check_agreement
 from statistics_data import copies
 
@@ -35,7 +35,9 @@ def run_pipeline(name: str, scratch: Path) -> None:
         ),
         beam_pipeline_args=["--runner=FnApiRunner", "--sdk_container_image=unused"],
     )
+    start = cpu_seconds()
     tfx.orchestration.LocalDagRunner().run(pipeline)
+    print(cpu_seconds() - start)
 
 
 def in_new_process(name: str, scratch: Path):
@@ -43,24 +45,24 @@ def in_new_process(name: str, scratch: Path):
     if done.returncode:
         sys.exit(done.stderr)
     (output,) = (scratch / name / name / "statistics").iterdir()
-    return dv.load_statistics(output)
+    return dv.load_statistics(output), float(done.stdout.split()[-1])
 
 
 def main(scratch: Path) -> None:
     copies("examples-gzip", 10, scratch / "examples" / "Split-train")
     stock, ours = (measure(lambda n=n: in_new_process(n, scratch), repeat=1) for n in COMPONENTS)
-    check_agreement(ours.result, stock.result)
+    check_agreement(ours.result[0], stock.result[0])
     rows = [
         {
             "Component": name,
             "CPU s": run.cpu,
-            "Wall s": run.wall,
             "CPU ratio": stock.cpu / run.cpu,
-            "Wall ratio": stock.wall / run.wall,
+            "CPU s after imports": run.result[1],
+            "Its ratio": stock.result[1] / run.result[1],
         }
         for name, run in zip(COMPONENTS, (stock, ours), strict=True)
     ]
-    report("The component on 3,367,760 gzip Examples, imports included (goal: 5)", rows)
+    report("The component on 3,367,760 gzip Examples, start to end", rows)
 
 
 if __name__ == "__main__":
