@@ -126,8 +126,13 @@ def test_damage_is_named(workspace, numbers):
 
 
 def test_parquet_examples_give_the_schema_that_stock_tfx_infers(workspace, tmp_path):
-    rows = [
-        {"n": n, "price": n / 4 or None, "tags": list("abc"[: n % 4]), "user": {"age": n % 7}}
+    rows = [  # TFX's takes only columns of lists.
+        {
+            "n": [n],
+            "price": [n / 4] if n % 5 else None,
+            "tags": list("abc"[: n % 4]),
+            "user": [{"age": [n % 7]}],
+        }
         for n in range(60)
     ]
     (tmp_path / "day-3").mkdir()

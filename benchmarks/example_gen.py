@@ -1,0 +1,92 @@
+"""DataViewExampleGen against stock ImportExampleGen, on the flights.
+
+Each runs in a local pipeline, in a process of its own, which times the run apart from its imports.
+"""
+
+import collections
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import tfx_dataview as dv
+from flights_data import folder
+from measure import measure, report
+from tfx_dataview.files.splits import splits_in
+from tfx_dataview.module_files import flights_pb2
+from tfx_dataview.records.source import Source
+
+COMPONENTS = ("ImportExampleGen", "DataViewExampleGen")
+DATA = {"days": "253,923 protos", "examples-gzip": "336,776 gzip Examples"}
+
+
+def run_pipeline(name: str, data: str, scratch: Path) -> None:
+    from tfx import v1 as tfx
+
+    component, arguments = getattr(tfx.components if name == COMPONENTS[0] else dv, name), {}
+    if data == "days":
+        arguments["payload_format"] = tfx.proto.PayloadFormat.FORMAT_PROTO
+    if data == "days" and name == COMPONENTS[1]:  # Only ours checks that each record decodes.
+        arguments["descriptor_set"] = Path(flights_pb2.__file__).with_name("flights.proto")
+        arguments["message_type"] = "flights.AircraftDay"
+    metadata = str(scratch / "metadata.db")
+    pipeline = tfx.dsl.Pipeline(
+        pipeline_name="benchmark",
+        pipeline_root=str(scratch),
+        components=[component(str(folder(data)), **arguments)],
+        metadata_connection_config=tfx.orchestration.metadata.sqlite_metadata_connection_config(
+            metadata
+        ),
+        beam_pipeline_args=["--runner=FnApiRunner", "--sdk_container_image=unused"],
+    )
+    print(json.dumps(measure(lambda: tfx.orchestration.LocalDagRunner().run(pipeline), 1).cpu))
+
+
+def in_new_process(name: str, data: str, scratch: Path) -> float:
+    command = [sys.executable, __file__, name, data, scratch]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def files_by_split(scratch: Path) -> dict[str, list[Path]]:
+    (output,) = scratch.glob("*/examples/*")
+    return {name: sorted(Path(each).iterdir()) for name, each in splits_in(str(output)).items()}
+
+
+def records_in(files: list[Path]) -> collections.Counter[bytes]:
+    return collections.Counter(r for batch in Source(files).raw_batches() for r in batch.to_list())
+
+
+def compare(data: str, scratch: Path) -> list[dict]:
+    given = records_in(list(folder(data).iterdir()))
+    stock, ours = (measure(lambda n=n: in_new_process(n, data, scratch / n), 1) for n in COMPONENTS)
+    outputs = [files_by_split(scratch / name) for name in COMPONENTS]
+    expected, found = ({name: records_in(files) for name, files in o.items()} for o in outputs)
+    assert sum(found.values(), collections.Counter()) == given
+    assert sum(map(collections.Counter.total, expected.values())) == given.total()
+    # TFX writes each Example anew before it hashes it.
+    assert found == expected or data != "days"
+    return [
+        {
+            "Data": DATA[data],
+            "Component": name,
+            "Run, CPU s": run.result,
+            "Ratio": stock.result / run.result,
+            "With imports, CPU s": run.cpu,
+            "Ratio with imports": stock.cpu / run.cpu,
+            "Output, MB": sum(f.stat().st_size for files in output.values() for f in files) / 1e6,
+        }
+        for name, run, output in zip(COMPONENTS, (stock, ours), outputs, strict=True)
+    ]
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        run_pipeline(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
+    else:
+        with tempfile.TemporaryDirectory() as temporary:
+            rows = [row for data in DATA for row in compare(data, Path(temporary, data))]
+        report("ExampleGen in a local pipeline (goal: 8)", rows)
