@@ -3,12 +3,14 @@
 Each runs in a local pipeline, in a process of its own, which times the run apart from its imports.
 """
 
-import collections
+import itertools
 import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import numpy as np
 
 import tfx_dataview as dv
 from flights_data import folder
@@ -56,8 +58,14 @@ def files_by_split(scratch: Path) -> dict[str, list[Path]]:
     return {name: sorted(Path(each).iterdir()) for name, each in splits_in(str(output)).items()}
 
 
-def records_in(files: list[Path]) -> collections.Counter[bytes]:
-    return collections.Counter(r for batch in Source(files).raw_batches() for r in batch.to_list())
+def records_in(files: list[Path]) -> list[bytes]:
+    return [record for batch in Source(files).raw_batches() for record in batch.to_list()]
+
+
+def order_kept(given: list[bytes], split: list[bytes]) -> float:
+    """Return the correlation between a record's place in the input and in a split."""
+    places = {record: place for place, record in enumerate(given)}
+    return float(np.corrcoef([places[record] for record in split], range(len(split)))[0, 1])
 
 
 def compare(data: str, scratch: Path) -> list[dict]:
@@ -65,10 +73,10 @@ def compare(data: str, scratch: Path) -> list[dict]:
     stock, ours = (measure(lambda n=n: in_new_process(n, data, scratch / n), 1) for n in COMPONENTS)
     outputs = [files_by_split(scratch / name) for name in COMPONENTS]
     expected, found = ({name: records_in(files) for name, files in o.items()} for o in outputs)
-    assert sum(found.values(), collections.Counter()) == given
-    assert sum(map(collections.Counter.total, expected.values())) == given.total()
-    # TFX writes each Example anew before it hashes it.
-    assert found == expected or data != "days"
+    assert sorted(itertools.chain(*found.values())) == sorted(given)
+    assert sum(map(len, expected.values())) == len(given)
+    is_copied = data == "days"  # TFX serializes each Example anew, and hashes that.
+    assert not is_copied or sorted(found["train"]) == sorted(expected["train"])
     return [
         {
             "Data": DATA[data],
@@ -78,8 +86,11 @@ def compare(data: str, scratch: Path) -> list[dict]:
             "With imports, CPU s": run.cpu,
             "Ratio with imports": stock.cpu / run.cpu,
             "Output, MB": sum(f.stat().st_size for files in output.values() for f in files) / 1e6,
+            "Order kept": order_kept(given, splits["train"]) if is_copied else "",
         }
-        for name, run, output in zip(COMPONENTS, (stock, ours), outputs, strict=True)
+        for name, run, output, splits in zip(
+            COMPONENTS, (stock, ours), outputs, (expected, found), strict=True
+        )
     ]
 
 
@@ -89,4 +100,4 @@ if __name__ == "__main__":
     else:
         with tempfile.TemporaryDirectory() as temporary:
             rows = [row for data in DATA for row in compare(data, Path(temporary, data))]
-        report("ExampleGen in a local pipeline (goal: 8)", rows)
+        report("ExampleGen in a local pipeline", rows)

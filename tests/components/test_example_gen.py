@@ -15,7 +15,7 @@ import shop
 import tfx_dataview as dv
 from containers import Format, delimited, parquet
 from file_cases import flipped
-from pipelines import BEAM_ARGS, records_in
+from pipelines import BEAM_ARGS
 from tfrecords import example, frame, write_records
 from tfx_dataview.executors import example_gen, example_gen_beam
 from tfx_dataview.executors.damage_list import Damage, read_damage
@@ -52,10 +52,13 @@ def run(tmp_path):
 
 def splits_of(examples):
     """Read by TensorFlow."""
-    return {
-        name: records_in(f"{examples.uri}/Split-{name}/*")
-        for name in json.loads(examples.split_names)
-    }
+
+    def read(name):
+        files = sorted(tf.io.gfile.glob(f"{examples.uri}/Split-{name}/*.gz"))
+        batches = tf.data.TFRecordDataset(files, "GZIP").batch(10_000).as_numpy_iterator()
+        return [record for batch in batches for record in batch]
+
+    return {name: read(name) for name in json.loads(examples.split_names)}
 
 
 def stock_split(record, **config):
@@ -99,7 +102,8 @@ def test_examples_split_by_a_feature_as_in_tfx(run, tmp_path):
     assert examples.get_string_custom_property("payload_format") == "FORMAT_TF_EXAMPLE"
 
 
-def test_damage_is_dropped_up_to_the_limit_and_listed(orders, typed, run, tmp_path):
+def test_damage_is_dropped_up_to_the_limit_and_listed(orders, typed, run, tmp_path, monkeypatch):
+    monkeypatch.setattr(example_gen_beam, "_TASK_FILES", 1)  # The limit is of all workers together.
     first = write_records(tmp_path / "data/a", [*orders[:7], BAD, *orders[7:100]], "gzip")
     second = tmp_path / "data/b"
     second.write_bytes(flipped(b"".join(map(frame, orders[100:])), len(frame(orders[100])) + 2))
@@ -128,6 +132,7 @@ def test_the_loss_of_a_long_stretch_does_not_count_as_one_record(orders, typed, 
 
 def test_sorted_logs_come_out_shuffled_and_the_same_each_time(run, tmp_path, monkeypatch):
     monkeypatch.setattr(example_gen_beam, "_FILE_BYTES", 16 << 10)
+    monkeypatch.setattr(example_gen_beam, "_TASK_FILES", 2)
     for day in range(4):
         write_records(tmp_path / f"data/{day}", [b"%08d" % (day * 1500 + n) for n in range(1500)])
     one_split = {"input_config": tfx.proto.Input(splits=[{"name": "all", "pattern": "*"}])}

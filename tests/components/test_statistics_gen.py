@@ -125,6 +125,7 @@ def test_damage_is_named(workspace, numbers):
     assert "DataViewExampleGen" in str(raised.value) and "on_damage" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_parquet_examples_give_the_schema_that_stock_tfx_infers(workspace, tmp_path):
     rows = [  # TFX's takes only columns of lists.
         {

@@ -6,11 +6,13 @@ from pathlib import Path
 import apache_beam as beam
 import pytest
 
+from statistics_clusters import import_records
 from statistics_runs import differences, source_of
 from tfrecords import example, write_records
 from tfx_dataview import StatisticsOptions, load_statistics
 from tfx_dataview.executors.statistics_beam import ComputeStatistics
 from tfx_dataview.files.filesystem import write_atomically
+from tfx_dataview.readers.opening import open_source
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.engine import compute_statistics
 
@@ -123,3 +125,12 @@ def test_two_worker_processes(data, tmp_path, cluster):
     for split, files in (("all", data), ("b", data / "b")):
         expected = compute_statistics(source_of(files), OPTIONS)
         assert differences(load_statistics(tmp_path / split), expected) == []
+
+    def written(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.glob("**/*.*")}
+
+    import_records(["--runner=FnApiRunner"], data, tmp_path / "here")
+    assert written(tmp_path / "imported/examples") == written(tmp_path / "here/examples")
+    assert len(list(tmp_path.glob("imported/worker.*"))) == 2
+    imported = open_source(tmp_path / "imported/examples/Split-*")
+    assert sum(map(len, imported.raw_batches())) == 6000

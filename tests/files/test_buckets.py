@@ -11,6 +11,7 @@ import pytest
 import buckets
 import file_cases
 import tfx_dataview as dv
+from containers import Format
 from tfrecords import example, frame
 from tfx_dataview.cli import main
 from tfx_dataview.errors import FileError, RecordError
@@ -142,6 +143,20 @@ def test_little_more_is_fetched_than_is_read(store, key, capsys):
         assert json.loads(capsys.readouterr().out)["datasets"][0]["num_examples"] == 6000
         assert store.fetched < 1.2 * len(data)
         assert store.downloads < 20
+
+
+@pytest.mark.parametrize("form", [Format("delimited", "zstd"), Format("parquet")], ids=str)
+def test_other_containers_in_partitions(form, store, key):
+    rng = random.Random(0)
+    data = form.encode([example({"id": n, "noise": rng.randbytes(4000)}) for n in range(1000)])
+    store.put(f"{key}/day=1/part", data)
+    store.put(f"{key}/day=1/", b"")
+    store.put(f"{key}/_SUCCESS", b"")
+    records = dv.read(f"{store.url}/{key}", columns=["id"], with_origin=True, **form.options)
+    store.fetched = 0
+    frame = records.to_pandas()
+    assert (frame["id"].tolist(), set(frame["day"])) == (list(range(1000)), {"1"})
+    assert store.fetched < 1.6 * len(data)
 
 
 def test_statistics_go_to_a_bucket_and_back(store, key):

@@ -9,10 +9,13 @@ from ml_metadata import MetadataStore
 from ml_metadata.proto import Execution
 from tfx import v1 as tfx
 
+import shop
 import tfx_dataview as dv
 from airflow_scheduler import settings
+from containers import Format
 from pipelines import Workspace, imported
 from tfrecords import example, write_records
+from tfx_dataview.executors.damage_list import read_damage
 from tfx_dataview.executors.provider import Executor as Provider
 from tfx_dataview.views.manifest import read_manifest
 
@@ -163,6 +166,24 @@ def test_a_cleared_example_gen_takes_the_span_of_its_run_as_it_now_is(tmp_path, 
         write_records(tmp_path / "data" / "day-1" / str(x), [example({"x": float(x)})])
         run(days={"staticRange": {"startSpanNumber": 1, "endSpanNumber": 1}})
     assert list(map(largest, folders(tmp_path, f"{statistics.id}/statistics"))) == [1, 2]
+
+
+def test_a_task_that_met_damage_passes_with_a_higher_limit_in_its_conf(tmp_path):
+    places = Format("parquet").write(tmp_path / "data", [*shop.orders(9), b"\x0a\x7f"])
+    (tmp_path / "shop.desc").write_bytes(shop.descriptors().SerializeToString())
+    records = dv.DataViewExampleGen(
+        tmp_path / "data",
+        record_column="payload",
+        descriptor_set=tmp_path / "shop.desc",
+        message_type="Order",
+        max_damaged=Parameter("max_damaged", ptype=int, default=0),
+    )
+    run = runner(tmp_path, records)
+    with pytest.raises(dv.RecordError, match=r"record 9: .* set max_damaged"):
+        run()
+    run(max_damaged="1")
+    ((*place, _, _),) = read_damage(str(folders(tmp_path, f"{records.id}/examples")[-1]))
+    assert tuple(place) == places[9]
 
 
 def test_a_path_that_tensorflow_cannot_open_is_refused(tmp_path):

@@ -11,6 +11,7 @@ import yaml
 import buckets
 import shop
 import tfx_dataview as dv
+from containers import Format
 from kubeflow_backend import Run, in_process
 from tfrecords import example, write_records
 from tfx_dataview.cli import main
@@ -36,10 +37,12 @@ def spans(tmp_path, request):
     descriptors.write_bytes(shop.descriptors().SerializeToString())
     is_ours = getattr(request, "param", None) == "ours"
     kind = dv.DataViewExampleGen if is_ours else tfx.components.ImportExampleGen
+    typed = {"descriptor_set": descriptors, "message_type": "Order"}
     records = kind(
         input_base=str(tmp_path / "data"),
         input_config=tfx.proto.Input(splits=[{"name": "all", "pattern": "day-{SPAN}/*"}]),
         payload_format=tfx.proto.PayloadFormat.FORMAT_PROTO,
+        **({**typed, "split_by": "record_index", "max_damaged": 1} if is_ours else {}),
     )
     fields = tfx.dsl.experimental.RuntimeParameter("fields", ptype=str, default='["stars"]')
     provider = dv.DataViewProvider(descriptor_set=descriptors, message_type="Order", fields=fields)
@@ -117,8 +120,10 @@ def test_the_newest_view_wins_over_spans_from_several_runs(spans, store, tmp_pat
 @pytest.mark.parametrize("spans", ["ours"], indirect=True)
 def test_our_example_gen_takes_the_newest_span(spans, store, tmp_path):
     for span in (1, 2):
-        write_records(tmp_path / f"data/day-{span}/part", shop.orders(30 * span))
+        records = [*shop.orders(30 * span), b"\x0a\x7f"]
+        Format("delimited", "zstd").write(tmp_path / f"data/day-{span}/hour=1", records)
     dv.compile_for_kubeflow(spans, "image", tmp_path / "spec.yaml")
+    (tmp_path / "shop.desc").unlink()
     run = Run(tmp_path / "spec.yaml", store, "run")
 
     run.run_all(in_process)

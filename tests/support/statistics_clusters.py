@@ -1,6 +1,7 @@
-"""Computes two splits on two worker processes: `beam|dask DATA OUTPUT`. Prints its own id.
+"""Computes two splits, and imports records, on two worker processes: `beam|dask DATA OUTPUT`.
 
-Run it in a new network namespace. Each process that decodes leaves a file worker.PID.
+Run it in a new network namespace. It prints its own id, and each process that decodes leaves a
+file worker.PID.
 """
 
 import contextlib
@@ -49,7 +50,23 @@ def runner_arguments(cluster, output):
         local_directory=str(output),
     ) as workers:
         runner = "--runner=apache_beam.runners.dask.dask_runner.DaskRunner"
-        yield [runner, f"--dask_client_address={workers.scheduler_address}"]
+        yield [runner, f"--dask_client_address={workers.scheduler_address}", "--dask_npartitions=4"]
+
+
+def import_records(argv, data, output):
+    """Write OUTPUT/examples. One record has no `kind` to split by, and is dropped."""
+    import apache_beam as beam
+
+    from tfx_dataview.executors.example_gen_beam import ImportRecords, Input
+    from tfx_dataview.executors.hash_splits import HashSplits
+    from tfx_dataview.readers.opening import open_source
+
+    output.mkdir()
+    source = open_source(data, on_damage="skip")
+    splits = HashSplits({"train": 1, "eval": 1}, "kind", source.decoder.project(["kind"]))
+    inputs = [Input(source, watched(source, output).decoder, splits)]
+    with beam.Pipeline(argv=argv) as pipeline:
+        pipeline | ImportRecords(inputs, str(output / "examples"), 1, shard_bytes=1 << 20)
 
 
 def main(cluster, data, output):
@@ -61,16 +78,20 @@ def main(cluster, data, output):
     from tfx_dataview.readers.opening import open_source
 
     options = StatisticsOptions.from_json((output / "options.json").read_text())
-    with runner_arguments(cluster, output) as argv, beam.Pipeline(argv=argv) as pipeline:
-        results = [
-            pipeline
-            | split
-            >> ComputeStatistics(watched(open_source(files), output), options, shard_bytes=1 << 20)
-            | f"Name {split}"
-            >> beam.Map(lambda s, path=output / split: (path, s.SerializeToString()))
-            for split, files in (("all", data), ("b", data / "b"))
-        ]
-        results | beam.Flatten() | beam.MapTuple(write_atomically)
+    with runner_arguments(cluster, output) as argv:
+        with beam.Pipeline(argv=argv) as pipeline:
+            results = [
+                pipeline
+                | split
+                >> ComputeStatistics(
+                    watched(open_source(files), output), options, shard_bytes=1 << 20
+                )
+                | f"Name {split}"
+                >> beam.Map(lambda s, path=output / split: (path, s.SerializeToString()))
+                for split, files in (("all", data), ("b", data / "b"))
+            ]
+            results | beam.Flatten() | beam.MapTuple(write_atomically)
+        import_records(argv, data, output / "imported")
     print(os.getpid())
 
 

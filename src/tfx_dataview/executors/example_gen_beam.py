@@ -28,10 +28,11 @@ from tfx_dataview.executors.hash_splits import HashSplits
 from tfx_dataview.files.contents import WINDOW_BITS
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.kernel import framing
-from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.records.batches import BATCH_BYTES, RawBatch, Shard
 from tfx_dataview.records.source import Source
 
 _SHARD_BYTES = 128 << 20
+_TASK_BYTES, _TASK_FILES = 4 << 20, 1000  # Files share a task up to these limits.
 _FILE_BYTES = 64 << 20  # Of an output file, before compression. A worker holds a few times that.
 _GZIP_LEVEL = 2
 _TOTALS = -1  # The key of what each shard filled and lost. The other keys number the output files.
@@ -50,18 +51,26 @@ class Input(NamedTuple):
 class ImportRecords(beam.PTransform):
     """Writes the Split-NAME folders and the list of damage in `folder`. Apply it to a pipeline.
 
-    There is one sink and no side input, since Beam's Dask runner gets more wrong.
+    Files that can be split are read in parts of about `shard_bytes`. There are no side inputs,
+    tagged outputs or second sinks, which Beam's Dask runner gets wrong.
     """
 
-    def __init__(self, inputs: Sequence[Input], folder: str, max_damaged: int) -> None:
+    def __init__(
+        self,
+        inputs: Sequence[Input],
+        folder: str,
+        max_damaged: int,
+        *,
+        shard_bytes: int = _SHARD_BYTES,
+    ) -> None:
         super().__init__()
-        self._job = _Job(inputs, folder, max_damaged)
+        self._job = _Job(inputs, folder, max_damaged, shard_bytes)
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
         job = self._job
         return (
             begin
-            | "Files" >> beam.Create(job.files())
+            | "Files" >> beam.Create(job.tasks)
             | "Split" >> beam.FlatMap(job.split)
             | "Spread" >> beam.Reshuffle()
             | "Deal" >> beam.FlatMap(job.deal)
@@ -70,27 +79,35 @@ class ImportRecords(beam.PTransform):
         )
 
 
-@dataclasses.dataclass(frozen=True)
-class _Task:
+class _Task(NamedTuple):
+    """Some small files of one input, or a large one, or a part of that."""
+
     input: int
-    file: int  # Its number in the input, which unlike a path is the same for a copy of the data.
-    shard: Shard
+    place: tuple[int, ...]  # Unlike a path, it is the same for a copy of the data.
+    shards: list[Shard]
+    size: int
 
 
 class _Job:
     """The steps. Each gives the same result whenever it runs, so a runner may repeat it."""
 
-    def __init__(self, inputs: Sequence[Input], folder: str, max_damaged: int) -> None:
+    def __init__(
+        self, inputs: Sequence[Input], folder: str, max_damaged: int, shard_bytes: int
+    ) -> None:
         self._inputs = inputs
+        self._shard_bytes = shard_bytes
         self._folder = folder
         self._max_damaged = max_damaged
         self._outputs: list[str] = []
         self._of_split: dict[str, range] = {}  # The numbers of its output files.
-        self._largest: list[float] = []  # Of each input: see `_sizes`.
-        for source, _, splits in inputs:
-            total, largest = _sizes(source)
+        self._largest: list[float] = []  # Of each input: see `_measure`.
+        self.tasks: list[_Task] = []
+        for number, (source, _, splits) in enumerate(inputs):
+            tasks = list(_tasks(number, source))
+            self.tasks += tasks
+            growth, largest = _measure(source)
             self._largest.append(largest)
-            bucket_bytes = total / sum(splits.buckets.values())
+            bucket_bytes = growth * sum(task.size for task in tasks) / sum(splits.buckets.values())
             for name, buckets in splits.buckets.items():
                 count = max(1, math.ceil(buckets * bucket_bytes / _FILE_BYTES))
                 self._of_split[name] = range(len(self._outputs), len(self._outputs) + count)
@@ -99,25 +116,36 @@ class _Job:
                     for n in range(count)
                 )
 
-    def files(self) -> list[_Task]:
-        return [
-            _Task(number, file, Shard(path))
-            for number, (source, _, _) in enumerate(self._inputs)
-            for file, path in enumerate(source.paths)
-        ]
-
     def split(self, task: _Task) -> Iterator[_Task]:
-        source = dataclasses.replace(self._inputs[task.input].source, paths=[task.shard.path])
-        for shard in source.shards(round(source.container.size(task.shard.path) / _SHARD_BYTES)):
-            yield dataclasses.replace(task, shard=shard)
+        parts = round(task.size / self._shard_bytes)
+        if parts < 2 or len(task.shards) > 1:
+            yield task
+            return
+        source = dataclasses.replace(self._inputs[task.input].source, paths=[task.shards[0].path])
+        for shard in source.shards(parts):
+            yield task._replace(place=(*task.place, shard.start), shards=[shard])
 
     def deal(self, task: _Task) -> Iterator[tuple[int, Any]]:
+        files = [self._of_split[name] for name in self._inputs[task.input].splits.buckets]
+        starts, stops = np.array([(each.start, each.stop) for each in files]).T
+        random = np.random.default_rng(task.place)
+        filled: set[int] = set()
+        found: list[Damage] = []
+        for number, (splits, records) in enumerate(_joined(self._checked(task, found))):
+            outputs = random.integers(starts[splits], stops[splits])
+            dealt = np.bincount(outputs)
+            records = pc.take(records, buffers.from_numpy(np.argsort(outputs, kind="stable")))
+            edges = buffers.offsets_from(dealt)
+            for output in np.flatnonzero(dealt).tolist():
+                filled.add(output)
+                parcel = _packed(records[edges[output] : edges[output + 1]])
+                yield output, ((*task.place, number), *parcel)
+        yield _TOTALS, (sorted(filled), found)
+
+    def _checked(self, task: _Task, found: list[Damage]) -> Iterator[tuple[np.ndarray, pa.Array]]:
+        """Yield the sound records with their splits, and add the others to `found`."""
         source, check, splits = self._inputs[task.input]
         check = copy.deepcopy(check)  # It may learn from records, and threads may share this job.
-        files = [self._of_split[name] for name in splits.buckets]
-        starts, stops = np.array([(each.start, each.stop) for each in files]).T
-        is_filled = np.zeros(len(self._outputs), bool)
-        found: list[Damage] = []
         allowed = self._max_damaged
 
         def lose(loss: RecordError) -> None:
@@ -130,16 +158,9 @@ class _Job:
             check(batch)
             return splits(batch)
 
-        for split, batch in source.map(checked_splits, task.shard, lose):
-            place = task.file, int(batch.indices[0])
-            outputs = np.random.default_rng(place).integers(starts[split], stops[split])
-            dealt = np.bincount(outputs, minlength=len(is_filled))
-            is_filled |= dealt > 0
-            records = pc.take(batch.records, buffers.from_numpy(np.argsort(outputs, kind="stable")))
-            edges = buffers.offsets_from(dealt)
-            for output in np.flatnonzero(dealt).tolist():
-                yield output, (place, *_packed(records[edges[output] : edges[output + 1]]))
-        yield _TOTALS, (np.flatnonzero(is_filled).tolist(), found)
+        for shard in task.shards:
+            for numbers, batch in source.map(checked_splits, shard, lose):
+                yield numbers, batch.records
 
     def write(self, key: int, values: Iterable[Any]) -> None:
         if key == _TOTALS:
@@ -167,14 +188,40 @@ class _Job:
         write_damage(self._folder, found)
 
 
-def _sizes(source: Source) -> tuple[float, float]:
-    """Judge by the first records how large all are, and how much of a file the largest takes."""
+def _tasks(number: int, source: Source) -> Iterator[_Task]:
+    """Small files share a task. With one message in each, Beam would else move single records."""
+    shards: list[Shard] = []
+    total = 0
+    for file, path in enumerate(source.paths):
+        size = source.container.size(path)
+        if shards and (total + size > _TASK_BYTES or len(shards) == _TASK_FILES):
+            yield _Task(number, (file,), shards, total)
+            shards, total = [], 0
+        shards.append(Shard(path))
+        total += size
+    yield _Task(number, (len(source.paths),), shards, total)
+
+
+def _measure(source: Source) -> tuple[float, float]:
+    """By the first records: how far a file inflates, and how much of it the largest one takes."""
     sample = source.sample(files=4, records=1 << 20, size=512 << 10)
     stored = sum(batch.file_bytes for batch in sample)
-    ratio = sum(batch.records.nbytes for batch in sample) / stored if stored else 1
+    growth = sum(batch.records.nbytes for batch in sample) / stored if stored else 1
     largest = max((np.diff(batch.buffers()[1]).max() for batch in sample), default=_FILE_BYTES)
-    total = ratio * sum(map(source.container.size, source.paths))
-    return total, (largest + framing.OVERHEAD) / ratio
+    return growth, (largest + framing.OVERHEAD) / growth
+
+
+def _joined(parts: Iterable[tuple[np.ndarray, pa.Array]]) -> Iterator[tuple[np.ndarray, pa.Array]]:
+    """Join small batches, so that parcels are worth their cost."""
+    splits, records, size = [], [], 0
+    for numbers, part in parts:
+        splits.append(numbers)
+        records.append(part)
+        if (size := size + part.nbytes) >= BATCH_BYTES // 2:
+            yield np.concatenate(splits), pa.concat_arrays(records)
+            splits, records, size = [], [], 0
+    if records:
+        yield np.concatenate(splits), pa.concat_arrays(records)
 
 
 def _packed(records: pa.Array) -> tuple[bytes, bytes]:
