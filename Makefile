@@ -26,7 +26,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS := statistics_speed statistics_scaling statistics_shapes statistics_component \
+BENCHMARKS := statistics_speed statistics_scaling statistics_shapes statistics_component example_gen \
 	proto_tables proto_decoding example_decoding reading torch_loading bucket_reading startup
 
 bench: $(VENV)/.dev

@@ -20,6 +20,7 @@ FOLDERS = {
     "gzip with no suffix": ({"a": "gzip", "b": "gzip"}, r"Add \.gz"),
     "plain named gz": ({"a.gz": None, "b.gz": None}, "Take the suffix off"),
     "zlib": ({"a": "zlib", "b": "zlib"}, "compressed with zlib"),
+    "delimited": ({"a": b"\2\x08\1" * 9, "b": None}, "a is varint-delimited"),
     "day[1]": ({"a": None, "b": None}, "Rename the folder"),
 }
 

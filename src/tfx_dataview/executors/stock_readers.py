@@ -67,7 +67,7 @@ def _problems(folder: str) -> list[str]:
 
 def _compression_problem(name: str, compression: str) -> str | None:
     if compression in ("zlib", "zstd"):
-        return f"{name} is compressed with {compression}. Write it with gzip, or uncompressed."
+        return f"{name} is compressed with {compression}. Import it with dv.DataViewExampleGen."
     if compression == "gzip" and not name.endswith(".gz"):
         return f"{name} is gzip. Add .gz to its name."
     if compression == "none" and name.endswith((".gz", *_BEAM_SUFFIXES)):
