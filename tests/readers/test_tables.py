@@ -60,6 +60,9 @@ def test_a_table_is_read_as_it_is(table):
     assert {batch.schema for batch in records.batches(1)} == {records.schema}
     assert records.to_pandas()["user.age"].tolist() == [30, pd.NA, 40, pd.NA]
     assert records.to_numpy()["id"][3] == 2**62
+    parts = [records.shard(index, 2).batches(shuffle=True) for index in range(2)]
+    mixed = [row for part in parts for batch in part for row in batch.to_pylist()]
+    assert sorted(mixed, key=lambda row: row["pair"]) == TABLE.to_pylist()
     chosen = dv.read(table, columns=["user.age", "id"]).to_arrow()
     assert chosen.to_pydict() == {"user.age": [30, None, 40, None], "id": [1, 2, None, 2**62]}
     with pytest.raises(dv.DataViewError, match=r"no column 'user\.agee'; did you mean user\.age"):

@@ -140,6 +140,9 @@ def test_every_reader_takes_it(form, tmp_path):
     records = dv.read(tmp_path, columns=["id"], **form.options)
     assert records.to_pandas()["id"].tolist() == list(range(6))
     assert records.statistics().datasets[0].features[0].num_stats.mean == 2.5
+    parts = [records.shard(index, 3).batches(2, shuffle=True, seed=0) for index in range(3)]
+    ids = [n for part in parts for batch in part for n in batch["id"].to_pylist()]
+    assert sorted(ids) == list(range(6))
     if form.compression == "zstd":  # Graphs are slow to make, and see no compression.
         batches = records.to_tf_dataset(4)
         assert [n for batch in batches for n in batch["id"].numpy().ravel()] == list(range(6))

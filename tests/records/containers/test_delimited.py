@@ -18,6 +18,7 @@ from tfx_dataview.records.containers.parquet import ParquetRecords
 from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.containers.unchecked import Delimited
 from tfx_dataview.records.source import Source
+from tfx_dataview.statistics.storage import is_stored_statistics
 
 
 @pytest.fixture
@@ -45,6 +46,16 @@ def test_auto_takes_it_given_a_type(compression, part):
 def test_auto_takes_records_that_could_pass_for_text(part):
     part.write_bytes(delimited([b"\n" + b" " + b"x" * 32] * 3))
     assert choose_container([str(part)], has_type=True) == Delimited()
+
+
+def test_a_large_file_is_not_read_whole_to_see_whether_it_is_statistics(part):
+    part.write_bytes(delimited([b"\x08\x01" * 5]) * (2 << 20))
+    tracemalloc.start()
+    try:
+        assert not is_stored_statistics(part)
+        assert tracemalloc.get_traced_memory()[1] < 8 << 20
+    finally:
+        tracemalloc.stop()
 
 
 def test_the_readers_that_know_their_type_take_it(part):
