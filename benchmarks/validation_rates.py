@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import pyarrow as pa
+from tensorflow_metadata.proto.v0.schema_pb2 import BYTES, FLOAT, Schema
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
 import tfx_dataview as dv
@@ -49,7 +50,7 @@ def ours(baseline: Baseline) -> Check:
 
 
 def tfdv_with(threshold: float | None) -> Callable[[Baseline], Check]:
-    """With a threshold: drift comparators on the steady features, and a floor on the volume."""
+    """With a threshold, the schema is also edited as its user would, with a floor on the volume."""
 
     def prepare(baseline: Baseline) -> Check:
         import tensorflow_data_validation as tfdv
@@ -61,12 +62,7 @@ def tfdv_with(threshold: float | None) -> Callable[[Baseline], Check]:
         if threshold is not None:
             previous.datasets[0].num_examples //= len(baseline.statistics)
             schema.dataset_constraints.num_examples_drift_comparator.min_fraction_threshold = 0.7
-            for feature in schema.feature:
-                drift = feature.drift_comparator
-                is_text = feature.type == 1
-                (
-                    drift.infinity_norm if is_text else drift.jensen_shannon_divergence
-                ).threshold = threshold
+            _set_by_hand(schema, baseline.pooled, threshold)
 
         def check(now: Statistics) -> Failures:
             anomalies = tfdv.validate_statistics(now, schema, previous_statistics=previous)
@@ -79,12 +75,25 @@ def tfdv_with(threshold: float | None) -> Callable[[Baseline], Check]:
     return prepare
 
 
-TOOLS = {
-    "Ours": ours,
-    "TFDV, inferred schema": tfdv_with(None),
-    "With drift at 0.01": tfdv_with(0.01),
-    "With drift at 0.1": tfdv_with(0.1),
-}
+def _set_by_hand(schema: Schema, pooled: Statistics, threshold: float) -> None:
+    """Allow 1% of new values and a tenth less presence, refuse NaN, and set the drift."""
+    (dataset,) = pooled.datasets
+    found = {f.path.step[0]: getattr(f, f.WhichOneof("stats")) for f in dataset.features}
+    for feature in schema.feature:
+        present = found[feature.name].common_stats.num_non_missing
+        feature.presence.min_fraction = 0.9 * present / dataset.num_examples
+        feature.ClearField("shape")
+        if feature.HasField("domain"):
+            feature.distribution_constraints.min_domain_mass = 0.99
+        if feature.type == FLOAT:
+            feature.float_domain.disallow_nan = True
+        drift = feature.drift_comparator
+        distance = drift.infinity_norm if feature.type == BYTES else drift.jensen_shannon_divergence
+        distance.threshold = threshold
+
+
+TOOLS = {"Ours": ours, "TFDV, inferred schema": tfdv_with(None)}
+TOOLS |= {f"By hand, drift {limit}": tfdv_with(limit) for limit in (0.1, 0.3, 0.6)}
 
 
 def main(lists_misses: bool) -> None:
@@ -111,7 +120,7 @@ def main(lists_misses: bool) -> None:
             baseline = Baseline(tables[n - periods : n], statistics[n - periods : n])
             checks = {name: tools[name](baseline) for name in (tools if columns else ["Ours"])}
             healthy = {name: check(statistics[n]) for name, check in checks.items()}
-            alarms[title].update(["Periods", *(name for name, found in healthy.items() if found)])
+            alarms[title].update({"Periods": 1} | {n: int(bool(f)) for n, f in healthy.items()})
             for _, text in healthy["Ours"]:
                 note(f"False alarm. {title}, {n}: {text}")
             for kind, feature, table in (
@@ -131,13 +140,7 @@ def main(lists_misses: bool) -> None:
         "Incidents caught",
         [{"Incident": k, **{t: c[t] for t in ("Planted", *tools)}} for k, c in caught.items()],
     )
-    report(
-        "Healthy periods that fail",
-        [
-            {"Data": k, **{t: c[t] for t in ("Periods", *(["Ours"] if "passed" in k else tools))}}
-            for k, c in alarms.items()
-        ],
-    )
+    report("Healthy periods that fail", [{"Data": title, **c} for title, c in alarms.items()])
 
 
 def names(failures: Failures, feature: str) -> bool:

@@ -99,7 +99,8 @@ def _opened(
     elif read_options.get("split") is not None:
         splits = {"": read(period, **read_options)}
     elif kind == "Examples" and hasattr(period, "uri"):
-        splits = {s: read(period, **read_options | {"split": s}) for s in split_names([period])}
+        others = {name: value for name, value in read_options.items() if name != "split"}
+        splits = {name: read(period, split=name, **others) for name in split_names([period])}
     else:
         folders = (splits_in(os.fspath(period)) if is_path else {}) or {"": period}
         splits = {name: read(folder, **read_options) for name, folder in folders.items()}

@@ -9,7 +9,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import resources
-from typing import Any
+from typing import Any, TypeAlias
 
 import jinja2
 import markupsafe
@@ -27,7 +27,7 @@ from tfx_dataview.validation.findings import KINDS, Finding
 from tfx_dataview.validation.overview import Overview, as_list, overview
 from tfx_dataview.validation.verdict import Validation
 
-Statistics = DatasetFeatureStatisticsList
+Statistics: TypeAlias = DatasetFeatureStatisticsList
 
 _TITLE = "Data report"
 _SCRIPTS = ("charts.js", "readout.js", "feature.js", "datasets.js", "list.js")

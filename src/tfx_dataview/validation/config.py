@@ -23,8 +23,8 @@ else:
 
 ConfigSource = Mapping[str, Any] | str | os.PathLike[str] | None
 
-_WITH_THRESHOLD = ("more-missing", "empty-lists", "non-finite", "zeros", "stuck")
-_WITH_THRESHOLD += ("out-of-range", "new-values", "shifted")
+_OF_PRESENCE = ("more-missing", "empty-lists", "non-finite", "zeros", "stuck")
+_WITH_THRESHOLD = (*_OF_PRESENCE, "out-of-range", "new-values", "shifted")
 _NEVER_FAIL = ("damaged", "fuller", "missing", "constant", "id-like", "config")
 _OF_DATA_SETS = ("volume", "empty", "schema")
 

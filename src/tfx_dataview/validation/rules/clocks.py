@@ -66,8 +66,8 @@ def _is_time(summary: Summary) -> bool:
     if summary.categories:
         top = list(itertools.islice(summary.categories.top, 5))
         return bool(top) and all(map(_DATE.match, top))
-    median = summary.numbers and summary.numbers.median
-    return bool(median) and any(low <= median <= high for low, high in _EPOCHS)
+    median = (summary.numbers.median or 0) if summary.numbers else 0
+    return any(low <= median <= high for low, high in _EPOCHS)
 
 
 def _is_numbered_on(now: Summary, past: Sequence[Summary]) -> bool:
