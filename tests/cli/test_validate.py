@@ -1,11 +1,14 @@
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
 
+from events import bad_events, events, types
 from shop_days import day, every, records, with_faults, write
-from tfrecords import frame
+from tfrecords import frame, write_records
 
 BAD = with_faults(day(2), price=every(3, None), payment=every(20, "wallet\x1b[2J"))
 
@@ -65,11 +68,27 @@ def test_bad_input_is_not_bad_data(arguments, message, cli):
     assert message in result.err
 
 
-def test_a_baseline_needs_no_tensorflow():
+def test_the_json_keeps_the_keys_and_values_of_its_first_format(cli, folder):
+    stored = json.loads((Path(__file__).parents[1] / "stored/verdict-v1/findings.json").read_text())
+    out = cli("validate", "bad", "--baseline", "day=0", "--json").out
+    verdict = json.loads(out.replace(f"{folder}/", ""))
+    for old, new in zip(stored.pop("findings"), verdict["findings"], strict=True):
+        assert old.items() <= new.items()
+    assert stored.items() <= verdict.items()
+
+
+@pytest.mark.parametrize("is_proto", [False, True])
+def test_a_baseline_needs_no_tensorflow(is_proto, folder):
+    flags = []
+    if is_proto:
+        write_records(folder / "bad" / "part", bad_events(200, 1))
+        write_records(folder / "day=0" / "part", events())
+        (folder / "event.desc").write_bytes(types().files.SerializeToString())
+        flags = ["--descriptor-set", "event.desc", "--message", "shop.Event"]
     program = (
         "import sys; from tfx_dataview.cli import main; status = main(sys.argv[1:]);"
         "print(status, {'tensorflow', 'apache_beam', 'tfx'} & set(sys.modules))"
     )
     arguments = ["bad", "--baseline", "day=0", "--html", "r", "--anomalies", "a", "--records", "b"]
-    command = [sys.executable, "-c", program, "validate", *arguments]
+    command = [sys.executable, "-c", program, "validate", *arguments, *flags]
     assert subprocess.check_output(command, text=True).endswith("3 set()\n")
