@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     )
     from tfx_dataview.components.validator import DataViewValidator as DataViewValidator
     from tfx_dataview.components.validator import validation_history as validation_history
+    from tfx_dataview.components.window import training_window as training_window
     from tfx_dataview.decoders.examples.decoder import ExampleDecoder as ExampleDecoder
     from tfx_dataview.decoders.examples.decoder import ExampleListDecoder as ExampleListDecoder
     from tfx_dataview.decoders.examples.decoder import (
@@ -79,6 +80,7 @@ _HOMES = {
     "DataViewStatisticsGen": "components.statistics_gen",
     "DataViewValidator": "components.validator",
     "validation_history": "components.validator",
+    "training_window": "components.window",
     "DataViewTransform": "components.adapted",
     "DataViewEvaluator": "components.adapted",
     "DataViewBulkInferrer": "components.adapted",

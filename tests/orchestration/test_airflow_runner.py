@@ -12,15 +12,18 @@ from tfx_dataview.views.manifest import read_manifest
 pytestmark = pytest.mark.slow
 
 TASKS = {
-    "ImportExampleGen",
+    "DataViewExampleGen",
     "DataViewProvider",
     "DataViewBinder",
     "DataViewStatisticsGen",
     "SchemaGen",
     "DataViewValidatorHistory",
     "DataViewValidator",
+    "TrainingWindow",
     "DataViewTransform",
     "Trainer",
+    "LastModel",
+    "DataViewEvaluator",
     "Pusher",
 }
 # Parses the DAGs folder as the scheduler does, and reports what that started and imported.
@@ -66,7 +69,9 @@ def airflow(tmp_path_factory):
 @pytest.fixture
 def project(airflow, tmp_path):
     # Airflow would take the braces for a template.
-    data = shop.write_orders(tmp_path / "orders {{ ds }}")
+    data = tmp_path / "orders {{ ds }}"
+    shop.write_orders(data / "2024-01-30")
+    shop.write_orders(data / "2024-01-31", 20)  # Not the run's day.
     folder = tmp_path / "Returns {{ ds }}"
     assert shop.init(folder, data, "items.returned", "--orchestrator", "airflow") == 0
     link = airflow.dags / "returns_dag.py"
@@ -88,7 +93,7 @@ def test_parsing_the_dag_packages_and_runs_nothing(project, airflow, tmp_path):
 
 
 def test_the_dag_runs_from_raw_protos_to_a_pushed_model(project, airflow):
-    airflow.python("-m", "airflow", "dags", "test", "returns-ds")
+    airflow.python("-m", "airflow", "dags", "test", "returns-ds", "2024-01-30")
 
     assert airflow.tasks("returns-ds") == [dict.fromkeys(TASKS, ("success", 1))]
     output = project / "output" / "airflow"

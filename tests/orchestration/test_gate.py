@@ -34,11 +34,11 @@ history = dv.validation_history()
 validator = dv.DataViewValidator(
     statistics.outputs["statistics"], history.outputs["baseline"], examples=examples
 )
-trainer = tfx.components.Trainer(examples=examples, run_fn="pipeline_modules.empty_model")
-trainer.add_upstream_node(validator)
+window = dv.training_window(validator)
+trainer = tfx.components.Trainer(window.outputs["examples"], run_fn="pipeline_modules.record_files")
 serving = tfx.proto.PushDestination(filesystem={"base_directory": str(home / "serving")})
 pusher = tfx.components.Pusher(trainer.outputs["model"], push_destination=serving)
-nodes = [records, statistics, history, validator, trainer, pusher]
+nodes = [records, statistics, history, validator, window, trainer, pusher]
 dag = dv.airflow_dag(
     Workspace(home).pipeline(nodes, cache=True),
     schedule="@daily",
@@ -68,7 +68,8 @@ def test_on_airflow_a_bad_day_stops_and_the_next_good_day_runs(tmp_path):
 
     states = {task: state for task, (state, _) in airflow.tasks("test")[1].items()}
     assert (states["DataViewValidator"], states["Trainer"]) == ("failed", "upstream_failed")
-    assert len(list(tmp_path.glob("serving/*/saved_model.pb"))) == 2
+    windows = [path.read_text().splitlines() for path in tmp_path.glob("serving/*/files.txt")]
+    assert sorted(map(len, windows)) == [1, 2]
     logs = sorted(tmp_path.glob("logs/dag_id=test/*/task_id=DataViewValidator/*.log"))
     first, bad, last = (log.read_text() for log in logs)
     assert "There is no history yet" in first

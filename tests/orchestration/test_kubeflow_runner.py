@@ -236,21 +236,30 @@ def test_every_task_of_a_new_project_runs_without_the_project(store, tmp_path, m
     with warnings.catch_warnings():
         warnings.simplefilter("error", dv.DataViewWarning)
         runpy.run_path(str(project / "compile_kubeflow.py"), run_name="__main__")
+        run = Run(project / "pipeline.yaml", store, "first")
+        sys.argv += ["--last-model", str(output / "last")]
+        runpy.run_path(str(project / "compile_kubeflow.py"), run_name="__main__")
+        second = Run(project / "pipeline.yaml", store, "second")
     del sys.modules["pipeline"]
-    run = Run(project / "pipeline.yaml", store, "first")
     assert str(project) not in json.dumps(run.spec)
     shutil.rmtree(project)
 
     run.run_all()
 
     bound = run.outputs["DataViewBinder"]["output_examples"]
-    assert bound["uri"] != run.outputs["ImportExampleGen"]["examples"]["uri"]
+    assert bound["uri"] != run.outputs["DataViewExampleGen"]["examples"]["uri"]
     assert not run.objects(bound["uri"])
     assert not [key for key in store.names() if key.endswith("/")]
     days = [AircraftDay.FromString(record) for record in made_up.aircraft_days()]
     statistics = dv.load_statistics(run.outputs["DataViewStatisticsGen"]["statistics"]["uri"])
     assert sum(s.num_examples for s in statistics.datasets) == sum(len(day.legs) for day in days)
     assert run.outputs["Pusher"]["pushed_model"]["metadata"]["pushed"] == 1
+
+    second.outputs = dict(run.outputs)
+    second.run_task("LastModel")["result"]["uri"] = run.outputs["Trainer"]["model"]["uri"]
+    blessing = second.run_task("DataViewEvaluator", in_process)["blessing"]["metadata"]
+    assert [value for key, value in blessing.items() if key.endswith("blessed")] == [1]
+    assert [key for key in blessing if key.endswith("baseline_model")]
 
     flight = {"dest": "BOS", "distance": 187}
     request = AircraftDay(

@@ -57,6 +57,12 @@ def empty_model(fn_args):
     tf.saved_model.save(tf.Module(), fn_args.serving_model_dir)
 
 
+def record_files(fn_args):
+    """A Trainer that writes down where the spans that it was given are."""
+    empty_model(fn_args)
+    Path(fn_args.serving_model_dir, "files.txt").write_text("\n".join(fn_args.train_files))
+
+
 def record_inputs(fn_args):
     """A Trainer that writes down the values it was given."""
     seen = {name: sorted(t.values.numpy().tolist()) for name, t in one_batch(fn_args).items()}

@@ -73,6 +73,10 @@ class Workspace:
         (kind,) = store.get_artifact_types_by_id([artifact.type_id])
         return artifact_utils.deserialize_artifact(kind, artifact)
 
+    def resolved(self, node, key):
+        """The artifacts that a Resolver's last execution chose, in the order of their spans."""
+        return resolved(self.metadata, f"test.{node}", key)
+
     def statistics(self, node, split="train"):
         """One split's statistics, as TFDV loads them."""
         uri = self.output(node, "statistics").uri
@@ -85,6 +89,17 @@ class Workspace:
 
     def model(self, node):
         return tf.saved_model.load(f"{self.output(node, 'model').uri}/Format-Serving")
+
+
+def resolved(metadata, context_name, key):
+    store = MetadataStore(metadata)
+    context = store.get_context_by_type_and_name("node", context_name)
+    last = max(execution.id for execution in store.get_executions_by_context(context.id))
+    events = store.get_events_by_execution_ids([last])
+    chosen = [e for e in events if e.type == Event.INTERNAL_OUTPUT and e.path.steps[0].key == key]
+    artifacts = store.get_artifacts_by_id([event.artifact_id for event in chosen])
+    (kind,) = store.get_artifact_types_by_id([artifacts[0].type_id])
+    return sorted(artifact_utils.deserialize_artifacts(kind, artifacts), key=lambda a: a.span)
 
 
 def imported(folder, payload_format="FORMAT_PROTO", **properties):

@@ -17,6 +17,7 @@ from tfx_dataview.protos.descriptors import load_descriptor_set
 PROTO = """
 syntax = "proto2";
 package shop;
+import "google/protobuf/timestamp.proto";
 import "google/protobuf/wrappers.proto";
 
 message Order {
@@ -39,6 +40,7 @@ message Order {
   optional int32 record_index = 14;
   optional int32 gift = 15;
   optional int32 shop = 16;
+  optional google.protobuf.Timestamp paid = 18;
   extensions 100 to 110;
 }
 extend Order { optional float discount = 100; }
@@ -84,6 +86,7 @@ def orders(count=240, seed=0):
     for number in range(count):
         order = order_class()(id=f"order-{seed}-{number}", receipt=b"\xff\0", shop=7)
         order.placed_ns = 2**63 + rng.randrange(10**15)
+        order.paid.seconds = 1_700_000_000 + 5000 * number
         order.record_index, order.gift = rng.randrange(5), rng.randrange(2)
         order.express = rng.random() < 0.5
         order.coupons.extend(rng.randrange(9) for _ in range(rng.randrange(3)))
@@ -146,7 +149,7 @@ def predict(serving_dir, records):
 
     (version,) = Path(serving_dir).iterdir()
     model = tf.saved_model.load(str(version))
-    raw = tf.constant([record.SerializeToString() for record in records])
+    raw = tf.constant([r if isinstance(r, bytes) else r.SerializeToString() for r in records])
     return {
         name: out.numpy().tolist() for name, out in model.signatures["serving_default"](raw).items()
     }

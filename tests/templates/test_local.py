@@ -1,37 +1,200 @@
-import json
-import shutil
-from pathlib import Path
+"""New projects train and push with no edit: one of each kind of record, on the flights."""
 
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
 import pytest
 
+import containers
 import shop
+import tfx_dataview as dv
+from tfrecords import write_records
+from tfx_dataview.cli import main
+from tfx_dataview.demo import flights
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
-def test_a_project_learns_a_string_label_from_records_as_they_are(tmp_path):
-    data = shop.write_orders(tmp_path / 'it\'s [1] "däta" 100% {{ x }}')
+WALKTHROUGH = Path(__file__).parents[2] / "docs" / "walkthrough.md"
+MODULES = ["pipeline", "preprocessing", "training"]
+
+
+@pytest.fixture(autouse=True)
+def forget_the_project():
+    yield
+    for name in MODULES:
+        sys.modules.pop(name, None)
+
+
+@pytest.fixture(scope="module")
+def days():
+    """Two days of flights: one to learn from, and one to be asked about."""
+    table = flights.load_flights(every_nth_day=150)
+    return [day for _, day in table.groupby("day_of_year")]
+
+
+def run(script, *arguments):
+    """Run a script as `python` does, but without importing TFX again. Return its exit message."""
+    with (
+        mock.patch.object(sys, "argv", [str(script), *arguments]),
+        mock.patch.object(sys, "path", [str(Path(script).resolve().parent), *sys.path]),
+    ):
+        try:
+            runpy.run_path(str(script), run_name="__main__")
+        except SystemExit as stop:
+            return stop.code
+    return None
+
+
+def trained(project, data, label, capfd):
+    """Return the scores that a new project prints."""
+    assert main(["init", str(project), "--data", str(data), "--label", label]) == 0
+    assert run(project / "run_local.py") is None
+    printed = capfd.readouterr().out
+    assert "The model was pushed" in printed
+    return {name: float(score) for name, score in re.findall(r"(?m)^  (.*?) +([\d.]+)$", printed)}
+
+
+def answers(project, records):
+    return shop.predict(project / "output/local/serving", records)
+
+
+def faultless_model(folder):
+    import tensorflow as tf
+
+    def giving(value, *names):
+        def signature(examples):
+            return dict.fromkeys(names, tf.fill(tf.shape(examples), value))
+
+        return tf.function(signature, [tf.TensorSpec([None], tf.string)], autograph=False)
+
+    signatures = {
+        "scores": giving(0.0, "loss", "constant_loss", "lead", "prediction"),
+        "transform_features": giving(1.0, "label", "weight"),
+    }
+    tf.saved_model.save(tf.Module(), str(folder / "Format-Serving"), signatures)
+    return str(folder)
+
+
+def failures(project, records):
+    """Return the scores by which a project's Evaluator refuses its model on other records."""
+    import tensorflow_model_analysis as tfma
+    from tfx import v1 as tfx
+
+    from pipelines import Workspace, imported
+
+    def stored(folder, kind):
+        (uri,) = project.glob(f"output/local/artifacts/{folder}/*")
+        return tfx.dsl.Importer(str(uri), kind).with_id(kind.__name__)
+
+    inputs = [
+        imported(records),
+        stored("DataViewProvider/data_view", dv.DataView),
+        stored("Trainer/model", tfx.types.standard_artifacts.Model),
+    ]
+    examples, view, model = (each.outputs["result"] for each in inputs)
+    binder = dv.DataViewBinder(examples, view)
+    config = sys.modules["pipeline"].eval_config()
+    evaluator = dv.DataViewEvaluator(binder.outputs["output_examples"], model, eval_config=config)
+    workspace = Workspace(records.parent / "evaluation").run(*inputs, binder, evaluator)
+    result = tfma.load_validation_result(workspace.output(evaluator, "evaluation").uri)
+    found = [failure for each in result.metric_validations_per_slice for failure in each.failures]
+    return [failure.metric_key.output_name for failure in found]
+
+
+def test_the_walkthrough_goes_from_daily_protos_to_a_request(tmp_path, monkeypatch, capfd):
+    from pipelines import resolved
+
+    monkeypatch.chdir(tmp_path)
+    namespace, failed = {}, []
+    for language, code in re.findall(r"(?ms)^```(py|console)\n(.*?)^```", WALKTHROUGH.read_text()):
+        if language == "py":
+            exec(code, namespace)
+            continue
+        command, *shown = code.replace("\\\n", "").splitlines()
+        _, program, *arguments = shlex.split(command)
+        status = run(*arguments) if program == "python" else main(arguments)
+        failed.append(bool(status))
+        printed = "".join(capfd.readouterr()) + str(status)
+        assert [line for line in shown if line.removesuffix("...") not in printed] == [], printed
+
+    assert failed == [False, False, False, False, True]
+    assert len(list(Path("delays/output/local/serving").iterdir())) == 1
+    settings = runpy.run_path("delays/run_local.py")
+    window = resolved(settings["STORE"], "delays.TrainingWindow", "examples")
+    assert [each.span - window[0].span for each in window] == [0, 1, 2]
+    (rounds,) = Path("delays/output/local/artifacts/Trainer/model_run").glob("*/rounds.csv")
+    assert 4 < len(rounds.read_text().splitlines()) < 100
+
+
+def test_examples_in_odd_folders_learn_a_class(tmp_path, days, capfd):
+    past, new = (day[["carrier", "origin", "distance", "tailnum"]] for day in days)
+    data = tmp_path / 'it\'s [1] "däta" 100% {{ x }}'
+    write_records(data / "part-0", flights.flat_examples(past), "gzip")
+    (data / "_SUCCESS").write_text("done")
     project = tmp_path / 'Bob\'s "new" prøject @ 100% {x} #1'
-    assert shop.init(project, data, "carrier") == 0
 
-    printed = shop.run_python(project / "run_local.py", cwd="/")
+    scores = trained(project, data, "origin", capfd)
 
-    output = project / "output" / "local"
-    (scores,) = output.glob("artifacts/Trainer/model_run/*/scores.json")
-    score = json.loads(scores.read_text())
-    assert score["accuracy"] > 0.9 > score["baseline_accuracy"] >= 1 / len(shop.CARRIERS)
-    assert "On held-out records" in printed
-    requests = [shop.order_class()(customer={"country": country}) for country in shop.CARRIERS]
-    answers = shop.predict(output / "serving", requests)
-    assert [name.decode() for name in answers["class"]] == list(shop.CARRIERS.values())
+    assert scores["loss"] < scores["a constant guess's loss"]
+    guesses = answers(project, flights.flat_examples(new.drop(columns="origin")))["class"]
+    right = (new.origin == [guess.decode() for guess in guesses]).mean()
+    assert right > new.origin.value_counts(normalize=True).max() + 0.15
+    assert scores["accuracy"] == pytest.approx(right, abs=0.15)
+
+    local = runpy.run_path(str(project / "run_local.py"))
+    local["run"](last_model=faultless_model(tmp_path / "last"))
+    local["report"]()
+    assert "not pushed: it is worse than the last one." in capfd.readouterr().out
+    assert len(list(project.glob("output/local/serving/*"))) == 1
+
+    shuffled = new.assign(origin=new.origin.sample(frac=1, random_state=0).to_numpy())
+    write_records(tmp_path / "shuffled/Split-eval/part", flights.flat_examples(shuffled))
+    assert failures(project, tmp_path / "shuffled") == ["lead"]
 
 
-@pytest.mark.slow
-def test_a_project_from_the_first_release_still_runs(tmp_path):
+def test_delimited_sequences_learn_a_number_for_each_step(tmp_path, days, capfd):
+    past, new = days[0], days[1].dropna(subset=["arr_delay"]).drop_duplicates("tailnum")
+    (tmp_path / "data").write_bytes(containers.delimited(flights.aircraft_sequences(past)))
+
+    trained(tmp_path / "new", tmp_path / "data", "arr_delay", capfd)
+
+    unlabelled = flights.aircraft_sequences(new.assign(arr_delay=float("nan")))
+    errors = new.arr_delay - answers(tmp_path / "new", unlabelled)["value"]
+    assert (errors**2).mean() < new.arr_delay.var() * 0.8
+
+
+def test_ranking_lists_in_parquet_learn_yes_or_no_for_each_item(tmp_path, days, capfd):
+    from tensorflow_serving.apis.input_pb2 import ExampleListWithContext
+
+    past, new = (day.assign(arr_delay=(day.arr_delay > 15).astype(int)) for day in days)
+    lists = list(flights.departure_lists(past))
+    (tmp_path / "data").write_bytes(containers.parquet({"list": lists}))
+    project = tmp_path / "new"
+
+    assert trained(project, tmp_path / "data", "arr_delay", capfd)["AUC"] > 0.7
+
+    requests = list(flights.departure_lists(new))
+    items = [item for each in requests for item in ExampleListWithContext.FromString(each).examples]
+    labels = np.array([item.features.feature["arr_delay"].int64_list.value[0] for item in items])
+    assert ((labels - answers(project, requests)["probability"]) ** 2).mean() < labels.var()
+
+    # The second run finds the first one's model, which is no better than itself.
+    assert run(project / "run_local.py") is None
+    assert re.search(r"last model's loss.*\n(.*\n)*The model was pushed", capfd.readouterr().out)
+
+
+def test_a_project_from_the_first_release_still_runs(tmp_path, capfd):
     project = shutil.copytree(Path(__file__).parents[1] / "stored/project-0.1", tmp_path / "old")
 
-    assert "On held-out records" in shop.run_python(project / "run_local.py")
+    assert run(project / "run_local.py") is None
 
+    assert "On held-out records" in capfd.readouterr().out
     request = AircraftDay(legs=[{"carrier": "UA"}, {"carrier": "AA", "distance": 700}])
-    answers = shop.predict(project / "output/local/serving", [AircraftDay(), request])
-    assert answers["record_index"] == [1, 1]
+    assert answers(project, [AircraftDay(), request])["record_index"] == [1, 1]

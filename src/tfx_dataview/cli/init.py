@@ -3,29 +3,40 @@
 from __future__ import annotations
 
 import argparse
+import collections
 import importlib.util
 import os
 import shlex
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tfx_dataview.cli.decoding import flag
 from tfx_dataview.cli.messages import notify
 from tfx_dataview.errors import ArgumentError, missing_extra
 from tfx_dataview.escaping import printable
 
 if TYPE_CHECKING:
-    from tfx_dataview.templates.first_model import FirstModel
+    from tfx_dataview.templates.project import Project
 
 _OWN_RECORDS = {
-    "--data": ("PATH", "a TFRecord file, a pattern, a folder, or a folder with train/ and eval/"),
-    "--descriptor-set": ("FILE", "the output of `protoc --include_imports -o`, or a .proto file"),
-    "--message": ("NAME", "the records' message type, such as shop.Order"),
-    "--label": ("FIELD", "the dotted path of the field to predict, such as items.returned"),
+    "data": ("PATH", "a file, a pattern, or a folder: of files, of days, or of train/ and eval/"),
+    "label": ("FIELD", "the feature or field to predict, such as items.returned"),
+    "descriptor_set": ("FILE", "for protos: the output of `protoc -o`, or a .proto file"),
+    "message": ("NAME", "for protos: the records' message type, such as shop.Order"),
+    "record_column": ("NAME", "the Parquet column of serialized records, if several hold bytes"),
+}
+_NEEDS = {
+    **dict.fromkeys([*_OWN_RECORDS, "container", "window"], ("data", "label")),
+    "descriptor_set": ("data", "message", "label"),
+    "message": ("data", "descriptor_set", "label"),
+    "proto_path": ("descriptor_set",),
 }
 _PACKAGES = {"local": None, "airflow": "airflow", "kubeflow": "kfp"}
 _TASKS = {"yes_or_no": "as yes or no", "class": "as a class", "number": "as a number"}
 _SAMPLE = "sample-data/flights.tfrecord"
+_MOST_NAMES = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,73 +47,121 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="local",
         help="what runs the pipeline (default: %(default)s)",
     )
-    group = parser.add_argument_group("your own records (all four, or none for a made-up sample)")
-    for flag, (metavar, text) in _OWN_RECORDS.items():
-        group.add_argument(flag, metavar=metavar, help=text)
+    add = parser.add_argument_group(
+        "your own records", "Without these, the project gets a made-up sample."
+    ).add_argument
+    for option, (metavar, text) in _OWN_RECORDS.items():
+        add(flag(option), metavar=metavar, help=text)
+    add(
+        "--container",
+        choices=("auto", "tfrecord", "delimited", "message", "parquet"),
+        help="only `message`, one record in each file, is not found out by itself",
+    )
+    add("--proto-path", "-I", action="append", metavar="DIR", help="where a .proto's imports are")
+    add(
+        "--exclude",
+        action="append",
+        default=[],
+        metavar="FIELD",
+        help="keep it from the model, as it is not known when you predict; may be repeated",
+    )
+    add("--window", type=int, metavar="DAYS", help="how many days to train on (default: 7)")
 
 
 def run(args: argparse.Namespace) -> int:
-    from tfx_dataview.templates import project
+    from tfx_dataview.templates import project as writing
 
-    absent = [flag for flag in _OWN_RECORDS if not getattr(args, flag[2:].replace("-", "_"))]
-    if 0 < len(absent) < len(_OWN_RECORDS):
-        raise ArgumentError(f"A project for your own records also needs {' and '.join(absent)}.")
+    _check(args)
     folder = Path(os.path.abspath(os.path.expanduser(args.folder)))
-    project.check_folder(folder, project.FILES[args.orchestrator] + ([_SAMPLE] if absent else []))
-    model, files = _for_sample(folder, args) if absent else _for_own_records(folder, args)
-    project.write_project(folder, files)
+    extra = [] if args.data else [_SAMPLE]
+    extra += writing.FILES_OF_PROTOS if args.message or not args.data else []
+    writing.check_folder(folder, writing.FILES[args.orchestrator] + extra)
+    project, files = (_of_own_records(args), {}) if args.data else _of_sample(folder, args)
+    writing.write_project(
+        folder, writing.render_project(folder, args.orchestrator, project) | files
+    )
 
-    print("\n".join(map(printable, _summary(args.folder, folder, model))))
+    print("\n".join(map(printable, _summary(args.folder, folder, project))))
     package = _PACKAGES[args.orchestrator]
     if package and importlib.util.find_spec(package) is None:
         notify("warning", str(missing_extra(package, args.orchestrator)))
     return 0
 
 
-def _for_own_records(folder: Path, args: argparse.Namespace) -> tuple[FirstModel, dict[str, bytes]]:
-    from tfx_dataview.protos.descriptors import load_descriptor_set
-    from tfx_dataview.templates.first_model import plan_first_model
-    from tfx_dataview.templates.inputs import find_patterns
-    from tfx_dataview.templates.project import render_project
-
-    descriptors = load_descriptor_set(args.descriptor_set)
-    inputs = find_patterns(args.data)
-    model = plan_first_model(descriptors, args.message, args.label, inputs.files)
-    return model, render_project(folder, args.orchestrator, inputs, descriptors, model)
+def _check(args: argparse.Namespace) -> None:
+    given = {option for option in _NEEDS if getattr(args, option) not in (None, "")}
+    needed = {other for option in given for other in _NEEDS[option]}
+    if absent := [flag(option) for option in sorted(needed - given)]:
+        raise ArgumentError(f"A project for your own records also needs {' and '.join(absent)}.")
+    if args.window is not None and args.window < 1:
+        raise ArgumentError(f"--window must be 1 or more days, not {args.window}.")
 
 
-def _for_sample(folder: Path, args: argparse.Namespace) -> tuple[FirstModel, dict[str, bytes]]:
+def _of_own_records(args: argparse.Namespace) -> Project:
+    from tfx_dataview.protos.descriptors import types_in
+    from tfx_dataview.templates.inputs import WINDOW, find_inputs
+    from tfx_dataview.templates.project import plan_project
+    from tfx_dataview.templates.sample import take_sample
+
+    types = None
+    if args.descriptor_set:
+        types = types_in(args.descriptor_set, args.message, args.proto_path or ())
+    inputs = find_inputs(args.data, args.window or WINDOW)
+    if args.window and not inputs.days:
+        raise ArgumentError(f"--window needs folders such as 2024-01-31/ in {inputs.folder}.")
+    sample = take_sample(inputs.files, args.container or "auto", args.record_column)
+    return plan_project(inputs, sample, types, args.label, args.exclude, args.window or WINDOW)
+
+
+def _of_sample(folder: Path, args: argparse.Namespace) -> tuple[Project, dict[str, bytes]]:
     from tfx_dataview.demo import flights, made_up
     from tfx_dataview.module_files.flights_pb2 import AircraftDay
     from tfx_dataview.protos.descriptors import descriptor_set_of
-    from tfx_dataview.templates.first_model import plan_first_model
-    from tfx_dataview.templates.inputs import find_patterns
-    from tfx_dataview.templates.project import render_project
+    from tfx_dataview.protos.message_types import MessageTypes
+    from tfx_dataview.templates.inputs import Inputs
+    from tfx_dataview.templates.project import plan_project
+    from tfx_dataview.templates.sample import Sample
 
     message = AircraftDay.DESCRIPTOR
-    descriptors = descriptor_set_of(message)
+    types = MessageTypes(descriptor_set_of(message), message.full_name)
+    sample = Sample(list(made_up.aircraft_days()), {})
+    inputs = Inputs(str((folder / _SAMPLE).parent), {"all": "*"}, [])
+    project = plan_project(inputs, sample, types, made_up.LABEL, args.exclude)
     with tempfile.TemporaryDirectory() as scratch:
-        sample = Path(scratch, _SAMPLE)
-        flights.write_records(sample, made_up.aircraft_days())
-        inputs = find_patterns(str(sample.parent))
-        model = plan_first_model(descriptors, message.full_name, made_up.LABEL, inputs.files)
-        records = sample.read_bytes()
-    inputs = inputs._replace(folder=str((folder / _SAMPLE).parent))
-    files = render_project(folder, args.orchestrator, inputs, descriptors, model)
-    return model, {**files, _SAMPLE: records}
+        flights.write_records(Path(scratch, _SAMPLE), sample.records)
+        return project, {_SAMPLE: Path(scratch, _SAMPLE).read_bytes()}
 
 
-def _summary(given: str, folder: Path, model: FirstModel) -> list[str]:
-    each = f"element of {model.rows}" if model.rows else "record"
-    inputs = model.numbers + model.categories
-    more = f" and {len(inputs) - 12} more" if len(inputs) > 12 else ""
+def _summary(given: str, folder: Path, project: Project) -> Iterator[str]:
+    table, model = project.table, project.model
+    yield f"Wrote a project for {table.described} to {folder}."
+    if days := project.inputs.window:
+        yield (
+            f"It takes a span a day, and trains on the last {project.window} days. "
+            f"Of those, there are {len(days)} now, up to {days[-1]}."
+        )
+    each = "record" if table.rows is None else table.rows.removesuffix("s")
+    if table.rows and project.types:
+        each = f"element of {table.rows}"
+    yield f"Its model predicts {model.label} {_TASKS[model.task]}, for each {each}, from:"
+    if model.numbers or model.categories:
+        yield f"  {_listed(model.numbers + model.categories)}"
+    if model.times:
+        yield f"  the hour and weekday of {_listed(list(model.times))}"
+    yield "Take those that are not known when you predict out of modules/preprocessing.py."
+
+    by_reason = collections.defaultdict(list)
+    for name, reason in model.left_out.items():
+        by_reason[reason].append(name)
+    if by_reason:
+        yield "Left out, and listed in modules/record_decoder.py:"
+    for reason, names in by_reason.items():
+        yield f"  {_listed(names)} ({reason})"
+
     runner = os.path.join(folder if given.startswith(("-", "~")) else given, "run_local.py")
-    return [
-        f"Wrote a project for {model.message} records to {folder}.",
-        f"Its model predicts {model.label} {_TASKS[model.task]}, for each {each}, from:",
-        f"  {', '.join(inputs[:12])}{more}",
-        "Take those that are not known when you predict out of modules/preprocessing.py.",
-        "",
-        f"Train it:  python {shlex.quote(runner)}",
-        "README.md says how to go on.",
-    ]
+    yield from ["", f"Train it:  python {shlex.quote(runner)}", "README.md says how to go on."]
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more

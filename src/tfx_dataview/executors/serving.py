@@ -30,6 +30,7 @@ def serving_signatures(
     *,
     predict: Callable[[dict[str, Any]], Any] | None = None,
     data_view: str | None = None,
+    more: Mapping[str, Callable[[dict[str, Any]], Any]] | None = None,
 ) -> dict[str, Any]:
     """Return signatures that take raw records through the view and the Transform graph.
 
@@ -48,6 +49,7 @@ def serving_signatures(
             the model.
         data_view: A view's folder. It is needed only when Trainer reads the materialised output
             of TFX's own Transform, which does not say what view it used.
+        more: Further signatures by name, each from a function like `predict`.
     """
     # Loaded here and not through our cache, because a saved model takes over its resources.
     steps = model.tfx_dataview_steps = tf.Module()
@@ -68,8 +70,10 @@ def serving_signatures(
             outputs[RECORD_INDEX] = decoded[decoder.record_index_tensor_name].values
         return outputs
 
-    call = predict or (lambda features: model(_inputs_of(model, features)))
-    default = _signature(lambda examples: rows(examples, lambda row: _named_outputs(call(row))))
+    def predicting(call: Callable[[dict[str, Any]], Any]) -> Any:
+        return _signature(lambda examples: rows(examples, lambda row: _named_outputs(call(row))))
+
+    default = predicting(predict or (lambda features: model(_inputs_of(model, features))))
     signatures = {
         "serving_default": default,
         "transform_features": _signature(lambda examples: rows(examples, _dense_features)),
@@ -84,7 +88,7 @@ def serving_signatures(
         )
     else:
         signatures["by_record"] = _signature(lambda examples: _by_record(default, examples))
-    return signatures
+    return signatures | {name: predicting(call) for name, call in (more or {}).items()}
 
 
 def _signature(function: Callable[[tf.Tensor], _Outputs]) -> Any:

@@ -83,7 +83,7 @@ class LatestPassedStrategy(resolver.ResolverStrategy):
         return {key: self._latest(artifacts) for key, artifacts in input_dict.items()}
 
     def _latest(self, artifacts: list[Artifact]) -> list[Artifact]:
-        runs = filter(_has_passed, sorted(artifacts, key=_age))
+        runs = filter(has_passed, sorted(artifacts, key=_age))
         periods = {run.get_string_custom_property(_PERIOD): run for run in runs}
         return sorted(periods.values(), key=_age)[-self._periods :]
 
@@ -101,7 +101,7 @@ def _period_of(artifact: Artifact, statistics: DatasetFeatureStatisticsList) -> 
     return hashlib.sha256(statistics.SerializeToString(deterministic=True)).hexdigest()
 
 
-def _has_passed(artifact: Artifact) -> bool:
+def has_passed(artifact: Artifact) -> bool:
     """Statistics that no validator has written, such as imported ones, are taken on trust."""
     return not artifact.has_custom_property(_PASSED) or bool(
         artifact.get_int_custom_property(_PASSED)
@@ -117,7 +117,7 @@ def _baseline(artifacts: list[Artifact], period: str) -> list[Period]:
     past = [
         artifact
         for artifact in sorted(artifacts, key=_age)
-        if _has_passed(artifact) and artifact.get_string_custom_property(_PERIOD) != period
+        if has_passed(artifact) and artifact.get_string_custom_property(_PERIOD) != period
     ]
     return [
         Period(f"span {each.span}" if each.span else f"period {number}", load_statistics(each))

@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-import ast
 import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
-from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from tfx_dataview.errors import ArgumentError
-from tfx_dataview.templates.first_model import MAX_CLASSES, FirstModel
-from tfx_dataview.templates.inputs import SplitPatterns
+from tfx_dataview.protos.message_types import MessageTypes
+from tfx_dataview.templates.example_table import example_table
+from tfx_dataview.templates.first_model import MAX_CLASSES, FirstModel, plan_first_model
+from tfx_dataview.templates.inputs import WINDOW, Inputs
+from tfx_dataview.templates.proto_table import proto_table
+from tfx_dataview.templates.sample import Sample, Table
 
 _HERE = Path(__file__).parent
 _SHARED = [
     "README.md",
     ".gitignore",
     "pipeline.py",
+    "checks.toml",
     "run_local.py",
     "modules/record_decoder.py",
-    "modules/record_descriptors.py",
     "modules/preprocessing.py",
     "modules/training.py",
 ]
@@ -33,6 +36,33 @@ FILES = {
     "airflow": [*_SHARED, "airflow_dag.py"],
     "kubeflow": [*_SHARED, "compile_kubeflow.py", "Dockerfile"],
 }
+
+FILES_OF_PROTOS = ["records.desc", "modules/record_descriptors.py"]
+
+
+class Project(NamedTuple):
+    """All that was found out about the data. Only protos have `types`."""
+
+    inputs: Inputs
+    reading: dict[str, str]
+    window: int
+    types: MessageTypes | None
+    table: Table
+    model: FirstModel
+
+
+def plan_project(
+    inputs: Inputs,
+    sample: Sample,
+    types: MessageTypes | None,
+    label: str,
+    excluded: Sequence[str] = (),
+    window: int = WINDOW,
+) -> Project:
+    """Decode the sample, and plan a first model from it."""
+    records = sample.records
+    table = proto_table(types, label, records) if types else example_table(label, records)
+    return Project(inputs, sample.reading, window, types, table, plan_first_model(table, excluded))
 
 
 def check_folder(folder: Path, names: Iterable[str]) -> None:
@@ -54,13 +84,7 @@ def check_folder(folder: Path, names: Iterable[str]) -> None:
         )
 
 
-def render_project(
-    folder: Path,
-    orchestrator: str,
-    inputs: SplitPatterns,
-    descriptors: FileDescriptorSet,
-    model: FirstModel,
-) -> dict[str, bytes]:
+def render_project(folder: Path, orchestrator: str, project: Project) -> dict[str, bytes]:
     """Return the content of each file. The user's text enters only as Python literals."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE / "project_files"),
@@ -70,28 +94,26 @@ def render_project(
         lstrip_blocks=True,
     )
     environment.filters["literal"] = _literal
-    inside = Path(inputs.folder).is_relative_to(folder)
-    values = {
+    data = project.inputs.folder
+    inside = Path(data).is_relative_to(folder)
+    descriptors = project.types.descriptor_set if project.types else b""
+    values = project._asdict() | {
         "name": _pipeline_name(folder),
         "orchestrator": orchestrator,
         "python": "{}.{}".format(*sys.version_info),
-        "data": str(Path(inputs.folder).relative_to(folder)) if inside else inputs.folder,
+        "data": str(Path(data).relative_to(folder)) if inside else data,
         "data_is_inside": inside,
-        "patterns": inputs.patterns,
-        "descriptor_lines": _descriptor_lines(descriptors),
-        "model": model,
+        "descriptor_lines": [descriptors[at : at + 22] for at in range(0, len(descriptors), 22)],
         "max_classes": MAX_CLASSES,
-        "create_components": _create_components_source(),
+    }
+    copied = {
+        "Dockerfile": (_HERE / "project_files" / "Dockerfile").read_bytes(),
+        "records.desc": descriptors,
     }
     return {
-        name: (
-            (_HERE / "project_files" / name).read_bytes()
-            if name == "Dockerfile"
-            else environment.get_template(f"{Path(name).name.lstrip('.')}.j2")
-            .render(values)
-            .encode()
-        )
-        for name in FILES[orchestrator]
+        name: copied.get(name)
+        or environment.get_template(f"{Path(name).name.lstrip('.')}.j2").render(values).encode()
+        for name in FILES[orchestrator] + (FILES_OF_PROTOS if project.types else [])
     }
 
 
@@ -121,21 +143,3 @@ def _literal(value: str | bytes | None) -> str:
     """Return `repr(value)`, in the double quotes of the code around it where they fit."""
     text = repr(value)
     return text if '"' in text else text.replace("'", '"')
-
-
-def _descriptor_lines(descriptors: FileDescriptorSet) -> list[bytes]:
-    bare = FileDescriptorSet(file=descriptors.file)
-    for file in bare.file:
-        file.ClearField("source_code_info")
-    data = bare.SerializeToString(deterministic=True)
-    return [data[start : start + 22] for start in range(0, len(data), 22)]
-
-
-def _create_components_source() -> str:
-    """Return the demo's pipeline definition, for the user to edit. Importing it would load TFX."""
-    source = (_HERE / "pipeline.py").read_text(encoding="utf-8")
-    imports = ast.Import | ast.ImportFrom
-    header = max(
-        node.end_lineno or 0 for node in ast.parse(source).body if isinstance(node, imports)
-    )
-    return "\n".join(source.splitlines()[header:]).strip()
