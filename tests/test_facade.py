@@ -13,7 +13,7 @@ def test_type_checkers_see_every_public_name_and_each_one_loads():
     declared = {
         alias.asname: node.module
         for node in imports
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("tfx_dataview")
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("tfx_dataview.")
         for alias in node.names
     }
     assert declared == {name: getattr(dv, name).__module__ for name in dv.__all__}

@@ -8,6 +8,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from tfx_dataview import errors
+
 if TYPE_CHECKING:
     from tfx_dataview.compat.arrays.dataset import gen_tensorflow_dataset as gen_tensorflow_dataset
     from tfx_dataview.compat.datasets import Datasets as Datasets
@@ -97,7 +99,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("importlib.metadata").version("tfx-dataview")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    with errors.needing_tfx(f"dv.{name}"):
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

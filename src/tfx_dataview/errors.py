@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import importlib
-from collections.abc import Iterable
+import importlib.util
+from collections.abc import Iterable, Iterator
 from types import ModuleType
+
+# The modules that the light install lacks.
+_OF_TFX = ("apache_beam", "keras", "ml_metadata", "tensorflow", "tf_keras", "tfx")
+_LIGHT_EXTRAS = ("proto", "gcs", "s3")
 
 
 class DataViewError(Exception):
@@ -81,9 +87,11 @@ def require_outputs(names: Iterable[str], outputs: Iterable[str], what: str) -> 
 
 def missing_extra(package: str, extra: str) -> MissingExtraError:
     """Return the error for a `package` that comes with our extra `extra`."""
+    is_light = extra in _LIGHT_EXTRAS and not importlib.util.find_spec("tfx")
+    target = f"./light[{extra}]" if is_light else f".[{extra}]"
     return MissingExtraError(
         f"{package} is not installed. It comes with the '{extra}' extra: "
-        f"run `pip install '.[{extra}]'` in a checkout of tfx-dataview."
+        f"run `pip install '{target}'` in a checkout of tfx-dataview."
     )
 
 
@@ -95,3 +103,17 @@ def import_extra(module: str, extra: str) -> ModuleType:
         if not f"{module}.".startswith(f"{error.name}."):
             raise
         raise missing_extra(module, extra) from error
+
+
+@contextlib.contextmanager
+def needing_tfx(what: str) -> Iterator[None]:
+    """If an import fails because this is the light install, say how to get the rest."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if not (error.name or "").startswith(_OF_TFX) or importlib.util.find_spec("tfx"):
+            raise
+        raise MissingExtraError(
+            f"{what} needs TensorFlow and TFX, which the light install leaves out. To get them, "
+            "run `pip install -c constraints/pip.txt .` in a checkout of tfx-dataview."
+        ) from error

@@ -19,7 +19,7 @@ import numpy as np
 import random_examples
 import random_tables
 from tfrecords import frame, masked_crc, varint
-from tfx_dataview.kernel import examples, framing, protos
+from tfx_dataview.kernel import examples, framing, hashing, protos
 from tfx_dataview.kernel.protos import Kind
 
 EDGES = [varint(n) for n in (0, 1, 127, 128, 2**31 - 1, 2**31, 2**32, 2**63, 2**64 - 1)]
@@ -85,7 +85,10 @@ def fuzz_framing(seed):
         outcomes["framing", found == records] += 1
         framed = framing.frame(exact(b"".join(found)), offsets)
         assert framed.to_pybytes() == b"".join(map(frame, found))
-        framing.frame(exact(data), np.array([rng.randrange(-9, len(data) + 9) for _ in range(3)]))
+        wild = np.array([rng.randrange(-9, len(data) + 9) for _ in range(3)])
+        framing.frame(exact(data), wild)
+        hashing.hashes(exact(data), wild, 2**64 - 1)
+        assert len(set(hashing.hashes(exact(b"".join(found)), offsets, 2**64 - 1))) == len({*found})
 
     whole = b"".join(varint(len(record)) + record for record in records)
     lying = whole + varint(int.from_bytes(length, "little"))

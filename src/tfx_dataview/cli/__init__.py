@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tfx_dataview.cli.messages import notify
-from tfx_dataview.errors import DataViewError, DataViewWarning
+from tfx_dataview.errors import DataViewError, DataViewWarning, needing_tfx
 from tfx_dataview.escaping import printable
 
 _COMMANDS = {
@@ -62,7 +62,8 @@ def _run(argv: list[str]) -> int:
     command.add_arguments(parser)
     # Intermixed parsing lets options stand between paths, but loses `--` before Python 3.12.
     parse = parser.parse_args if "--" in argv else parser.parse_intermixed_args
-    return command.run(parse(argv[1:]))
+    with needing_tfx(f"`{parser.prog}`"):
+        return command.run(parse(argv[1:]))
 
 
 def _overview_parser() -> argparse.ArgumentParser:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tfx_dataview.errors import ArgumentError
+from tfx_dataview.errors import ArgumentError, needing_tfx
 
 if TYPE_CHECKING:
     from tfx_dataview.protos.message_types import MessageTypes
@@ -173,6 +173,7 @@ def source_of(args: argparse.Namespace, files: Sequence[str], decoder: Any) -> S
     return open_source(files, decoder, **{name: getattr(args, name) for name in names})
 
 
+@needing_tfx("A decoder that runs as a graph")
 def start_tensorflow() -> None:
     """Hide the lines about absent GPUs, which TensorFlow's C++ logs whatever its log level."""
     sys.stderr.flush()

@@ -19,6 +19,7 @@ from tfx_dataview.errors import (
     DataViewWarning,
     FileError,
     RecordError,
+    needing_tfx,
 )
 from tfx_dataview.files.filesystem import AnyPath
 from tfx_dataview.protos.described import DescribedDecoder
@@ -239,6 +240,7 @@ class Records:
         """Return an array for each column. Numbers with nulls are masked arrays."""
         return frames.to_numpy(self.to_arrow())
 
+    @needing_tfx("to_tf_dataset")
     def to_tf_dataset(
         self,
         batch_size: int = 128,
@@ -261,6 +263,7 @@ class Records:
             return kernel_dataset(self._source, view.kernel, checked)
         return record_dataset(self._source.with_decoder(view), checked, view.decode_record)
 
+    @needing_tfx("tfxio")
     def tfxio(self, raw_record_column_name: str | None = None) -> ViewTFXIO:
         """Return a tfx-bsl TFXIO, which may also give each record's bytes in a column."""
         from tfx_dataview.readers.tfdata.tfxio import ViewTFXIO

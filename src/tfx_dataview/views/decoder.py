@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from tfx_dataview.errors import ArgumentError, DecoderError, require_outputs
+from tfx_dataview.errors import ArgumentError, DecoderError, needing_tfx, require_outputs
 from tfx_dataview.files.names import identity
 from tfx_dataview.protos.flat import FlatDecoder
 from tfx_dataview.protos.plan import Plan
@@ -78,7 +78,8 @@ class ViewDecoder:
     def graph(self) -> ArrowGraph:
         """The graph, with its output specs and its Arrow schema."""
         if self._graph is None:
-            from tfx_dataview.views.tracing import eagerly
+            with needing_tfx("A decoder that runs as a graph"):
+                from tfx_dataview.views.tracing import eagerly
 
             with _building, eagerly():
                 self._graph = self._origin.graph(self._names)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from tfx_dataview.buffers import from_bytes, from_numpy, offsets_of, to_bytes, to_numpy
 from tfx_dataview.records.utf8 import invalid_utf8
+from tfx_dataview.statistics.sketches.distinct import Distinct
 from tfx_dataview.statistics.summaries import text
 
-_DISTINCT_HASHES = 16384
 # A hash table of more values than this falls out of the processor's cache.
 _AT_ONCE = 1 << 17
 
@@ -77,7 +77,7 @@ class StringSummary:
         self._waiting: list[pa.Array] = []
         self._waiting_weights: list[np.ndarray] = []
         self._counted = _Counted(from_bytes([]), np.empty(0), np.empty(0))
-        self._dropped: Any = None
+        self._dropped: Distinct | None = None
 
     def add(self, array: pa.Array, weights: np.ndarray | None = None) -> int:
         """Take in values, to be counted at the next `flush`. Return the bytes that they hold."""
@@ -111,7 +111,7 @@ class StringSummary:
         self._waiting += other._waiting
         self._waiting_weights += other._waiting_weights
         if other._dropped is not None:
-            self._dropped_values().Merge(other._dropped)
+            self._dropped_values().merge(other._dropped)
         if len(other._counted.values):
             self._absorb([other._counted.values], other._counted.counts, other._counted.scores)
 
@@ -129,8 +129,9 @@ class StringSummary:
     def num_distinct(self) -> int:
         if not self.is_estimate:
             return len(self._counted.values)
-        self._dropped.AddValues(self._counted.values)  # Adding a value twice changes nothing.
-        return min(max(self._dropped.Estimate(), self._capacity + 1), self.sizes.count)
+        seen = self._dropped_values()
+        seen.add(self._counted.values)  # Adding a value twice changes nothing.
+        return min(max(seen.estimate(), self._capacity + 1), self.sizes.count)
 
     def top(self, limit: int) -> list[tuple[bytes, float]]:
         """Return the most frequent values with their counts. Of equals, the greater is first."""
@@ -169,7 +170,7 @@ class StringSummary:
 
     def _prune(self) -> None:
         counted = self._counted
-        self._dropped_values().AddValues(counted.values)
+        self._dropped_values().add(counted.values)
         # Stable, so that among equal scores the values with a count behind them stay.
         order = np.argsort(-counted.scores, kind="stable")
         floor = float(counted.scores[order[self._capacity]])
@@ -177,9 +178,7 @@ class StringSummary:
         self._counted = kept._replace(scores=kept.scores - floor)
         self.error += floor
 
-    def _dropped_values(self) -> Any:
+    def _dropped_values(self) -> Distinct:
         if self._dropped is None:
-            from tfx_bsl import sketches  # Slow to import, and most runs never get here.
-
-            self._dropped = sketches.KmvSketch(_DISTINCT_HASHES)
+            self._dropped = Distinct()
         return self._dropped
