@@ -149,6 +149,30 @@ is_example = _message({(1, DELIMITED): _is_features})
 is_sequence_example = _message({(1, DELIMITED): _is_features, (2, DELIMITED): _is_feature_lists})
 is_example_list = _message({(1, DELIMITED): is_example, (2, DELIMITED): is_example})
 
+_is_tensors = _entry(lambda tensor: tensor.startswith(tag(1, VARINT)))  # It starts with its type.
+_is_request = _message(
+    {(number, DELIMITED): _anything for number in (1, 3)} | {(2, DELIMITED): _is_tensors}
+)
+_is_response = _message({(1, DELIMITED): _is_tensors, (2, DELIMITED): _anything})
+_is_predict_log = _message({(1, DELIMITED): _is_request, (2, DELIMITED): _is_response})
+_is_log = _message({(1, DELIMITED): _anything, (6, DELIMITED): _is_predict_log})
+
+
+def is_prediction_log(message: bytes) -> bool:
+    """Tell whether a message is the PredictionLog of a Predict call with one string as input."""
+
+    def inside(messages: list[bytes], number: int) -> list[bytes]:
+        return [field.value for each in messages for field in fields(each) if field[0] == number]
+
+    try:
+        calls = inside([message], 6) if _is_log(message) else []
+        tensors = inside(inside(inside(calls, 1), 2), 2)
+        is_string = [tensor[1:2] for tensor in tensors] == [b"\x07"]
+        return is_string and len(inside(tensors, 8)) == 1 and bool(inside(inside(calls, 2), 1))
+    except WireError:
+        return False
+
+
 _is_data_set = _message(
     {(1, DELIMITED): _anything, (2, VARINT): _anything, (3, DELIMITED): _anything}
     | {(4, FIXED64): _anything, (5, DELIMITED): _anything}

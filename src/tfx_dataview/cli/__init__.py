@@ -23,6 +23,7 @@ _COMMANDS = {
     "head": "print the first records",
     "verify": "check that every record is intact and decodes",
     "validate": "check data against past periods or a schema, and say what changed",
+    "convert": "write records as Parquet tables, or as TFRecord files",
 }
 
 
@@ -58,7 +59,8 @@ def _run(argv: list[str]) -> int:
         return 2
     name = argv[0]
     command = importlib.import_module(f"{__name__}.{name}")
-    parser = _Parser(prog=f"tfx-dataview {name}", description=f"{_COMMANDS[name].capitalize()}.")
+    summary = _COMMANDS[name][0].upper() + _COMMANDS[name][1:]
+    parser = _Parser(prog=f"tfx-dataview {name}", description=f"{summary}.")
     command.add_arguments(parser)
     # Intermixed parsing lets options stand between paths, but loses `--` before Python 3.12.
     parse = parser.parse_args if "--" in argv else parser.parse_intermixed_args

@@ -1,11 +1,11 @@
-"""The options that say how to read records, which `head`, `stats` and `verify` share."""
+"""The options that say how to read records, which the commands share."""
 
 from __future__ import annotations
 
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tfx_dataview.errors import ArgumentError, needing_tfx
@@ -13,12 +13,13 @@ from tfx_dataview.errors import ArgumentError, needing_tfx
 if TYPE_CHECKING:
     from tfx_dataview.protos.message_types import MessageTypes
     from tfx_dataview.protos.whole import WholeRecords
+    from tfx_dataview.records.batches import RawBatch
     from tfx_dataview.records.source import Source
 
 PATH_HELP = "a file, a folder (of splits or partitions), a quoted pattern, or name@N for N shards"
 
 _FUNCTION = "create_decoder_func"
-_OF_A_MESSAGE = ("message", "proto_path", "field", "rows", "enum_names", "max_depth")
+_OF_A_MESSAGE = ("message", "proto_path", "rows", "enum_names", "max_depth")
 _NEEDS = (*((option, "descriptor_set") for option in _OF_A_MESSAGE), ("function", "module_file"))
 
 
@@ -57,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser, on_damage: str = "fail") -> N
         "--field",
         action="append",
         metavar="PATH",
-        help="decode only this field, such as legs.origin or features[ctr_7d]; may be repeated",
+        help="decode only this feature or field, such as legs.origin or features[ctr_7d]; may be repeated",
     )
     add("--enum-names", action="store_true", default=None, help="decode enums as strings")
     add(
@@ -114,9 +115,16 @@ def is_unknown_type(args: argparse.Namespace, source: Source) -> bool:
     from tfx_dataview.records.containers.container import TableContainer
     from tfx_dataview.records.examples.decoder import detect_record_type
 
-    if chosen_decoders(args) or isinstance(source.container, TableContainer):
+    if chosen_decoders(args) or args.field or isinstance(source.container, TableContainer):
         return False
-    return detect_record_type(source.paths, source.container) is None
+    return not (detect_record_type(source.paths, source.container) or _are_predictions(source))
+
+
+def _are_predictions(source: Source) -> bool:
+    from tfx_dataview.readers.predictions.decoder import are_predictions
+    from tfx_dataview.records.containers.container import TableContainer
+
+    return not isinstance(source.container, TableContainer) and are_predictions(source.sample())
 
 
 def decoder_of(args: argparse.Namespace) -> Any:
@@ -145,6 +153,34 @@ def decoder_of(args: argparse.Namespace) -> Any:
     return args.view
 
 
+def table_decoder_of(args: argparse.Namespace, bytes_features: Sequence[str]) -> Any:
+    """As `decoder_of`, where a message type gives its typed table."""
+    from tfx_dataview.protos.typed import Selection, TypedDecoder
+
+    if args.descriptor_set is None:
+        return decoder_of(args)
+    fields = args.field and list(dict.fromkeys(args.field))
+    return TypedDecoder(Selection(_types(args), fields, args.rows, args.max_depth, bytes_features))
+
+
+def check_of(args: argparse.Namespace, source: Source) -> Callable[[RawBatch], object] | None:
+    """Return a function that refuses records that do not decode, if their type is known."""
+    from tfx_dataview.cli.messages import notify
+    from tfx_dataview.records.containers.tfrecord import TFRecord
+
+    if is_unknown_type(args, source):
+        checked = "checksums" if isinstance(source.container, TFRecord) else "lengths"
+        notify(
+            "hint",
+            f"These records are of an unknown type, so only their {checked} are checked.\n"
+            "Add --descriptor-set FILE --message NAME to check that they decode.",
+        )
+        return None
+    if wants_whole_records(args, source):
+        return whole_records(args, source).decode
+    return source_of(args, source.paths, decoder_of(args)).decoder
+
+
 def whole_records(args: argparse.Namespace, source: Source) -> WholeRecords:
     """Return a decoder of every field of the message type, at whatever depth."""
     from tfx_dataview.protos.whole import WholeRecords
@@ -155,9 +191,18 @@ def whole_records(args: argparse.Namespace, source: Source) -> WholeRecords:
     return whole
 
 
-def wants_whole_records(args: argparse.Namespace) -> bool:
-    """Tell whether the options name a message type, and no part of it."""
-    return args.descriptor_set is not None and args.field is None and args.rows is None
+def wants_whole_records(args: argparse.Namespace, source: Source) -> bool:
+    """Tell whether the options name the records' own message type, and no part of it."""
+    from tfx_dataview.readers.predictions.logs import is_log_type
+
+    if args.descriptor_set is None or args.field is not None or args.rows is not None:
+        return False
+    return not _are_predictions(source) or is_log_type(_types(args))
+
+
+def columns_of(args: argparse.Namespace) -> list[str] | None:
+    """Return what --field names, unless the decoder of a message type has taken it."""
+    return args.field if args.descriptor_set is None else None
 
 
 def _types(args: argparse.Namespace) -> MessageTypes:
@@ -167,10 +212,13 @@ def _types(args: argparse.Namespace) -> MessageTypes:
 
 
 def source_of(args: argparse.Namespace, files: Sequence[str], decoder: Any) -> Source:
-    from tfx_dataview.readers.opening import open_source
+    from tfx_dataview.readers.opening import open_source, require_columns
 
     names = ("record_type", "on_damage", "container", "record_column")
-    return open_source(files, decoder, **{name: getattr(args, name) for name in names})
+    options = {name: getattr(args, name) for name in names}
+    source = open_source(files, decoder, columns=columns_of(args), **options)
+    require_columns(source, columns_of(args))
+    return source
 
 
 @needing_tfx("A decoder that runs as a graph")

@@ -22,6 +22,7 @@ def _with_flags(message: str) -> str:
     """The library's advice names Python arguments, which are flags here."""
     message = message.replace("set on_damage to 'skip'", "pass --on-damage skip")
     message = message.replace("set container to 'delimited'", "pass --container delimited")
+    message = re.sub(r"Pass bytes_features=\[(.+?)\]", r"Pass --bytes-feature \1", message)
     message = re.sub(
         r"\b(?:max_depth|proto_path|record_column)\b(?=[ .,])", lambda name: flag(name[0]), message
     )

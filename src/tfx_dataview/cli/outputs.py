@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from tfx_dataview.errors import ArgumentError, FileError
@@ -36,14 +36,41 @@ def check(outputs: Mapping[str, str | None], read: Iterable[str]) -> None:
             _check_folder_of(path)
 
 
+def check_folder(args: argparse.Namespace, targets: Collection[str], read: Iterable[str]) -> None:
+    """As `check`, for the files of the folder --out. They must be new, unless --overwrite."""
+    from tfx_dataview.files.filesystem import is_url, look_up
+
+    if identity(args.out) in map(identity, args.paths):
+        raise ArgumentError(f"{args.out} is read by this command. Give --out another folder.")
+    taken = set(map(identity, read))
+    for path in targets:
+        if identity(path) in taken:
+            raise ArgumentError(
+                f"--out would overwrite {path}, which is read by this command. Name another folder."
+            )
+        if (found := look_up(path)) and found.is_folder:
+            raise FileError(f"Cannot write {path}: it is a folder. Give --out another folder.")
+        if found and not args.overwrite:
+            raise FileError(f"{path} exists. Give --out another folder, or pass --overwrite.")
+        if not is_url(path):
+            _check_folder_of(path)
+
+
 def files_read(args: argparse.Namespace, inputs: Iterable[Input]) -> list[str]:
     """Return the files of a command's data, stored statistics, view and definitions."""
-    from tfx_dataview.files.filesystem import list_files
     from tfx_dataview.statistics.storage import stored_files
 
-    read = [*filter(None, (args.schema, args.descriptor_set, args.module_file))]
+    read = [*filter(None, [args.schema]), *definitions_read(args)]
     for each in inputs:
         read += stored_files(each.files[0]) if each.is_stored else each.files
+    return read
+
+
+def definitions_read(args: argparse.Namespace) -> list[str]:
+    """Return the files that the decoding options name."""
+    from tfx_dataview.files.filesystem import list_files
+
+    read = [*filter(None, (args.descriptor_set, args.module_file))]
     return read + [f"{args.view}/{name}" for name in (list_files(args.view) if args.view else ())]
 
 

@@ -39,7 +39,7 @@ def read_records(args: argparse.Namespace, files: Sequence[str], batch: int) -> 
             "guesses.\nAdd --descriptor-set FILE --message NAME to see them as they are.",
         )
         return _nested(source, lambda raw: list(map(by_field_number, raw.to_list())), batch)
-    if decoding.wants_whole_records(args):
+    if decoding.wants_whole_records(args, source):
         whole = decoding.whole_records(args, source)
         return _nested(source, functools.partial(whole.values, dates=not args.json), batch)
     return _decoded(decoding.source_of(args, files, decoding.decoder_of(args)), batch)

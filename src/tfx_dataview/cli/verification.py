@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 import pyarrow as pa
 
 from tfx_dataview.cli import decoding
-from tfx_dataview.cli.messages import notify
 from tfx_dataview.cli.progress import progress_bar
 from tfx_dataview.errors import FileError, RecordError
 from tfx_dataview.escaping import printable
@@ -49,7 +48,7 @@ def verify(args: argparse.Namespace, files: Sequence[str]) -> bool:
         given = decoding.undecoded(args, files)
         readable = list(_record_files(given, tally))
         source = Source(readable, on_damage="skip", container=given.container)
-        decode = _decoding(args, source)
+        decode = decoding.check_of(args, source) if readable else None
         with progress_bar("Verifying", readable) as advance:
             for path in readable:
                 _check_file(source, decode or source.decoder, path, kinds, tally, advance)
@@ -75,23 +74,6 @@ def _record_files(source: Source, tally: _Tally) -> Iterator[str]:
             tally.problem(path, error)
         else:
             yield path
-
-
-def _decoding(args: argparse.Namespace, source: Source) -> Decode | None:
-    files = source.paths
-    if not files:
-        return None
-    if decoding.is_unknown_type(args, source):
-        checked = "checksums" if isinstance(source.container, TFRecord) else "lengths"
-        notify(
-            "hint",
-            f"These records are of an unknown type, so only their {checked} are checked.\n"
-            "Add --descriptor-set FILE --message NAME to check that they decode.",
-        )
-        return None
-    if decoding.wants_whole_records(args):
-        return decoding.whole_records(args, source).decode
-    return decoding.source_of(args, files, decoding.decoder_of(args)).decoder
 
 
 def _check_file(

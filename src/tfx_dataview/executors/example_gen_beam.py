@@ -19,22 +19,19 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from isal import isal_zlib
 
 from tfx_dataview import buffers
 from tfx_dataview.errors import DataViewWarning, FileError, RecordError
 from tfx_dataview.executors.damage_list import Damage, refusal, write_damage
 from tfx_dataview.executors.hash_splits import HashSplits
-from tfx_dataview.files.contents import WINDOW_BITS
-from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.kernel import framing
 from tfx_dataview.records.batches import BATCH_BYTES, RawBatch, Shard
 from tfx_dataview.records.source import Source
+from tfx_dataview.records.writing import write_tfrecord
 
 _SHARD_BYTES = 128 << 20
 _TASK_BYTES, _TASK_FILES = 4 << 20, 1000  # Files share a task up to these limits.
 _FILE_BYTES = 64 << 20  # Of an output file, before compression. A worker holds a few times that.
-_GZIP_LEVEL = 2
 _TOTALS = -1  # The key of what each shard filled and lost. The other keys number the output files.
 
 Check = Callable[[RawBatch], object]
@@ -169,7 +166,7 @@ class _Job:
         # Sorted first, since a runner hands them over in any order.
         records = pa.concat_arrays([_unpacked(*parcel) for _, *parcel in sorted(values)])
         order = np.random.default_rng(key).permutation(len(records))
-        _write_records(self._outputs[key], pc.take(records, buffers.from_numpy(order)))
+        write_tfrecord(self._outputs[key], [pc.take(records, buffers.from_numpy(order))], gzip=True)
 
     def _finish(self, totals: list[tuple[list[int], list[Damage]]]) -> None:
         filled = {output for outputs, _ in totals for output in outputs}
@@ -181,7 +178,7 @@ class _Job:
             cause = f" In {found[0].file}, {found[0].reason}" if found else ""
             raise FileError(f"{first} and the files with it give no record at all.{cause}")
         for output in set(range(len(self._outputs))) - filled:
-            _write_records(self._outputs[output], buffers.from_bytes([]))
+            write_tfrecord(self._outputs[output], [], gzip=True)
         for name, outputs in self._of_split.items():
             if filled.isdisjoint(outputs):
                 warnings.warn(f"The split {name!r} has no records.", DataViewWarning, stacklevel=2)
@@ -233,8 +230,3 @@ def _packed(records: pa.Array) -> tuple[bytes, bytes]:
 def _unpacked(lengths: bytes, data: bytes) -> pa.Array:
     offsets = buffers.offsets_from(np.frombuffer(lengths, "<u4"))
     return buffers.binary_array(offsets, pa.decompress(data, int(offsets[-1]), "lz4"))
-
-
-def _write_records(path: str, records: pa.Array) -> None:
-    framed = framing.frame(buffers.bytes_of(records), buffers.offsets_of(records))
-    write_atomically(path, isal_zlib.compress(framed, _GZIP_LEVEL, WINDOW_BITS["gzip"]))

@@ -6,7 +6,8 @@ import contextlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple, cast
 
 from tfx_dataview.errors import DataViewError, FileError, missing_extra
@@ -99,21 +100,39 @@ def copy_file(source: AnyPath, target: AnyPath) -> None:
 
 def write_atomically(path: AnyPath, data: bytes) -> None:
     """Write a file whole or not at all, and make its folder if need be."""
-    with explained("write", path):
-        if is_url(path):
-            _upload(path, data)
-        elif os.path.exists(local := plain(path)) and not os.path.isfile(local):
-            with open(local, "wb") as file:  # A rename would replace /dev/stdout or a pipe.
-                file.write(data)
-        else:
-            _replace(identity(path), data)
+    if is_url(path):
+        with explained("write", path):
+            _upload(path, lambda filesystem, inner: filesystem.pipe_file(inner, data))
+    else:
+        with writing_atomically(path) as file:
+            file.write(data)
 
 
-def _upload(url: AnyPath, data: bytes) -> None:
+@contextlib.contextmanager
+def writing_atomically(path: AnyPath) -> Iterator[IO[bytes]]:
+    """As `write_atomically`, piece by piece. What is meant for a URL waits in a temporary file."""
+    if is_url(path):
+        with tempfile.NamedTemporaryFile() as file:
+            with explained("write", file.name):
+                yield file.file
+                file.flush()
+            with explained("write", path):
+                _upload(path, lambda filesystem, inner: filesystem.put_file(file.name, inner))
+        return
+    # A rename would replace /dev/stdout or a pipe.
+    is_special = os.path.exists(local := plain(path)) and not os.path.isfile(local)
+    with (
+        explained("write", path),
+        open(local, "wb") if is_special else _replacing(identity(path)) as opened,
+    ):
+        yield opened
+
+
+def _upload(url: AnyPath, send: Callable[[Any, str], object]) -> None:
     """An object store has no folders, and shows an object once its upload is complete."""
     filesystem, inner = _filesystem_of(url)
     try:
-        filesystem.pipe_file(inner, data)
+        send(filesystem, inner)
     except FileNotFoundError as error:
         # `makedirs` would create a bucket whose name is mistyped.
         top = inner[: inner.find("/", 1)]
@@ -123,16 +142,17 @@ def _upload(url: AnyPath, data: bytes) -> None:
                 "Check its name, or create it."
             ) from error
         filesystem.makedirs(inner.rpartition("/")[0], exist_ok=True)
-        filesystem.pipe_file(inner, data)
+        send(filesystem, inner)
 
 
-def _replace(path: str, data: bytes) -> None:
+@contextlib.contextmanager
+def _replacing(path: str) -> Iterator[IO[bytes]]:
     folder = os.path.dirname(path)
     os.makedirs(folder, exist_ok=True)
     partial = os.path.join(folder, f".{os.urandom(8).hex()}.partial")
     try:
         with open(partial, "xb") as file:
-            file.write(data)
+            yield file
         os.replace(partial, path)
     finally:
         with contextlib.suppress(FileNotFoundError):

@@ -4,10 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
+from tfx_dataview.errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    DataViewWarning,
+    DecoderError,
+    did_you_mean,
+)
 from tfx_dataview.files.filesystem import AnyPath
 from tfx_dataview.files.finding import Files
 from tfx_dataview.files.splits import files_of
@@ -19,8 +26,11 @@ from tfx_dataview.protos.descriptors import (
     types_of,
 )
 from tfx_dataview.protos.flat import FlatDecoder
+from tfx_dataview.protos.message_types import MessageTypes
 from tfx_dataview.protos.typed import Selection, TypedDecoder
 from tfx_dataview.readers import artifacts
+from tfx_dataview.readers.predictions.decoder import Predictions, are_predictions, records_in
+from tfx_dataview.readers.predictions.logs import is_log_type
 from tfx_dataview.records.columns import leaves, spellings
 from tfx_dataview.records.containers.choosing import (
     ContainerName,
@@ -30,7 +40,12 @@ from tfx_dataview.records.containers.choosing import (
 from tfx_dataview.records.containers.container import TableContainer
 from tfx_dataview.records.containers.in_memory import TABLE_PATH, InMemory, as_table, is_table
 from tfx_dataview.records.containers.parquet import ParquetRows
-from tfx_dataview.records.examples.decoder import FeatureDecoder, RecordType, example_decoder
+from tfx_dataview.records.examples.decoder import (
+    FeatureDecoder,
+    RecordType,
+    detect_record_type,
+    example_decoder,
+)
 from tfx_dataview.records.source import OnDamage, Source
 from tfx_dataview.records.tables import TableDecoder
 from tfx_dataview.statistics.table_columns import describable
@@ -71,6 +86,8 @@ def open_source(
             )
         return _table([TABLE_PATH], InMemory(as_table(source)), names, on_damage)
     given = replayable(source)
+    if getattr(given, "type_name", None) == "InferenceResult":
+        given = [artifact.uri for artifact in _held(given)]
     if examples := _artifacts(given):
         split = _split(examples, split)
         paths = artifacts.table_files(examples, split) or artifacts.split_files(examples, split)
@@ -83,7 +100,46 @@ def open_source(
         return _table(paths, ParquetRows(names), names, on_damage)
     files = Source(paths, on_damage=on_damage, container=chosen)
     files.require_a_record()
-    return _decoded(files, decoder, record_type, names)
+    if decoder is None and record_type == "auto":
+        try:
+            return _decoded(files, None, record_type, names)
+        except DecoderError:
+            if not are_predictions(files.sample()):
+                raise
+    elif not are_predictions(files.sample()):
+        return _decoded(files, decoder, record_type, names)
+    return _predictions(files, decoder, record_type, names)
+
+
+def _predictions(
+    logs: Source, decoder: DecoderLike | None, record_type: RecordType, names: list[str] | None
+) -> Source:
+    """The arguments describe the records inside the logs, unless they can be meant for the logs."""
+    records = records_in(logs)
+    if decoder is None:
+        is_known = record_type != "auto" or detect_record_type(records.paths, records.container)
+        if not is_known and not names:
+            return logs.with_decoder(Predictions.beside(None))
+    elif (types := _types_read_by(decoder)) is None:
+        warnings.warn(
+            f"{logs.paths[0]} holds PredictionLogs, and this decoder is given each log whole. For "
+            "a row for each prediction, give the message type of the records in them, or none.",
+            DataViewWarning,
+            stacklevel=5,
+        )
+        return _decoded(logs, decoder, record_type, names)
+    elif is_log_type(types):
+        return _decoded(logs, decoder, record_type, names)
+    fields = _decoded(records, decoder, record_type, names).decoder
+    return logs.with_decoder(Predictions.beside(fields))
+
+
+def _types_read_by(decoder: DecoderLike) -> MessageTypes | None:
+    """Return None for a graph, which does not say what it reads."""
+    if isinstance(decoder, TypedDecoder):
+        return decoder.selection.types
+    flat = decoder if isinstance(decoder, FlatDecoder) else ViewDecoder(decoder).kernel
+    return flat.plan.types if flat else None
 
 
 def replayable(source: SourceLike) -> Any:
@@ -167,6 +223,8 @@ def column_names(columns: Iterable[str] | None, argument: str = "columns") -> li
 
 def require_columns(source: Source, names: list[str] | None) -> None:
     """Refuse a feature that no record has. This reads only until each has been seen."""
+    if isinstance(source.decoder, Predictions) and source.decoder.record:
+        source = records_in(source).with_decoder(source.decoder.record)
     if not names or not isinstance(source.decoder, FeatureDecoder):
         return
     unseen, has_records = set(names), False
@@ -184,7 +242,8 @@ def require_columns(source: Source, names: list[str] | None) -> None:
         raise ArgumentError(f"No record has a feature {name!r}{did_you_mean(name, known) or '.'}")
 
 
-def _artifacts(source: Any) -> list[Any]:
+def _held(source: Any) -> list[Any]:
+    """Return the artifacts of a channel, or else `source` as a list."""
     # By their attributes, since an import of TFX's classes brings TensorFlow.
     if hasattr(source, "type_name") and not hasattr(source, "uri"):
         if not (found := list(source.get())):
@@ -193,7 +252,11 @@ def _artifacts(source: Any) -> list[Any]:
                 "or take the artifact from the metadata store."
             )
         source = found
-    items = list(source) if isinstance(source, Iterable) else [source]
+    return list(source) if isinstance(source, Iterable) else [source]
+
+
+def _artifacts(source: Any) -> list[Any]:
+    items = _held(source)
     if not all(hasattr(item, "mlmd_artifact") for item in items):
         return []
     for item in items:

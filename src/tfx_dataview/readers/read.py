@@ -17,7 +17,6 @@ from tfx_dataview.arguments import whole_number
 from tfx_dataview.errors import (
     ArgumentError,
     DataViewWarning,
-    FileError,
     RecordError,
     needing_tfx,
 )
@@ -34,9 +33,11 @@ from tfx_dataview.readers.opening import (
     require_columns,
     typed_decoder,
 )
+from tfx_dataview.readers.predictions.decoder import Predictions
 from tfx_dataview.readers.tables import frames
 from tfx_dataview.readers.tables.c_stream import export_stream
-from tfx_dataview.readers.tables.uniform import FixedSchema, UniformSchema
+from tfx_dataview.readers.tables.schemas import is_fixed, schema_for
+from tfx_dataview.readers.tables.uniform import UniformSchema
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.records.batches import BATCH_RECORDS
 from tfx_dataview.records.containers.choosing import ContainerName
@@ -81,7 +82,8 @@ def read(
             files, an Arrow table, or a data frame of pandas or Polars.
         decoder: The records' generated message class or its descriptor, for a typed table. Or a
             decoder, or the folder of a saved view. Examples, SequenceExamples and ranking lists
-            need none, and an artifact that is bound to a view brings its own.
+            need none, and an artifact that is bound to a view brings its own. BulkInferrer's output
+            gives a row for each prediction, and this then describes the records in it.
         split: Which split to read, of the artifacts or of a folder that has several.
         record_type: "auto", "example", "sequence" or "example-list".
         columns: The features, outputs or paths to read, in this order. None is all of them.
@@ -147,8 +149,7 @@ class Records:
             self._rows = WithOrigin.around(self._rows)
         self._reopen = reopen  # Gives the same records with other columns.
         self._bytes_features = bytes_features
-        # Its batches need no pass to find their schema, and no conforming.
-        self._is_fixed = isinstance(source.decoder, TypedDecoder | TableDecoder)
+        self._is_fixed = is_fixed(source.decoder)
         self._typed = source.decoder if isinstance(source.decoder, TypedDecoder) else None
         self._columns = columns
         self._scanned: tuple[UniformSchema, list[RecordError]] | None = None
@@ -281,6 +282,8 @@ class Records:
             # The features that slice and weigh need not be among those to describe.
             origin = self._rows.decoder.fields if isinstance(self._rows.decoder, WithOrigin) else ()
             own = [*self._columns, *(field.name for field in origin)]
+            if isinstance(logs := self._source.decoder, Predictions):
+                own += filter(logs.owns, self.schema.names)
             needed = (n for o, n in options.named_features() if o in ("slice_by", "weight_feature"))
             if more := [name for name in dict.fromkeys(needed) if name not in own]:
                 allowlist = options.feature_allowlist or own
@@ -300,6 +303,8 @@ class Records:
         source = describable(counting_items(self._source))
         if self._typed:
             source = source.with_decoder(DescribedDecoder(self._typed.selection.plan()))
+        if isinstance(source.decoder, Predictions):
+            source = source.with_decoder(source.decoder.described())
         origin = self._rows.decoder
         if isinstance(origin, WithOrigin):
             return source.with_decoder(dataclasses.replace(origin, decoder=source.decoder))
@@ -311,9 +316,7 @@ class Records:
         return self._rows.numbered(self._rows.batches(losses=losses, max_records=batch_size))
 
     def _new_schema(self) -> UniformSchema:
-        if self._is_fixed:
-            return FixedSchema(self.schema)
-        return UniformSchema(self._rows.decoder, self._columns, self._bytes_features)
+        return schema_for(self._rows.decoder, self._columns, self._bytes_features)
 
     def _scan(
         self, kept: list[pa.RecordBatch] | None = None
@@ -338,14 +341,10 @@ class Records:
             yield from decoded(None)
             return
         scanned, losses = self._whole._scan()
-        fitted, schema = copy.deepcopy(scanned), scanned.schema
         _warn_of(losses)
         found: list[RecordError] = []
-        for batch in decoded(found):
-            fitted.observe(batch)
-            if fitted.schema != schema:
-                raise FileError(f"The files of {self!r} have changed. Call dv.read again.")
-            yield fitted.conform(batch)
+        changed = f"The files of {self!r} have changed. Call dv.read again."
+        yield from copy.deepcopy(scanned).conforming(decoded(found), changed)
         if len(found) > len(losses):
             _warn_of(found)
 
@@ -361,6 +360,11 @@ class Records:
             raise ArgumentError(
                 "A table has no serialized records to make tensors of. Give to_numpy() to "
                 "tf.data.Dataset.from_tensor_slices, or name a record_column."
+            )
+        if isinstance(self._source.decoder, Predictions):
+            raise ArgumentError(
+                "Predictions are not decoded to tensors. Give to_numpy() to "
+                "tf.data.Dataset.from_tensor_slices."
             )
         if isinstance(self._rows.decoder, WithOrigin):
             raise ArgumentError("Tensors do not carry their origin. Read without with_origin.")

@@ -10,13 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_dataview.buffers import from_bytes, to_numpy
-from tfx_dataview.files.filesystem import write_atomically
-from tfx_dataview.kernel import framing
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import scatter
 from tfx_dataview.records.containers.parquet import ParquetRows
 from tfx_dataview.records.source import Source
 from tfx_dataview.records.tables import TableDecoder
+from tfx_dataview.records.writing import write_parquet, write_tfrecord
 from tfx_dataview.statistics.map_keys import MapKeys
 from tfx_dataview.statistics.nesting import Column, split_columns, spread
 from tfx_dataview.statistics.options import StatisticsOptions
@@ -67,19 +66,11 @@ def write_records(
     kept: list[RawBatch] = []
     result = name_records(result, sources, options, kept.append)
     if any(isinstance(source.container, ParquetRows) for source in sources.values()):
-        write_atomically(path, _as_parquet(kept))
+        decoder = TableDecoder(list(dict.fromkeys(raw.path for raw in kept)), ParquetRows())
+        write_parquet(path, decoder.schema, map(decoder, kept))
     else:
-        write_atomically(path, b"".join(framing.frame(*raw.buffers()) for raw in kept))
+        write_tfrecord(path, (raw.records for raw in kept))
     return result, sum(map(len, kept))
-
-
-def _as_parquet(kept: Sequence[RawBatch]) -> bytes:
-    from pyarrow.parquet import write_table
-
-    decoder = TableDecoder(list(dict.fromkeys(raw.path for raw in kept)), ParquetRows())
-    written = pa.BufferOutputStream()
-    write_table(pa.Table.from_batches(map(decoder, kept), decoder.schema), written)
-    return written.getvalue().to_pybytes()
 
 
 def _scan(

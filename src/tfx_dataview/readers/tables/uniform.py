@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from tfx_dataview.buffers import (
     to_numpy,
     values_of,
 )
-from tfx_dataview.errors import DataViewWarning, did_you_mean
+from tfx_dataview.errors import DataViewWarning, FileError, did_you_mean
 from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
 from tfx_dataview.records.columns import (
     CONTEXT,
@@ -108,6 +108,17 @@ class UniformSchema:
             for path, field in zip(self._names().values(), schema, strict=True)
         ]
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    def conforming(
+        self, batches: Iterable[pa.RecordBatch], changed: str
+    ) -> Iterator[pa.RecordBatch]:
+        """Conform batches that are read a second time. If one no longer fits, say `changed`."""
+        schema = self.schema
+        for batch in batches:
+            self.observe(batch)
+            if self.schema != schema:
+                raise FileError(changed)
+            yield self.conform(batch)
 
     def _names(self) -> dict[str, FeaturePath]:
         """Return the columns in order, by name."""

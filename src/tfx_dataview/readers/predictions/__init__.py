@@ -1,0 +1,1 @@
+"""BulkInferrer's output, as a row for each prediction beside the fields of its record."""
