@@ -162,7 +162,7 @@ def is_prediction_log(message: bytes) -> bool:
     """Tell whether a message is the PredictionLog of a Predict call with one string as input."""
 
     def inside(messages: list[bytes], number: int) -> list[bytes]:
-        return [field.value for each in messages for field in fields(each) if field[0] == number]
+        return [f.payload for each in messages for f in fields(each) if f.number == number]
 
     try:
         calls = inside([message], 6) if _is_log(message) else []

@@ -111,3 +111,7 @@ def test_bulk_inferrer_logs_each_record_with_all_of_its_rows(trained, served):
     outputs = [tf.make_ndarray(log.response.outputs["outputs"]) for log in logs]
     assert list(map(len, outputs)) == np.bincount(served["record_index"]).tolist()
     np.testing.assert_allclose(np.concatenate(outputs), trained.in_training, rtol=1e-5)
+    table = dv.read(uri, AircraftDay, columns=["legs.dest"], rows="legs").to_numpy()
+    legs = [leg for record in trained.records for leg in AircraftDay.FromString(record).legs]
+    assert table["legs.dest"].tolist() == [leg.dest for leg in legs]
+    np.testing.assert_allclose(table["prediction.outputs"], trained.in_training.ravel(), rtol=1e-5)

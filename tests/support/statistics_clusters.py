@@ -50,7 +50,11 @@ def runner_arguments(cluster, output):
         local_directory=str(output),
     ) as workers:
         runner = "--runner=apache_beam.runners.dask.dask_runner.DaskRunner"
-        yield [runner, f"--dask_client_address={workers.scheduler_address}", "--dask_partition_size=1"]
+        yield [
+            runner,
+            f"--dask_client_address={workers.scheduler_address}",
+            "--dask_partition_size=1",
+        ]
 
 
 def import_records(argv, data, output):

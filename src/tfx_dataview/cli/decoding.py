@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser, on_damage: str = "fail") -> N
         "--field",
         action="append",
         metavar="PATH",
-        help="decode only this feature or field, such as legs.origin or features[ctr_7d]; may be repeated",
+        help="decode only this feature or field, such as features[ctr_7d]; may be repeated",
     )
     add("--enum-names", action="store_true", default=None, help="decode enums as strings")
     add(

@@ -23,7 +23,7 @@ def targets_of(
     """
     # A pattern agrees with its files up to its first wildcard.
     folders = [*map(_steps, given), *(_steps(file)[:-1] for file in files)]
-    depth = len(os.path.commonprefix(folders))
+    depth = len(os.path.commonprefix(folders))  # noqa: RUF071 (lists of steps)
     names = {file: "/".join(filter(None, _steps(file)[depth:])) for file in files}
     if by_folder:
         stems = {file: os.path.join(os.path.dirname(name), "part") for file, name in names.items()}

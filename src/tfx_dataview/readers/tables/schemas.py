@@ -26,7 +26,7 @@ def schema_for(
         return FixedSchema(decoder.schema)
     if isinstance(logs := _without_origin(decoder), Predictions):
         origin = decoder.fields if isinstance(decoder, WithOrigin) else ()
-        record = logs.record and schema_for(logs.record, order, bytes_features)
+        record = schema_for(logs.record, order, bytes_features) if logs.record else None
         return PredictionSchema(logs, record, [*logs.last, *(field.name for field in origin)])
     return UniformSchema(decoder, order, bytes_features)
 
