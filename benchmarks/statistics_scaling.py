@@ -103,12 +103,12 @@ def main(scratch: Path) -> None:
         compare_workers("A million unique ids", folder("ids"), 7),
         compare_workers("500 columns, 10,000 rows", folder("wide"), 3),
     ]
-    report("Two workers against one (goal: 1.7)", rows)
+    report("Two workers against one", rows)
     pairs = {"Flights": (file, tenfold), "A million unique ids": (folder("ids"), folder("ids-x10"))}
     rows = [compare_sizes(title, *pair, n) for title, pair in pairs.items() for n in (1, 2)]
-    report("Ten times the records (goal: 1.3 times the memory)", rows)
+    report("Ten times the records", rows)
     rows = [first_call("100 flights", hundred), first_call("336,776 flights", file)]
-    report("The first call in a process (goal: 0.1 s for 100 records)", rows)
+    report("The first call in a process", rows)
 
 
 if __name__ == "__main__":

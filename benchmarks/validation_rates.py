@@ -42,10 +42,10 @@ class Baseline:
         )
 
 
-def ours(baseline: Baseline) -> Check:
+def ours(baseline: Baseline, periods: int = 0) -> Check:
     return lambda now: [
         (found.feature or "", str(found))
-        for found in dv.validate(now, baseline.statistics).failures
+        for found in dv.validate(now, baseline.statistics[-periods:]).failures
     ]
 
 
@@ -92,7 +92,8 @@ def _set_by_hand(schema: Schema, pooled: Statistics, threshold: float) -> None:
         distance.threshold = threshold
 
 
-TOOLS = {"Ours": ours, "TFDV, inferred schema": tfdv_with(None)}
+TOOLS = {"Ours": ours, "Ours, one period": lambda baseline: ours(baseline, 1)}
+TOOLS |= {"TFDV, inferred schema": tfdv_with(None)}
 TOOLS |= {f"By hand, drift {limit}": tfdv_with(limit) for limit in (0.1, 0.3, 0.6)}
 
 
@@ -101,7 +102,7 @@ def main(lists_misses: bool) -> None:
     note = print if lists_misses else lambda *_: None
     caught: dict[str, Counter[str]] = defaultdict(Counter)
     alarms: dict[str, Counter[str]] = defaultdict(Counter)
-    weeks = data.flight_periods(7)
+    weeks, days = data.flight_periods(7), data.flight_periods(1)
     for title, tables, periods, columns in [
         ("Weeks of flights, against the 6 before", weeks, PERIODS, data.FLIGHT_COLUMNS),
         (
@@ -110,15 +111,14 @@ def main(lists_misses: bool) -> None:
             PERIODS,
             data.TAXI_COLUMNS,
         ),
-        ("Weeks of flights, against the one before", weeks, 1, None),
-        ("Days of flights, against the 14 before", data.flight_periods(1), 14, None),
+        ("Days of flights, against the 14 before", days, 14, None),
     ]:
         statistics = list(map(data.statistics_of, tables))
         checked = range(periods, len(tables))
         planted = checked[:: len(checked) // PLANTED_IN][:PLANTED_IN] if columns else ()
         for n in checked:
             baseline = Baseline(tables[n - periods : n], statistics[n - periods : n])
-            checks = {name: tools[name](baseline) for name in (tools if columns else ["Ours"])}
+            checks = {name: tools[name](baseline) for name in tools if columns or "Ours" in name}
             healthy = {name: check(statistics[n]) for name, check in checks.items()}
             alarms[title].update({"Periods": 1} | {n: int(bool(f)) for n, f in healthy.items()})
             for _, text in healthy["Ours"]:
@@ -131,10 +131,8 @@ def main(lists_misses: bool) -> None:
                 caught[kind].update(["Planted", *hits])
                 if "Ours" not in hits:
                     note(f"Missed. {title}, {n}: {kind}, {feature}")
-        if periods > 1:
-            alarms[f"{title} that passed"].update(
-                Periods=len(checked), Ours=as_a_gate(statistics, periods)
-            )
+        failed = as_a_gate(statistics, periods)
+        alarms[f"{title} that passed"].update(Periods=len(checked), Ours=failed)
     caught["All"] = sum(caught.values(), Counter())
     report(
         "Incidents caught",

@@ -106,6 +106,31 @@ def test_history_says_how_much_a_feature_normally_moves():
     assert (note.kind, note.fails) == ("shifted", False)
 
 
+def test_a_short_history_does_not_show_what_never_happens():
+    def weather(seed, calm=0.0, unknown=0.0, rain=0.02):
+        random = np.random.default_rng(seed)
+        wind = random.uniform(2, 30, 2000) * (random.random(2000) >= calm)
+        return statistics(
+            {
+                "wind": np.where(random.random(2000) >= unknown, wind, None).tolist(),
+                "rain": (random.uniform(0.1, 9, 2000) * (random.random(2000) < rain)).tolist(),
+            }
+        )
+
+    week = [weather(seed) for seed in range(7)]
+    for change, found in [
+        ({"calm": 0.04}, ("wind", "zeros")),
+        ({"unknown": 0.04}, ("wind", "more-missing")),
+        ({"rain": 0.9}, ("rain", "shifted")),
+    ]:
+        today = weather(9, **change)
+        assert failures(dv.validate(today, week)) == [found]
+        for periods in (1, 3):
+            result = dv.validate(today, week[:periods])
+            assert result.passed
+            assert found in [(each.feature, each.kind) for each in result.findings]
+
+
 def test_a_weekend_is_no_drop_in_volume_and_half_a_day_is():
     week = [statistics({"x": [1, 2] * n}) for n in (500, 510, 490, 505, 495, 300, 310)]
     assert dv.validate(statistics({"x": [1, 2] * 290}), week).findings == []

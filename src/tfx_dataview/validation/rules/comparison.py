@@ -37,9 +37,9 @@ class Comparison:
             return outcome
         return Outcome.FAIL if figure > self.limits[kind] else Outcome.FINE
 
-    def rise(self, kind: str, shares: Sequence[Share], *, any_size: bool = False) -> Outcome:
+    def rise(self, kind: str, shares: Sequence[Share], **options: bool) -> Outcome:
         """Judge the last of a share in each period."""
-        outcome = rise(shares[-1], shares[:-1], self.alpha, any_size=any_size)
+        outcome = rise(shares[-1], shares[:-1], self.alpha, **options)
         return self.judged(kind, shares[-1].value, outcome)
 
     def each(self, measure: Callable[[Summary], float]) -> list[Share]:

@@ -14,11 +14,14 @@ from typing import NamedTuple
 
 # Fewer periods than this say nothing of how much a figure normally moves.
 ENOUGH_PERIODS = 3
+# Fewer than this do not show that something never happens. By the rule of succession, what one
+# period lacks is in the next one time in three.
+MANY_PERIODS = 6
 # How many mean deviations from the median of the past periods are no longer normal.
 _DEVIATIONS = 5
-# Shares are compared by Cohen's h, on which 0.2 is a small effect and 0.5 a medium one. It weighs
+# Shares are compared by Cohen's h, with his bounds of a small, medium and large effect. It weighs
 # a step from 0% to 6% like one from 50% to 74%, and its sampling error is the same at any share.
-_SMALL, _MEDIUM = 0.2, 0.5
+_SMALL, _MEDIUM, _LARGE = 0.2, 0.5, 0.8
 _MANY_POINTS = 0.15
 _NEVER = 0.001
 
@@ -62,8 +65,13 @@ def usual_move(figures: Sequence[float]) -> float:
     return statistics.fmean(deviations[:-1] if len(figures) > ENOUGH_PERIODS else deviations)
 
 
-def rise(now: Share, past: Sequence[Share], alpha: float, *, any_size: bool = False) -> Outcome:
-    """Judge a share that should not go up. `alpha` is the chance of a false alarm to allow."""
+def rise(
+    now: Share, past: Sequence[Share], alpha: float, *, any_size: bool = False, alien: bool = False
+) -> Outcome:
+    """Judge a share that should not go up. `alpha` is the chance of a false alarm to allow.
+
+    `alien` says that what is counted is unlike the other values, so it takes no history to suspect.
+    """
     shares = [share.value for share in past]
     if now.value <= max(shares) or chance_of(now, pooled(past)) > alpha:
         return Outcome.FINE
@@ -71,9 +79,10 @@ def rise(now: Share, past: Sequence[Share], alpha: float, *, any_size: bool = Fa
     step = _angle(now.value) - statistics.median(angles)
     margin = _angle(now.value) - max(angles)
     usual = usual_move(angles)
-    # What has never happened needs less to matter: a model has not learnt to cope with it.
-    is_large = step >= (_SMALL if max(shares) < _NEVER else _MEDIUM)
-    is_large = is_large or now.value - statistics.median(shares) >= _MANY_POINTS
+    least = _MEDIUM if len(past) >= MANY_PERIODS else _LARGE
+    if max(shares) < _NEVER and (alien or len(past) >= MANY_PERIODS):
+        least = _SMALL  # A model has not learnt to cope with what has never happened.
+    is_large = step >= least or now.value - statistics.median(shares) >= _MANY_POINTS
     if step > _DEVIATIONS * usual and (any_size or (is_large and margin >= _SMALL)):
         return Outcome.FAIL
     is_odd = step > _DEVIATIONS / 2 * usual and step >= _SMALL and margin >= _SMALL / 2

@@ -14,7 +14,7 @@ from tfx_dataview.validation.rules.comparison import Comparison
 from tfx_dataview.validation.rules.movement import Outcome, Share, rise
 from tfx_dataview.validation.summary import Summary
 
-_MOSTLY = 0.5
+_MOSTLY, _AT_REST = 0.5, 0.8
 
 
 def more_missing(feature: Comparison) -> Finding | None:
@@ -99,11 +99,10 @@ def _piled_up(feature: Comparison, kind: str, value: float | str, what: str) -> 
     )
     is_all = shares[-1].value == 1
     was_usual = min(share.value for share in shares[:-1]) >= _MOSTLY
-    is_amount = not feature.now.named and any(
-        s.numbers and (s.numbers.distinct or math.inf) > 2 for s in feature.past
-    )
+    is_amount = _is_amount(feature)
     # A label that is always 0 has moved little from 98% zeros, but has nothing left to teach.
-    outcome = feature.rise(kind, shares, any_size=is_all and not is_amount)
+    any_size = is_all and not is_amount
+    outcome = feature.rise(kind, shares, any_size=any_size, alien=_is_alien(feature, value))
     if kind not in feature.limits:
         constants = [s for s in feature.past if _least_share(s, _commonest(s)) == 1]
         if is_all and constants and not (kind == "zeros" and _one_constant(feature)):
@@ -111,6 +110,30 @@ def _piled_up(feature: Comparison, kind: str, value: float | str, what: str) -> 
         if was_usual and is_amount and not _is_steady(feature, shares):
             outcome = min(outcome, Outcome.LOOK)
     return feature.share_finding(kind, outcome, what, shares, Blame("among", (value,)))
+
+
+def is_mostly_at_rest(feature: Comparison) -> bool:
+    """Whether it is an amount that seldom leaves one value, such as rain or a queue's length."""
+    return _is_amount(feature) and all(
+        _AT_REST <= _least_share(s, _commonest(s)) for s in feature.past
+    )
+
+
+def _is_amount(feature: Comparison) -> bool:
+    """As against a label or a flag."""
+    return not feature.now.named and any(
+        (n.distinct or math.inf) > 2 or (s.type == "float" and not {n.min, n.max} <= {-1, 0, 1})
+        for s in feature.past
+        if (n := s.numbers)
+    )
+
+
+def _is_alien(feature: Comparison, value: float | str) -> bool:
+    """A wind of 0 is next to the other winds. A time or a latitude of 0 is far from the others."""
+    if not _is_amount(feature) or isinstance(value, str):
+        return True
+    ranges = [(n.min or 0, n.max or 0) for s in feature.past if (n := s.numbers)]
+    return all(max(low - value, value - high) > high - low for low, high in ranges)
 
 
 def _is_steady(feature: Comparison, shares: list[Share]) -> bool:

@@ -11,7 +11,8 @@ from tfx_dataview.validation import words
 from tfx_dataview.validation.distances import Shift, length_shift, value_shift
 from tfx_dataview.validation.findings import Finding, Trend
 from tfx_dataview.validation.rules.comparison import Comparison, span
-from tfx_dataview.validation.rules.movement import Outcome
+from tfx_dataview.validation.rules.movement import MANY_PERIODS, Outcome
+from tfx_dataview.validation.rules.presence import is_mostly_at_rest
 from tfx_dataview.validation.summary import Summary
 
 # The distance that fails: with history, past its usual moves; without, past any that is likely.
@@ -49,7 +50,8 @@ def _shifted(
     large = normal + (_LARGE if feature.has_history else _LARGE_WITHOUT_HISTORY)
     outcome = Outcome(nearest.distance > usual)
     if nearest.distance > max(large, nearest.chance + usual):
-        outcome = Outcome.LOOK if _was_constant(feature, nearest) else Outcome.FAIL
+        is_excused = nearest.what == "values" and (_was_constant(feature) or _is_a_spell(feature))
+        outcome = Outcome.LOOK if is_excused else Outcome.FAIL
     text, trend = describe(feature)
     text += f"; distance {nearest.distance:.2f}"
     text += f", where past periods had up to {usual:.2f}" if len(feature.past) > 1 else ""
@@ -79,9 +81,14 @@ def _shared_values_error(feature: Comparison) -> float:
     return 2 * math.sqrt(2 / count) if is_shared else 0
 
 
-def _was_constant(feature: Comparison, shift: Shift) -> bool:
+def _is_a_spell(feature: Comparison) -> bool:
+    """A few quiet periods do not show how far such a feature goes."""
+    return len(feature.past) < MANY_PERIODS and is_mostly_at_rest(feature)
+
+
+def _was_constant(feature: Comparison) -> bool:
     """No model learnt from a value that was the same throughout, such as a version."""
-    return shift.what == "values" and all(
+    return all(
         s.categories.unique == 1 if s.categories else s.numbers and not s.numbers.std_dev
         for s in feature.past
     )
