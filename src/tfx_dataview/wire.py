@@ -185,6 +185,16 @@ def is_statistics(message: bytes) -> bool:
     return not is_data and _message({(1, DELIMITED): _is_data_set})(message)
 
 
+def starts_like_statistics(head: bytes) -> bool:
+    """Tell from the first bytes of a file whether `is_statistics` is worth reading it for."""
+    try:
+        length, start = read_varint(head, 1)
+    except WireError:
+        return False
+    first = head[start : start + length]
+    return head.startswith(b"\n") and (len(first) < length or _is_data_set(first))
+
+
 def has_two_messages_at_most(record: bytes) -> bool:
     """Tell whether a record has only fields 1 and 2, as bytes: the outline of all three types."""
     position, size = 0, len(record)

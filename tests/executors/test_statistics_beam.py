@@ -62,7 +62,7 @@ def test_a_large_file_is_split_and_what_is_shipped_is_small(data):
 class FailsOnce:
     """A decoder whose worker is lost, once, in the middle of a file."""
 
-    empty_is_missing, record_index_column = False, None
+    schema, empty_is_missing, record_index_column = None, False, None
 
     def __init__(self, decoder, folder):
         self.decoder, self.folder = decoder, folder

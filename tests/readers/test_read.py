@@ -205,7 +205,7 @@ def test_columns_are_chosen_in_order_for_every_result(mixed):
         (lambda f: dv.read(f, columns=["id", "y"]).statistics(), ValueError, "feature 'y'"),
         (lambda f: dv.read(f, columns=[]), ValueError, "empty"),
         (lambda f: dv.read(f, columns=3), TypeError, "list of names"),
-        (lambda f: dv.read(f, split="train"), ValueError, "artifact"),
+        (lambda f: dv.read(f, split="train"), ValueError, "no splits. Leave out split"),
         (lambda f: dv.read(f, on_damage="ignore"), ValueError, "'skip'"),
         (lambda f: dv.read(f, "view", record_type="example"), ValueError, "not both"),
         (lambda f: dv.read(f, AircraftDay), ValueError, "do not look like flights.AircraftDay"),

@@ -54,7 +54,8 @@ def test_records_that_are_not_kept_are_not_decoded(tmp_path):
     ids=["table", "statistics", "verify"],
 )
 def test_a_bug_in_a_decoder_is_not_damage(tmp_path, monkeypatch, use):
-    monkeypatch.setattr(FeatureDecoder, "__call__", lambda self, batch: batch.no_such_name)
+    for method in "__call__", "scattered":
+        monkeypatch.setattr(FeatureDecoder, method, lambda self, batch: batch.no_such_name)
     with pytest.raises(AttributeError, match="no_such_name"):
         use(write_records(tmp_path / "data", records([1, 2])))
 

@@ -221,12 +221,15 @@ def test_a_dropped_dataset_frees_its_cache(tmp_path, monkeypatch, is_proto):
     records = dv.read(path, types().Event, columns=["clicked"]) if is_proto else dv.read(path)
     read, made = Source._read, []
     monkeypatch.setattr(Source, "_read", lambda *given: made.append(1) or read(*given))
+    others = [o for o in gc.get_objects() if type(o) is Chunk]  # Of other tests' datasets.
     dataset = records.to_tf_dataset(cache=True).map(lambda batch: batch)
     gc.collect()
     assert len(list(dataset)) == 1
     made.clear()
     assert len(list(dataset)) == 1 and not made
-    cached = [weakref.ref(o.records) for o in gc.get_objects() if type(o) is Chunk and len(o) == 5]
+    known = set(map(id, others))
+    new = (o for o in gc.get_objects() if type(o) is Chunk and id(o) not in known)
+    cached = [weakref.ref(o.records) for o in new if len(o) == 5]
     del dataset
     gc.collect()
     assert cached and not any(each() is not None for each in cached)

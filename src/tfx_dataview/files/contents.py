@@ -78,7 +78,7 @@ def inspect(file: IO[bytes]) -> Contents:
         return Contents("none", False, foreign)
     if _is_hadoop_snappy(head):
         return Contents("none", False, "compressed with Hadoop's Snappy codec")
-    if head.startswith(b"\n") and wire.is_statistics(head + file.read(_STATISTICS_READ)):
+    if wire.starts_like_statistics(head) and wire.is_statistics(head + file.read(_STATISTICS_READ)):
         return Contents("none", False, "a file of statistics, which dv.load_statistics opens")
     compression = marked_compression(head) or "zlib"
     inner, failed = (

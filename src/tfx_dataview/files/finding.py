@@ -25,7 +25,7 @@ from tfx_dataview.files.filesystem import (
     look_up,
 )
 from tfx_dataview.files.names import identity, plain
-from tfx_dataview.files.partitions import through_partitions
+from tfx_dataview.files.partitions import contents_of, through_partitions
 from tfx_dataview.files.side_files import is_marker, sort_out
 
 Files = AnyPath | Iterable[AnyPath]  # A file, folder, pattern, `name@N`, or a list of them.
@@ -111,7 +111,7 @@ def _matches(pattern: str) -> list[Entry]:
     if unmarked and all(entry.is_folder for entry in unmarked):
         entries = unmarked
     if all(entry.is_folder for entry in entries):
-        return [child for entry in entries for child in list_folder(entry.path)] or entries
+        return [child for entry in entries for child in contents_of(entry)] or entries
     return entries
 
 

@@ -26,6 +26,11 @@ def through_partitions(entries: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in found if not is_marker(entry)]
 
 
+def contents_of(folder: Entry) -> list[Entry]:
+    """Return what a folder holds, itself or in its partitions."""
+    return through_partitions([folder] if _is_partition(folder) else list_folder(folder.path))
+
+
 def partition_of(path: str) -> dict[str, str | None]:
     """Return the key and the value of each such folder in the path of a file."""
     matches = filter(None, map(_PARTITION.fullmatch, path.split("/")[:-1]))

@@ -15,7 +15,6 @@ from tfx_dataview.errors import ArgumentTypeError, DataViewError, FileError
 from tfx_dataview.files.filesystem import AnyPath, explained, list_folder, look_up, open_file
 from tfx_dataview.files.splits import folders_by_split, holds_data
 from tfx_dataview.records.containers.tfrecord import TFRecord
-from tfx_dataview.records.containers.unchecked import Delimited
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics import custom_stats
 
@@ -23,7 +22,6 @@ from tfx_dataview.statistics import custom_stats
 _FILE_NAMES = ("FeatureStats.pb", "stats_tfrecord")
 _LARGEST_PROTO = 2 << 30
 _HEAD = 4096
-_READ_ON_TRUST = 16 << 20
 _NO_EXAMPLES = b"\n\0"  # One empty data set, which is also how an empty Example looks.
 
 
@@ -122,7 +120,7 @@ def _read(path: str, size: int) -> DatasetFeatureStatisticsList:
             if more or not wire.is_statistics(record := first.to_list()[0]):
                 raise FileError(f"{refusal}, but records. Use dv.read(path).statistics().")
             return DatasetFeatureStatisticsList.FromString(record)
-        if size >= _LARGEST_PROTO or not _starts_like_statistics(path, size):
+        if size >= _LARGEST_PROTO or not _starts_like_statistics(path):
             raise FileError(f"{refusal}, whether bare, TFRecord-wrapped or as text.")
         with open_file(path) as file, explained("read", path):
             content = file.read()
@@ -137,12 +135,9 @@ def _read(path: str, size: int) -> DatasetFeatureStatisticsList:
     return statistics
 
 
-def _starts_like_statistics(path: str, size: int) -> bool:
+def _starts_like_statistics(path: str) -> bool:
     """Rule out most other files without reading them whole."""
     with open_file(path) as file, explained("read", path):
         head = file.read(_HEAD)
-    if size > _READ_ON_TRUST and Delimited().recognises(path):
-        return False  # Its first record is 10 bytes long, which is "\n".
-    return head.startswith(b"\n") or head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(
-        (b"datasets", b"#")
-    )
+    text = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    return wire.starts_like_statistics(head) or text.startswith((b"datasets", b"#"))
