@@ -80,8 +80,8 @@ def example_decoder(
     where = paths[0] + (" and the other files" if len(paths) > 1 else "") if paths else ""
     if record_type == "auto" and found is None:
         raise DecoderError(
-            f"The records of {where} are not Examples, SequenceExamples or ranking lists. Pass a "
-            "decoder: dv.read(files, dv.ProtoDecoder(YourMessage)), or on the command line "
+            f"The records of {where} are not Examples, SequenceExamples or ranking lists. Pass "
+            "their type or a decoder: dv.read(files, YourMessage), or on the command line "
             "--descriptor-set FILE --message NAME, --module-file FILE or --view FOLDER."
         )
     # A SequenceExample need not have feature lists, and an empty record fits every type.
