@@ -47,7 +47,9 @@ def test_protos_keep_their_types(cli, tmp_path, event_flags):
 
 def test_rows_and_fields_are_chosen(cli, tmp_path, event_flags):
     made = events.events(20)
-    path = write_records(tmp_path / "log", made)
+    for name, part in ("a", made[:10]), ("b", made[10:]):
+        write_records(tmp_path / "logs" / name, part)
+    path = tmp_path / "logs"
     chosen = ["--rows", "items", "--field", "items.sku", "--field", "clicked"]
     cli("convert", path, "--to=parquet", "--out", tmp_path / "out", *event_flags, *chosen)
     assert pq.read_table(tmp_path / "out").to_pylist() == [

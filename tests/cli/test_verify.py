@@ -1,5 +1,5 @@
 from file_cases import flipped, framed
-from tfrecords import example, write_records
+from tfrecords import example, frame, write_records
 
 SIZE = len(framed([0]))
 
@@ -59,3 +59,11 @@ def test_a_malformed_proto_is_reported_in_plain_words(cli, days):
     assert [line.partition("does not decode: ")[2] for line in problems] == [
         "it is cut short, or not a message."
     ] * 3
+
+
+def test_each_file_is_listed_where_no_record_is_whole(cli, tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_bytes(frame(example({"x": 1}))[:-3])
+    result = cli("verify", tmp_path)
+    assert result.out.count("cut short") == 2
+    assert "FAILED: 2 problems in 2 of 2 files" in result.out

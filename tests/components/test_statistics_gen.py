@@ -87,7 +87,7 @@ def test_a_schema_makes_integers_categorical_and_tfdvs_options_apply(workspace, 
     schema = tfx.components.ImportSchemaGen(str(tmp_path / "schema.pbtxt"))
     options = tfdv.StatsOptions(feature_allowlist=["n"])
     statistics = dv.DataViewStatisticsGen(
-        records.outputs["result"], schema.outputs["schema"], options
+        records.outputs["result"], schema.outputs["schema"], stats_options=options
     )
     (n,) = workspace.run(records, schema, statistics).statistics(statistics).features
     top = n.string_stats.top_values[0]

@@ -221,3 +221,34 @@ def test_statistics_slice_by_partition(tmp_path):
     options = dv.StatisticsOptions(slice_by=["day"], feature_allowlist=["x"])
     datasets = dv.read(tmp_path, with_origin=True).statistics(options).datasets
     assert [d.features[0].num_stats.mean for d in datasets] == pytest.approx([14 / 3, 2, 10])
+
+
+def test_nulls_inside_lists_and_maps_are_not_counted_as_values():
+    table = pa.table(
+        {
+            "floats": [[1.0, None], None, [None]],
+            "ints": [[1, None], None, [None]],
+            "m": pa.array([[("a", None)], [("a", 1)], [("a", 3)]], pa.map_(pa.string(), pa.int8())),
+        }
+    )
+    found = {f.path.step[0]: f.num_stats for f in dv.read(table).statistics().datasets[0].features}
+    assert found["floats"].histograms[0].num_nan == 2
+    ints = found["ints"].common_stats
+    assert (ints.num_non_missing, ints.min_num_values, ints.tot_num_values) == (2, 0, 1)
+    assert (found["m[a]"].common_stats.num_missing, found["m[a]"].mean) == (1, 2)
+
+
+def test_a_nan_in_a_frames_embeddings_fails_the_check():
+    rows = np.random.default_rng(0).random((50, 4))
+    before = pd.DataFrame({"e": list(rows.copy())})
+    rows[7] = np.nan
+    (failure,) = dv.validate(pd.DataFrame({"e": list(rows)}), before).failures
+    assert (failure.kind, [place.index for place in failure.records]) == ("non-finite", [7])
+
+
+def test_a_frame_loses_no_digit_column_or_named_index():
+    ids = pa.array([2**60 + 1, None]).dictionary_encode()
+    frame = dv.read(pa.table({"id": ids, "a": [{"b": 1}] * 2, "a.b": [2, 2]})).to_pandas()
+    assert frame.iloc[0].to_dict() == {"id": 2**60 + 1, "a.b": 1, "a.b_": 2}
+    index = pd.MultiIndex.from_tuples([("x", 0)], names=["k", None])
+    assert dv.read(pd.DataFrame({"n": [1]}, index)).to_arrow().to_pylist() == [{"n": 1, "k": "x"}]

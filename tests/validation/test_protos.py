@@ -96,3 +96,26 @@ def test_the_records_behind_one_key_are_named(check):
     now = changed(lambda event: event.features.update(fresh=1), step=4)
     text, records = only_failure(check(now))
     assert text.startswith("features[fresh]: in 0%") and records == [3, 7, 11]
+
+
+@pytest.mark.parametrize(
+    ("change", "config"),
+    [
+        (lambda m: m.update(tmp_x=1e6), {"ignore": ["features[tmp_*]"]}),
+        (lambda m: m.update(price=m["price"] * 100), {"ignore": ["features[price]"]}),
+        (lambda m: m.update(price=m["price"] * 100), {"ignore": ["features"]}),
+        (
+            lambda m: m.update(price=m["price"] * 100),
+            {"features": {"features[price]": {"accept": ["scale"]}}},
+        ),
+    ],
+)
+def test_a_fault_in_one_key_fails_once_and_a_decision_on_that_key_is_enough(
+    tmp_path, change, config
+):
+    old = write_records(tmp_path / "old", events(ROWS, 0))
+    new = write_records(
+        tmp_path / "new", changed(lambda e: "price" in e.features and change(e.features))
+    )
+    assert len(dv.validate(new, old, decoder=types().Event).failures) == 1
+    assert dv.validate(new, old, decoder=types().Event, config=config).passed

@@ -183,3 +183,11 @@ def test_extreme_numbers_are_judged_in_either_period(values):
         result = dv.validate(now, before)
         assert result.findings
         assert result.headline in dv.render_report(result).html
+
+
+def test_integer_codes_that_lie_far_apart_are_a_vocabulary():
+    codes = [200] * 90 + [404] * 7 + [500] * 3
+    before, now = (statistics({"http": (codes + new) * 20}) for new in ([], [429] * 2))
+    assert [str(finding) for finding in dv.validate(now, before).failures] == [
+        "http: 429 in 2% of examples now, and not among the 3 values of the baseline"
+    ]

@@ -73,9 +73,8 @@ def _to_parquet(args: argparse.Namespace, files: Source, targets: Targets) -> in
         raise ArgumentError("The records have no features, so there is no table to write.")
     with _Pass("Converting", source) as writing:
         for target, paths in targets.items():
-            batches = source.numbered(
-                writing.over(dataclasses.replace(source, paths=paths).batches())
-            )
+            read = writing.over(dataclasses.replace(source, paths=paths).batches())
+            batches = source.numbered(read, writing.records)
             rows = fitted.conforming(batches, f"{paths[0]} has changed. Convert it again.")
             write_parquet(target, schema, rows, args.compression or "zstd")
     return writing.records

@@ -48,7 +48,8 @@ def verify(args: argparse.Namespace, files: Sequence[str]) -> bool:
         given = decoding.undecoded(args, files)
         readable = list(_record_files(given, tally))
         source = Source(readable, on_damage="skip", container=given.container)
-        decode = decoding.check_of(args, source) if readable else None
+        has_record = readable and source.sample(records=1, size=1)
+        decode = decoding.check_of(args, source) if has_record else None
         with progress_bar("Verifying", readable) as advance:
             for path in readable:
                 _check_file(source, decode or source.decoder, path, kinds, tally, advance)

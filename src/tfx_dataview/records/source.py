@@ -130,9 +130,9 @@ class Source:
         with self._reporting(losses) as report:
             yield from _apply(function, raw, report, self.cure)
 
-    def numbered(self, batches: Iterable[Decoded]) -> Iterator[pa.RecordBatch]:
-        """Yield the columns, with a record index that counts on from batch to batch."""
-        index_name, seen = self.decoder.record_index_column, 0
+    def numbered(self, batches: Iterable[Decoded], seen: int = 0) -> Iterator[pa.RecordBatch]:
+        """Yield the columns, with a record index that counts on from `seen`, batch by batch."""
+        index_name = self.decoder.record_index_column
         for batch, raw in batches:
             if index_name is not None:
                 columns, place = batch.columns, batch.schema.get_field_index(index_name)

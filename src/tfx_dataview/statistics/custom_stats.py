@@ -23,6 +23,8 @@ NUM_POSITIVE_INFINITIES = "dataview_num_positive_infinities"
 NUM_NEGATIVE_INFINITIES = "dataview_num_negative_infinities"
 # Of an enum or a bool: a rank histogram of its values' names, the most frequent first.
 NAMED_VALUES = "dataview_named_values"
+# Of a few integers that lie too far apart for the fine histogram: the same, by their digits.
+CODES = "dataview_codes"
 # The values are seconds since 1970.
 IS_TIMESTAMP = "dataview_is_timestamp"
 # These describe the data set. It has no custom statistics, so each of its features carries them.
@@ -54,9 +56,11 @@ def num_distinct(feature: FeatureNameStatistics) -> int | None:
     return None if count is None else int(count)
 
 
-def named_values(feature: FeatureNameStatistics) -> dict[str, float] | None:
+def named_values(
+    feature: FeatureNameStatistics, kind: str = NAMED_VALUES
+) -> dict[str, float] | None:
     """Return how often each value of an enum or a bool occurs, by name. Others give None."""
-    stored = (mark for mark in feature.custom_stats if mark.name == NAMED_VALUES)
+    stored = (mark for mark in feature.custom_stats if mark.name == kind)
     return next(({b.label: b.sample_count for b in m.rank_histogram.buckets} for m in stored), None)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
@@ -17,6 +18,7 @@ from tfx_dataview.records.columns import assemble, leads_to
 from tfx_dataview.records.declared import UNDECLARED, Declared
 from tfx_dataview.records.source import Source
 from tfx_dataview.records.tables import TableDecoder
+from tfx_dataview.statistics.summaries.features import kind_of
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _PER_SECOND_OF_DATES = {pa.date32(): 1 / 86_400, pa.date64(): 1e3}
@@ -79,6 +81,8 @@ def _features(name: str, column: pa.Array) -> Iterator[tuple[pa.Field, pa.Array]
         yield _field(name, *_converted(column))
         return
     entries = _as_list(column)
+    if (items := pc.list_flatten(entries).flatten()[1]).null_count:
+        entries = _keeping(entries, pc.list_flatten(entries), validity_of(items))
     keys, values = pc.list_flatten(entries).flatten()
     (keys, of_keys), (values, declared) = _converted(keys), _converted(values)
     if pa.types.is_large_binary(keys.type):
@@ -101,6 +105,10 @@ def _converted(array: pa.Array) -> tuple[pa.Array, Declared]:
     if isinstance(array, _LISTS):
         lists = _as_list(array)
         values, declared = _converted(pc.list_flatten(lists))
+        if values.null_count and pa.types.is_floating(values.type):
+            values = pc.fill_null(values, math.nan)  # Pandas writes a NaN as a null.
+        elif values.null_count and kind_of(values.type) in ("int", "bytes"):
+            return _keeping(lists, values, validity_of(values)), declared
         return _lists_like(lists, values), declared
     if pa.types.is_struct(kind):
         parts = [_field(f.name, *_converted(c)) for f, c in zip(kind, array.flatten(), strict=True)]
@@ -128,8 +136,21 @@ def _as_list(array: pa.Array) -> pa.Array:
 
 def _lists_like(lists: pa.Array, values: pa.Array) -> pa.Array:
     """Return lists of the same lengths and nulls, which hold `values`."""
-    offsets = offsets_from(to_numpy(pc.list_value_length(lists)) * validity_of(lists))
-    return _with_nulls_of(lists, pa.large_list(values.type), [pa.py_buffer(offsets)], [values])
+    return _lists_at(lists, _flat_offsets(lists), values)
+
+
+def _keeping(lists: pa.Array, values: pa.Array, kept: np.ndarray) -> pa.Array:
+    """As `_lists_like`, with only some of the values."""
+    offsets = offsets_from(kept.astype(np.int64))[_flat_offsets(lists)]
+    return _lists_at(lists, offsets, pc.take(values, from_numpy(np.flatnonzero(kept))))
+
+
+def _flat_offsets(lists: pa.Array) -> np.ndarray:
+    return offsets_from(to_numpy(pc.list_value_length(lists)) * validity_of(lists))
+
+
+def _lists_at(like: pa.Array, offsets: np.ndarray, values: pa.Array) -> pa.Array:
+    return _with_nulls_of(like, pa.large_list(values.type), [pa.py_buffer(offsets)], [values])
 
 
 def _seconds(times: pa.Array) -> pa.Array:

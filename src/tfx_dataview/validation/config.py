@@ -107,7 +107,7 @@ def _note(text: str) -> Finding:
 
 def _matches(pattern: str, path: Path) -> bool:
     """Not fnmatch, to which the brackets of `features[ctr]` would be a set of letters."""
-    expression = ".*".join(map(re.escape, pattern.split("*")))
+    expression = ".*".join(map(re.escape, pattern.split("*"))) + r"([.\[].*)?"
     return any(re.fullmatch(expression, name, re.DOTALL) for name in names_of(path))
 
 

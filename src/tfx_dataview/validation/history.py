@@ -34,7 +34,9 @@ _RULES = (
 
 def changes(now: DataSet, past: Sequence[DataSet], config: Config) -> list[Finding]:
     """Return what changed in the features. Each of the data sets has examples."""
-    return maps.without_echoes(list(_changes(now, past, config)))
+    paths = {path for dataset in (now, *past) for path in dataset.features}
+    ignored = (".".join(path) for path in paths if config.ignores(path))
+    return maps.without_echoes(list(_changes(now, past, config)), ignored)
 
 
 def _changes(now: DataSet, past: Sequence[DataSet], config: Config) -> Iterator[Finding]:

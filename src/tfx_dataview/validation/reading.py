@@ -110,6 +110,7 @@ def _numbers(feature: Any, values: int) -> Numbers:
         histogram=_finite_histogram(standard),
         quantiles=_buckets(by_type.get(statistics_pb2.Histogram.QUANTILES)),
         fine=_fine_histogram(feature),
+        codes=custom_stats.named_values(feature, custom_stats.CODES),
     )
 
 

@@ -44,6 +44,7 @@ class Numbers:
     histogram: list[Bucket]
     quantiles: list[Bucket]
     fine: list[Bucket]  # Ours only. The first and the last bucket are the tails.
+    codes: dict[str, float] | None = None  # Ours only. Of a few integers that lie far apart.
 
 
 @dataclass(frozen=True)

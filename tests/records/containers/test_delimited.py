@@ -135,3 +135,10 @@ def test_a_null_in_a_column_of_records_is_damage(part):
     assert records == [b"a", b"b"] and loss.index == 1
     with pytest.raises(FileError, match=r"no column 'n' of bytes.*\['payload'\]"):
         read(part, ParquetRecords("n"))
+
+
+def test_the_zeros_that_a_crash_leaves_get_a_warning(part):
+    records = [event.SerializeToString() for event in events(50)]
+    part.write_bytes(delimited(records) + bytes(4096))
+    with pytest.warns(dv.DataViewWarning, match="zero bytes in a row"):
+        dv.read(part, types().Event, columns=["clicked"]).to_arrow()

@@ -46,7 +46,15 @@ def _spread(table: pa.Table) -> dict[str, pa.ChunkedArray]:
     """Return the columns, with each field of a struct under a dotted name of its own."""
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
-    return dict(zip(table.column_names, table.columns, strict=True))
+    columns: dict[str, pa.ChunkedArray] = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        while name in columns:  # A column `a.b`, beside the field `b` of `a`.
+            name += "_"
+        if pa.types.is_dictionary(column.type):
+            parts = [chunk.dictionary_decode() for chunk in column.chunks]
+            column = pa.chunked_array(parts, column.type.value_type)
+        columns[name] = column
+    return columns
 
 
 def _joined(column: pa.ChunkedArray) -> pa.Array:

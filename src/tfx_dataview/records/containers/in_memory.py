@@ -61,6 +61,8 @@ def as_table(value: Any) -> pa.Table:
     if not hasattr(type(value), "index"):
         return value.to_arrow()
     try:
+        if any(name is not None for name in value.index.names):
+            value = value.droplevel([n for n, name in enumerate(value.index.names) if name is None])
         has_name = None not in value.index.names
         return pa.Table.from_pandas(value.rename(columns=str), preserve_index=has_name)
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import warnings
 from typing import IO
 
 import numpy as np
 
 from tfx_dataview import wire
-from tfx_dataview.errors import FileError
+from tfx_dataview.errors import DataViewWarning, FileError
 from tfx_dataview.files.contents import Compression, foreign_format, marked_compression
 from tfx_dataview.kernel import framing
 from tfx_dataview.records.batches import Shard
@@ -26,6 +27,7 @@ _LOOK = 64 << 10
 _LONGEST_LOOK = 16 << 20
 _MOST_BYTES = 4 << 20  # A record may take one byte in the file, and takes sixteen in a batch.
 _RECORDS_TRIED = 32
+_MANY_EMPTY = 64
 _LONGEST_VARINT = 5
 _TFRECORD = "a TFRecord file"
 
@@ -52,6 +54,7 @@ class Delimited(Container):
             index, size = shard.first_index, min(max_bytes, FIRST_BATCH_BYTES)
             while isinstance(first := _fill_first_frame(window, size), int):
                 offsets, used = framing.unframe(window.data[: max(size, first)], delimited=True)
+                _warn_of_zeros(shard.path, offsets)
                 batch = window.take(offsets, used, index)
                 index, size = index + len(batch), min(max_bytes, _MOST_BYTES)
                 yield batch
@@ -80,6 +83,17 @@ class OneMessage(Container):
                 lose(report, shard.path, 0, fault, "This record is lost")
             else:
                 yield window.take(np.array([0, len(window.data)]), len(window.data), 0)
+
+
+def _warn_of_zeros(path: str, offsets: np.ndarray) -> None:
+    """A zero byte is a legal record, with no field set."""
+    if (offsets[_MANY_EMPTY:] == offsets[:-_MANY_EMPTY]).any():
+        warnings.warn(
+            f"{path} has {_MANY_EMPTY} or more zero bytes in a row, and each reads as an empty "
+            "record. If a writer crashed and left them, cut them off or restore the file.",
+            DataViewWarning,
+            stacklevel=2,
+        )
 
 
 def _compression(file: IO[bytes], path: str) -> Compression:

@@ -81,7 +81,8 @@ def example_decoder(
     if record_type == "auto" and found is None:
         raise DecoderError(
             f"The records of {where} are not Examples, SequenceExamples or ranking lists. Pass "
-            "their type or a decoder: dv.read(files, YourMessage), or on the command line "
+            "their type, as in dv.read(files, YourMessage), or a decoder such as dv.ProtoDecoder. "
+            "On the command line, pass "
             "--descriptor-set FILE --message NAME, --module-file FILE or --view FOLDER."
         )
     # A SequenceExample need not have feature lists, and an empty record fits every type.

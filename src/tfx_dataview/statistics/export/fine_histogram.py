@@ -16,7 +16,7 @@ from tfx_dataview.statistics.custom_stats import FINE_HISTOGRAM
 from tfx_dataview.statistics.export.buckets import counts_between, write_buckets
 from tfx_dataview.statistics.sketches.tally import Tally
 
-_MOST_BUCKETS = 32
+MOST_BUCKETS = 32
 _BULK = np.array([0.005, 0.995])
 
 
@@ -31,14 +31,14 @@ def write_fine_histogram(finite: Tally, out: FeatureNameStatistics) -> None:
     spread = high - low
     low = least if low - least <= spread / 2 or not spread else low
     high = most if most - high <= spread / 2 or not spread else high
-    if values.dtype.kind != "f" and most - least < _MOST_BUCKETS:
+    if values.dtype.kind != "f" and most - least < MOST_BUCKETS:
         low, high = least, most  # Each integer can have its own bucket, however rare it is.
     if not 1e-290 < high - low < 1e290:
         return
-    width = 2.0 ** math.floor(math.log2((high - low) / _MOST_BUCKETS))
+    width = 2.0 ** math.floor(math.log2((high - low) / MOST_BUCKETS))
     if width < 1 and (values.dtype.kind != "f" or (values == np.floor(values)).all()):
         width = 1.0
-    while high // width - low // width >= _MOST_BUCKETS:
+    while high // width - low // width >= MOST_BUCKETS:
         width *= 2
     if max(-low, high) / width >= 2**52:
         return

@@ -14,7 +14,7 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import (
 
 from tfx_dataview.statistics import custom_stats
 from tfx_dataview.statistics.export.buckets import write_quantiles, write_standard
-from tfx_dataview.statistics.export.fine_histogram import write_fine_histogram
+from tfx_dataview.statistics.export.fine_histogram import MOST_BUCKETS, write_fine_histogram
 from tfx_dataview.statistics.nesting import is_named
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.summaries.datasets import DatasetSummary
@@ -118,15 +118,18 @@ def _write_numbers(
     write_marks(figures, out)
     write_fine_histogram(numbers.finite, out)
     write_marks({custom_stats.IS_TIMESTAMP: feature.declared.is_timestamp}, out)
-    if feature.declared.names and not numbers.rank_error:
-        counts = zip(numbers.finite.values.tolist(), numbers.finite.counts.tolist(), strict=True)
-        _write_names(feature.declared.names, counts, out)
+    finite, names = numbers.finite, feature.declared.names or {}
+    is_few = feature.kind == "int" and len(finite.values) <= MOST_BUCKETS
+    are_codes = is_few and out.num_stats.max - out.num_stats.min >= MOST_BUCKETS
+    if (names or are_codes) and not numbers.rank_error:
+        _write_names(names, zip(finite.values.tolist(), finite.counts.tolist(), strict=True), out)
 
 
 def _write_names(
     names: Mapping[int, str], counts: Iterable[tuple[int, float]], out: FeatureNameStatistics
 ) -> None:
-    add = out.custom_stats.add(name=custom_stats.NAMED_VALUES).rank_histogram.buckets.add
+    kind = custom_stats.NAMED_VALUES if names else custom_stats.CODES
+    add = out.custom_stats.add(name=kind).rank_histogram.buckets.add
     for rank, (number, count) in enumerate(sorted(counts, key=lambda pair: -pair[1])):
         add(low_rank=rank, high_rank=rank, label=names.get(number, str(number)), sample_count=count)
 

@@ -5,12 +5,16 @@ The statistics of a map `m` have `m.key` and `m.value`, and may have `m[KEY]` fo
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from tfx_dataview.validation.findings import Finding
 
 OF_VALUES = ("new-values", "lost-values")
 
 
-def without_echoes(found: list[Finding]) -> list[Finding]:
+def without_echoes(found: list[Finding], ignored: Iterable[str]) -> list[Finding]:
+    """`ignored` names features. A key among them would still show in its map's own two."""
+    with_ignored_keys = {name.partition("[")[0] for name in ignored if "[" in name}
     failures = [(finding.feature or "", finding.kind) for finding in found if finding.fails]
     by_key = {name.partition("[")[0] for name, _ in failures if "[" in name}
     in_keys = {
@@ -24,12 +28,15 @@ def without_echoes(found: list[Finding]) -> list[Finding]:
         holder = name.removesuffix(".key") if name.endswith(".key") else name.split(".value")[0]
         if holder == name:
             return False
+        if holder in with_ignored_keys or (holder in by_key and not name.endswith(".key")):
+            return True
         if finding.kind == "shifted" or not finding.fails:
             return holder in by_key or holder in in_keys
         # Past their limit, keys have no feature of their own, so only the same fault is an echo.
-        kinds = {"new-values": "new-feature", "lost-values": "absent"}
-        kind = kinds.get(finding.kind, finding.kind) if name.endswith(".key") else finding.kind
+        kind = {"new-values": "new-feature", "lost-values": "absent"}.get(
+            finding.kind, finding.kind
+        )
         return any(other.startswith(f"{holder}[") and its == kind for other, its in failures)
 
-    holders = by_key | in_keys
+    holders = by_key | in_keys | with_ignored_keys
     return [finding for finding in found if not is_echo(finding)] if holders else found

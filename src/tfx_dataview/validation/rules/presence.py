@@ -115,7 +115,7 @@ def _piled_up(feature: Comparison, kind: str, value: float | str, what: str) -> 
 def is_mostly_at_rest(feature: Comparison) -> bool:
     """Whether it is an amount that seldom leaves one value, such as rain or a queue's length."""
     return _is_amount(feature) and all(
-        _AT_REST <= _least_share(s, _commonest(s)) for s in feature.past
+        _least_share(s, _commonest(s)) >= _AT_REST for s in feature.past
     )
 
 

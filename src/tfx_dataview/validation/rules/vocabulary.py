@@ -100,6 +100,8 @@ def _counts(summary: Summary) -> Counts:
     if summary.categories:
         return {} if _is_binary(summary) else summary.categories.top
     numbers = summary.numbers
+    if numbers and numbers.codes:
+        return numbers.codes
     if summary.type != "int" or not numbers or not numbers.fine:
         return {}
     below, *buckets, above = numbers.fine
