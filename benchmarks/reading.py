@@ -1,6 +1,6 @@
 """Reading the flights into Arrow, pandas and tf.data, beside the best routes with stock tools.
 
-python benchmarks/reading.py [tables] [pipelines] [protos] [arrays]
+python benchmarks/reading.py [tables] [pipelines] [protos]
 """
 
 import functools
@@ -174,38 +174,7 @@ def protos():
     report("One epoch of to_tf_dataset on protos", rows)
 
 
-def arrays():
-    import dask.array as da
-
-    frame = dv.read(folder("examples")).to_pandas()
-    x = frame[["month", "day", "sched_dep_time", "sched_arr_time", "distance", "hour"]]
-    y = frame["flight"]
-    spec = (tf.TensorSpec([6], tf.int64), tf.TensorSpec([], tf.int64))
-    matrix, labels = x.to_numpy(), y.to_numpy()
-    spread = da.from_array(matrix, chunks=(50_000, 6)), da.from_array(labels, chunks=50_000)
-
-    def checksum(dataset):
-        return total(dataset.batch(1024).map(lambda a, b: {"n": a * b[:, None]}), "n")
-
-    rows = []
-    for kind, data, one_row, count in (
-        ("NumPy", (matrix, labels), lambda i: (matrix[i], labels[i]), 20_000),
-        ("pandas", (x, y), lambda i: (x.iloc[i].values, y.iloc[i]), 10_000),
-        ("Dask", spread, lambda i: (spread[0][i].compute(), spread[1][i].compute()), 500),
-    ):
-        per_row = tf.data.Dataset.from_generator(
-            lambda one_row=one_row, count=count: map(one_row, range(count)), output_signature=spec
-        )
-        peer = measure(functools.partial(checksum, per_row), 1)
-        assert peer.result == (matrix * labels[:, None])[:count].sum()
-        peer = peer._replace(cpu=peer.cpu * FLIGHTS / count, wall=peer.wall * FLIGHTS / count)
-        ours = measure(lambda data=data: checksum(dv.gen_tensorflow_dataset(data)))
-        assert ours.result == (matrix * labels[:, None]).sum()
-        rows.append(row(f"{kind}, batch 1024", f"per row, scaled from {count:,} rows", peer, ours))
-    report("gen_tensorflow_dataset", rows)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tables, pipelines, protos, arrays)}
+    parts = {part.__name__: part for part in (tables, pipelines, protos)}
     for wanted in sys.argv[1:] or parts:
         parts[wanted]()

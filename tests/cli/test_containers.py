@@ -10,11 +10,12 @@ from containers import FORMATS, Format, parquet
 
 @pytest.mark.parametrize("form", [form for form in FORMATS if form.compression == "zstd"], ids=str)
 def test_every_command_reads_every_container(form, cli, days, tmp_path):
-    form.write(tmp_path / "logs/day=1", [day.SerializeToString() for day in days.messages])
+    for folder in "logs/day=1", "past/day=0":
+        form.write(tmp_path / folder, [day.SerializeToString() for day in days.messages])
     flags = [tmp_path / "logs", *days.options, *form.flags]
     assert [row["month"] for row in cli("head", "--json", *flags).lines] == [1, 2, -3]
     assert cli("stats", "--json", *flags).datasets["data"]["features"]["month"]["min"] == -3
-    assert cli("validate", *flags, "--baseline", tmp_path / "logs").status == 0
+    assert cli("validate", *flags, "--baseline", tmp_path / "past").status == 0
     verified = cli("verify", *flags).out
     assert verified.startswith("OK: 3 records")
     assert ("Without checksums" in verified) == (form.container != "tfrecord")

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -138,3 +139,11 @@ def test_options_that_cannot_work_are_refused(cli, tmp_path, flags, message):
     result = cli("convert", path, "--out", tmp_path / "out", *flags)
     assert (result.status, message in result.err) == (1, True)
     assert not (tmp_path / "out").exists()
+
+
+def test_the_advice_on_gos_zero_time_works(cli, tmp_path, event_flags):
+    path = write_records(tmp_path / "log", [events.types().Event(ts={"seconds": -62135596800})])
+    command = ["convert", path, "--to=parquet", "--out", tmp_path / "out", *event_flags]
+    flags = re.search(r"Pass (--field \S+ --field \S+),", cli(*command).err)[1].split()
+    assert cli(*command, *flags).status == 0
+    assert pq.read_table(tmp_path / "out")["ts.seconds"].to_pylist() == [-62135596800]

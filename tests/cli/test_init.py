@@ -318,7 +318,7 @@ def test_any_container_will_do(tmp_path, write, flags, argument):
 def test_a_parquet_table_is_refused(tmp_path, capsys):
     (tmp_path / "table").write_bytes(containers.parquet({"y": [1, 2]}))
     assert main(["init", str(tmp_path), "--data", str(tmp_path / "table"), "--label", "y"]) == 1
-    assert "--record-column" in capsys.readouterr().err
+    assert "give it the logs that the table was made from" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["pipeline.py", "modules/training.py", "modules"])

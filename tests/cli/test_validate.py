@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
 
+import tfx_dataview as dv
 from events import bad_events, events, types
 from shop_days import day, every, records, with_faults, write
-from tfrecords import frame, write_records
+from tfrecords import example, frame, write_records
 
 BAD = with_faults(day(2), price=every(3, None), payment=every(20, "wallet\x1b[2J"))
 
@@ -92,3 +93,12 @@ def test_a_baseline_needs_no_tensorflow(is_proto, folder):
     arguments = ["bad", "--baseline", "day=0", "--html", "r", "--anomalies", "a", "--records", "b"]
     command = [sys.executable, "-c", program, "validate", *arguments, *flags]
     assert subprocess.check_output(command, text=True).endswith("3 set()\n")
+
+
+def test_each_match_of_a_shells_pattern_is_a_period_and_none_may_be_the_data(cli, tmp_path):
+    days = [write_records(tmp_path / f"day-{n}", [example({"x": 1})] * 5) for n in range(4)]
+    assert "against 3 past periods" in cli("validate", days[3], "--baseline", *days[:3]).out
+    own = cli("validate", days[3], "--baseline", *days)
+    assert (own.status, "day-3 is in the data, and in the baseline" in own.err) == (1, True)
+    with pytest.raises(dv.DataViewError, match="in the data, and in the baseline"):
+        dv.validate(days[3], days)

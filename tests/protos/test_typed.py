@@ -13,7 +13,6 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from google.protobuf import struct_pb2
-from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 import tfx_dataview as dv
@@ -217,7 +216,8 @@ def test_groups_past_protobufs_depth_are_refused(tmp_path):
 
 
 def test_prediction_logs_and_opentelemetry_logs_open(tmp_path):
-    prediction, logs = PredictionLog(), LogsData()
+    otel = pytest.importorskip("opentelemetry.proto.logs.v1.logs_pb2")
+    prediction, logs = PredictionLog(), otel.LogsData()
     prediction.predict_log.response.outputs["scores"].float_val.append(0.25)
     entry = logs.resource_logs.add().scope_logs.add().log_records.add(severity_number=9)
     entry.attributes.add(key="user").value.string_value = "ann"
@@ -226,7 +226,7 @@ def test_prediction_logs_and_opentelemetry_logs_open(tmp_path):
     assert row["log_type"] == "predict_log"
     assert row["predict_log.response.outputs"]["scores"]["float_val"] == [0.25]
     rows = "resource_logs.scope_logs.log_records"
-    records = dv.read(write_records(tmp_path / "logs", [logs]), LogsData, rows=rows)
+    records = dv.read(write_records(tmp_path / "logs", [logs]), otel.LogsData, rows=rows)
     (row,) = records.to_pandas().to_dict("records")
     assert row[f"{rows}.severity_number"] == "SEVERITY_NUMBER_INFO"
     assert row[f"{rows}.attributes"][0]["value"]["string_value"] == "ann"

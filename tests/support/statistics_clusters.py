@@ -25,7 +25,7 @@ def watched(source, output):
     decoder = source.decoder
 
     class Watched:
-        empty_is_missing, record_index_column = False, None
+        schema, empty_is_missing, record_index_column = None, False, None
 
         def __call__(self, raw):
             (output / f"worker.{os.getpid()}").touch()

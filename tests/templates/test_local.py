@@ -1,5 +1,6 @@
 """New projects train and push with no edit: one of each kind of record, on the flights."""
 
+import datetime
 import re
 import runpy
 import shlex
@@ -131,6 +132,14 @@ def test_the_walkthrough_goes_from_daily_protos_to_a_request(tmp_path, monkeypat
     assert [each.span - window[0].span for each in window] == [0, 1, 2]
     (rounds,) = Path("delays/output/local/artifacts/Trainer/model_run").glob("*/rounds.csv")
     assert 4 < len(rounds.read_text().splitlines()) < 100
+
+    Path("logs/2013-08-28").mkdir()
+    assert "no files for 2013-08-28" in run("delays/run_local.py")
+    Path("logs/2013-08-25/part-0").touch()
+    monkeypatch.setitem(settings["run_window"].__globals__, "run", lambda **_: None)
+    capfd.readouterr()
+    settings["run_window"](datetime.date(2013, 8, 26))
+    assert capfd.readouterr().out == "Checking 2013-08-25\nChecking 2013-08-26, and training\n"
 
 
 def test_examples_in_odd_folders_learn_a_class(tmp_path, days, capfd):

@@ -1,5 +1,6 @@
 import functools
 import math
+import uuid
 
 import numpy as np
 import pytest
@@ -191,3 +192,13 @@ def test_integer_codes_that_lie_far_apart_are_a_vocabulary():
     assert [str(finding) for finding in dv.validate(now, before).failures] == [
         "http: 429 in 2% of examples now, and not among the 3 values of the baseline"
     ]
+
+
+@pytest.mark.parametrize("repeats", [1, 6])
+def test_random_ids_that_repeat_need_no_second_period_to_pass(repeats):
+    def sessions(seed):
+        random = np.random.default_rng(seed)
+        ids = [str(uuid.UUID(bytes=random.bytes(16))) for _ in range(400)] * repeats
+        return statistics({"session": ids, "visit_id": [each[:8] for each in ids]})
+
+    assert dv.validate(sessions(1), sessions(0)).findings == []

@@ -22,6 +22,12 @@ def _with_flags(message: str) -> str:
     """The library's advice names Python arguments, which are flags here."""
     message = message.replace("set on_damage to 'skip'", "pass --on-damage skip")
     message = message.replace("set container to 'delimited'", "pass --container delimited")
+    message = message.replace("descriptor_set and message_type", "--descriptor-set and --message")
+    message = re.sub(
+        r"Put '(.+?)' and '(.+?)' in columns, or .*?ProtoDecoder",
+        r"Pass --field \1 --field \2, and a --field for each other field that you want",
+        message,
+    )
     message = re.sub(r"Pass bytes_features=\[(.+?)\]", r"Pass --bytes-feature \1", message)
     message = re.sub(
         r"\b(?:max_depth|proto_path|record_column)\b(?=[ .,])", lambda name: flag(name[0]), message

@@ -26,7 +26,7 @@ _OUTPUTS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [options] PATH... [--baseline PATH]... [--schema FILE]"
+    parser.usage = "%(prog)s [options] PATH... [--baseline PATH...] [--schema FILE]"
     parser.epilog = "Exit status: 0 if the data passes, 3 if it fails, 1 for bad input."
     parser.add_argument(
         "paths", nargs="+", metavar="PATH", help=f"{decoding.PATH_HELP}; or stored statistics"
@@ -34,10 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("checks").add_argument
     add(
         "--baseline",
-        action="append",
+        action="extend",
+        nargs="+",  # Or a shell's pattern would add all but its first match to the data.
         default=[],
         metavar="PATH",
-        help="one past period, as data or stored statistics. Repeat it, the oldest first",
+        help="past periods, one for each path and the oldest first: data or stored statistics",
     )
     add("--schema", metavar="FILE", help="have TFDV judge the data by this schema")
     add("--environment", metavar="NAME", help="the schema's environment that the data is in")
@@ -54,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     from tfx_dataview.cli.stats_inputs import find_inputs, statistics_of_groups
     from tfx_dataview.records.schemas import load_schema
     from tfx_dataview.validation.config import Config
-    from tfx_dataview.validation.verdict import Period, judge, period_names
+    from tfx_dataview.validation.verdict import Period, judge, period_names, refuse_own_baseline
 
     decoding.check(args)
     _check(args)
@@ -62,6 +63,8 @@ def run(args: argparse.Namespace) -> int:
     schema = None if args.schema is None else load_schema(args.schema)
     paths = args.baseline
     groups = [find_inputs(args.paths), *(find_inputs([path]) for path in paths)]
+    files = [[file for each in group for file in each.files] for group in groups]
+    refuse_own_baseline(files[0], dict(zip(paths, files[1:], strict=True)))
     if args.records is not None and any(each.is_stored for each in groups[0]):
         raise ArgumentError("--records needs the data files, and statistics were given.")
     read = outputs.files_read(args, [each for group in groups for each in group])

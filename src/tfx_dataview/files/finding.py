@@ -203,7 +203,8 @@ def _absence(shards: dict[int, Entry], total: int) -> str:
 def _explain_no_data(name: str, rest: Sequence[Entry]) -> str:
     message = f"{name} holds no data files, only {_listing(rest)}."
     if folders := [entry for entry in rest if entry.is_folder]:
-        return f"{message} Name a folder, such as {folders[0].path}, or use a pattern."
+        every = os.path.join(os.path.dirname(folders[0].path), "*")
+        return f"{message} Name a folder, such as {folders[0].path}, or a pattern: {every!r}."
     largest = max(rest, key=lambda entry: entry.size)
     foreign = inspect_file(largest.path).foreign
     return f"{message} {largest.name} is {foreign}." if foreign else message

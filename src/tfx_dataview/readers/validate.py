@@ -12,13 +12,19 @@ from tfx_dataview.errors import ArgumentError
 from tfx_dataview.files.splits import splits_in
 from tfx_dataview.readers.artifacts import split_names
 from tfx_dataview.readers.read import Records, read
-from tfx_dataview.records.containers.in_memory import is_table
+from tfx_dataview.records.containers.in_memory import TABLE_PATH, is_table
 from tfx_dataview.records.schemas import load_schema
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.storage import is_stored_statistics, join_statistics, load_statistics
 from tfx_dataview.validation.config import Config, ConfigSource
 from tfx_dataview.validation.culprits import name_records
-from tfx_dataview.validation.verdict import Period, Validation, judge, period_names
+from tfx_dataview.validation.verdict import (
+    Period,
+    Validation,
+    judge,
+    period_names,
+    refuse_own_baseline,
+)
 
 if TYPE_CHECKING:
     from tensorflow_metadata.proto.v0.schema_pb2 import Schema
@@ -57,14 +63,21 @@ def validate(
     loaded = None if schema is None else load_schema(schema)
     options = StatisticsOptions.of(options).with_schema(loaded)
     statistics, records = _opened(data, options, read_options)
-    past = [
-        Period(name, _opened(period, options, read_options)[0])
-        for name, period in _periods(baseline)
-    ]
+    past = []
+    for name, period in _periods(baseline):
+        before, theirs = _opened(period, options, read_options)
+        refuse_own_baseline(_files(records), {name: _files(theirs)})
+        past.append(Period(name, before))
     result = judge(Period("now", statistics), past, loaded, settings, environment)
     if result.passed:
         return result
     return name_records(result, {name: r._described() for name, r in records.items()}, options)
+
+
+def _files(splits: Mapping[str, Records]) -> list[str]:
+    """Shards share their files, and tables in memory have none."""
+    whole = (each._source for each in splits.values() if not each._source.portion)
+    return [path for source in whole for path in source.paths if path != TABLE_PATH]
 
 
 def _periods(baseline: Any) -> list[tuple[str, Any]]:

@@ -111,6 +111,11 @@ def _only_binary_column(path: str) -> str:
     with open_file(path) as file:
         schema = pq.read_schema(file)
     names = [field.name for field in schema if field.type in (pa.binary(), pa.large_binary())]
+    if not names:
+        raise ArgumentError(
+            f"{path} is a Parquet table, with no column of serialized records. A project reads "
+            "records, so give it the logs that the table was made from."
+        )
     if len(names) != 1:
         raise ArgumentError(
             f"{path} is a Parquet file with {len(names)} columns of bytes. A project reads "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
@@ -14,6 +14,7 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import (
 )
 
 from tfx_dataview.errors import ArgumentError
+from tfx_dataview.files.names import identity
 from tfx_dataview.validation import words
 from tfx_dataview.validation.anomalies import against_schema, to_anomalies
 from tfx_dataview.validation.attention import of_dataset
@@ -146,6 +147,16 @@ def allowing_another_view(result: Validation) -> Validation:
 
     found = [_excused(f, "the view differs") if is_of_the_view(f) else f for f in result.findings]
     return dataclasses.replace(result, findings=in_order(found))
+
+
+def refuse_own_baseline(files: Iterable[str], baseline: Mapping[str, Iterable[str]]) -> None:
+    """Data is always like itself, so a period that holds it would let any fault pass."""
+    own = set(map(identity, files))
+    for name, theirs in baseline.items():
+        for path in (path for path in theirs if identity(path) in own):
+            raise ArgumentError(
+                f"{path} is in the data, and in the baseline {name} too. Leave it out of that."
+            )
 
 
 def period_names(paths: Sequence[str]) -> list[str]:

@@ -100,7 +100,8 @@ def require_view(folder: Folder) -> None:
         found = f"has no {GRAPH_FILE}" if look_up(folder) else "does not exist"
         raise DecoderError(
             f"{folder} is not a saved view: it {found}. "
-            "Give the folder of a DataViewProvider's output."
+            "Give the folder of a DataViewProvider's output. For a message's definition, use "
+            "descriptor_set and message_type."
         )
 
 

@@ -17,7 +17,6 @@ import tensorflow as tf
 from tfx_bsl.coders import tf_graph_record_decoder
 from tfx_bsl.coders.tf_graph_record_decoder import LoadedDecoder, TFGraphRecordDecoder
 
-from tfx_dataview.decoders.proto.decoder import plan_of
 from tfx_dataview.errors import DecoderError
 from tfx_dataview.files.names import identity
 from tfx_dataview.records.batches import RawBatch
@@ -42,6 +41,8 @@ def save_view(
 
     `folder` is a path or URL that is absent or empty. If anything fails, it is left as it was.
     """
+    from tfx_dataview.decoders.proto.decoder import plan_of  # Not for each parse of a DAG file.
+
     with tempfile.TemporaryDirectory() as scratch, eagerly():
         staged = Path(scratch)
         traced = TracedDecoder(decoder)

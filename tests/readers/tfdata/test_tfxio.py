@@ -12,6 +12,7 @@ from tfx_bsl.tfxio.record_to_tensor_tfxio import TFRecordToTensorTFXIO
 
 import file_cases
 import tfx_dataview as dv
+from events import events, types
 from graph_decoders import Decoder, every_kind, row_per_word, text_and_number
 from tfrecords import example, write_records
 from tfx_dataview.errors import DataViewError, DataViewWarning, RecordError
@@ -171,6 +172,15 @@ def test_one_decoder_is_loaded_per_process(tmp_path, monkeypatch):
         assert len(arrow_batches(each, 5)) == len(list(dataset(each, 5))) == 3
 
     assert loads == [str(tmp_path / "view")]
+
+
+def test_a_projection_in_any_order_gives_batches_of_its_own_schema(tmp_path):
+    path = write_records(tmp_path / "events", events(5))
+    decoder = dv.ProtoDecoder(types().Event, rows="items")
+    io = dv.read(path, decoder).tfxio("raw").Project(["tags", "clicked", "items.price"])
+    (batch,) = arrow_batches(io, 5)
+    assert batch.schema.equals(io.ArrowSchema())
+    assert set(io.TensorAdapter().ToBatchTensors(batch)) == {"tags", "clicked", "items.price"}
 
 
 def test_transform_analyzes_a_projection(tmp_path):

@@ -92,7 +92,8 @@ class ViewTFXIO(RecordBasedTFXIO):
         return tf.data.Dataset.range(1).map(lambda _: records)
 
     def _finish(self) -> _Finish:
-        return functools.partial(_finished, self._view, self.raw_record_column_name)
+        names = self.ArrowSchema().names
+        return functools.partial(_finished, self._view, self.raw_record_column_name, names)
 
     def _ArrowSchemaNoRawRecordColumn(self) -> pa.Schema:
         return self._view.graph.converter.arrow_schema()
@@ -167,8 +168,10 @@ def _decode_records(
         yield finish(decoded)
 
 
-def _finished(view: ViewDecoder, raw_name: str | None, decoded: Decoded) -> pa.RecordBatch:
-    """Give the record index the decoder's own type, and add the raw record column if asked."""
+def _finished(
+    view: ViewDecoder, raw_name: str | None, names: list[str], decoded: Decoded
+) -> pa.RecordBatch:
+    """Give the batch the TFXIO's schema: its order, its type of record index and any raw column."""
     batch, records = decoded.columns, decoded.raw.records
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
     if name := view.record_index_column:
@@ -178,7 +181,7 @@ def _finished(view: ViewDecoder, raw_name: str | None, decoded: Decoded) -> pa.R
     if raw_name is not None:
         rows = records.take(index.values) if name else records
         columns[raw_name] = pa.LargeListArray.from_arrays(pa.array(np.arange(len(rows) + 1)), rows)
-    return pa.RecordBatch.from_pydict(columns)
+    return pa.RecordBatch.from_pydict({name: columns[name] for name in names})
 
 
 def _beam_batch_size(batch_size: int | None) -> int:

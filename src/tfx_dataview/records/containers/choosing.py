@@ -78,6 +78,7 @@ def _recognised(paths: Sequence[str], has_type: bool) -> Container:
                 return Delimited()
             raise FileError(
                 f"{path} is not a TFRecord file, and looks like varint-delimited records. "
-                "Give their message type, or set container to 'delimited'."
+                "Give their type with descriptor_set and message_type. If they are Examples, set "
+                "container to 'delimited'."
             )
     return TFRecord()

@@ -19,6 +19,8 @@ _EPOCHS = [(1e9 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
 _DIGITS = re.compile(r"\d+")
 _MOST_CALENDAR_VALUES = 366
 _UNIQUE = 0.95
+_MANY_IDS = 50
+_HASH = re.compile(r"[0-9a-f]{12}", re.IGNORECASE)  # The last group of a UUID has as many digits.
 
 
 class Clock(enum.Enum):
@@ -34,7 +36,7 @@ def clock_of(path: Path, now: Summary, past: Sequence[Summary]) -> Clock | None:
         return Clock.CALENDAR
     if now.named:
         return None
-    if _is_numbered_on(now, past):
+    if _is_numbered_on(now, past) or all(_is_text_id(path, each) for each in past):
         return Clock.COUNTER
     if all(map(_is_time, past)):
         return Clock.TIME
@@ -79,6 +81,15 @@ def _is_numbered_on(now: Summary, past: Sequence[Summary]) -> bool:
         return False
     known = {_DIGITS.sub("0", value) for top in before for value in top}
     return all(_DIGITS.sub("0", value) in known for value in values)
+
+
+def _is_text_id(path: Path, summary: Summary) -> bool:
+    """Few values, also hashed ones, are a vocabulary."""
+    if not summary.categories or summary.categories.unique < _MANY_IDS:
+        return False
+    last_word = ["", *_WORD.findall(path[-1])][-1].lower()
+    top = list(itertools.islice(summary.categories.top, 5))
+    return last_word in ("id", "uuid", "guid") or (bool(top) and all(map(_HASH.search, top)))
 
 
 def _is_unique(summary: Summary) -> bool:
