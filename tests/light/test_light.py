@@ -62,7 +62,8 @@ def test_the_commands(examples, tmp_path):
     assert command("verify", examples).stdout.startswith("OK: 50,000 records")
     assert "50,000 examples" in command("stats", examples, "--html", tmp_path / "a.html").stdout
     assert (tmp_path / "a.html").stat().st_size
-    assert command("validate", examples, "--baseline", examples).returncode == 0
+    (tmp_path / "past").write_bytes(Path(examples).read_bytes())
+    assert command("validate", examples, "--baseline", tmp_path / "past").returncode == 0
 
 
 def test_each_public_name_loads_or_says_how_to_get_tfx():
