@@ -87,11 +87,13 @@ def require_outputs(names: Iterable[str], outputs: Iterable[str], what: str) -> 
 
 def missing_extra(package: str, extra: str) -> MissingExtraError:
     """Return the error for a `package` that comes with our extra `extra`."""
-    is_light = extra in _LIGHT_EXTRAS and not importlib.util.find_spec("tfx")
-    target = f"./light[{extra}]" if is_light else f".[{extra}]"
+    target = f"'.[{extra}]'"
+    if not importlib.util.find_spec("tfx"):
+        is_light = extra in _LIGHT_EXTRAS
+        target = f"'./light[{extra}]'" if is_light else f"-c constraints/pip.txt {target}"
     return MissingExtraError(
         f"{package} is not installed. It comes with the '{extra}' extra: "
-        f"run `pip install '{target}'` in a checkout of tfx-dataview."
+        f"run `pip install {target}` in a checkout of tfx-dataview."
     )
 
 

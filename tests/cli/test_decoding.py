@@ -15,6 +15,7 @@ def other():
 
 @pytest.fixture
 def module_file(days, tmp_path):
+    pytest.importorskip("tensorflow")  # The light install runs no decoder modules.
     (tmp_path / "decoder.py").write_text(MODULE.format(descriptors=str(days.options[1])))
     return tmp_path / "decoder.py"
 

@@ -51,7 +51,7 @@ def test_statistics_validation_and_the_report(examples, tmp_path):
     statistics = dv.read(examples).statistics()
     ids, x = statistics.datasets[0].features
     assert (ids.string_stats.unique, x.num_stats.mean) == (pytest.approx(COUNT, rel=0.03), 2)
-    assert "<html" in dv.render_report(statistics)
+    assert "<html" in dv.render_report(statistics).html
     assert dv.validate(examples, baseline=statistics).passed
     lost = write_records(tmp_path / "lost", [example({"id": f"user{n}"}) for n in range(COUNT)])
     assert not dv.validate(lost, baseline=statistics).passed
@@ -74,7 +74,9 @@ def test_each_public_name_loads_or_says_how_to_get_tfx():
         except MissingExtraError as error:
             assert str(error).startswith(f"dv.{name} needs") and CURE in str(error)
             refused.add(name)
-    assert {"ProtoDecoder", "DataViewBinder", "airflow_dag"} <= refused
+    assert {"ProtoDecoder", "DataViewBinder"} <= refused
+    with pytest.raises(MissingExtraError, match=r"-c constraints/pip.txt '\.\[airflow]'"):
+        dv.airflow_dag(None)
 
 
 def test_tensors_and_graphs_say_how_to_get_tfx(examples):
@@ -87,7 +89,6 @@ def test_tensors_and_graphs_say_how_to_get_tfx(examples):
 def test_commands_say_how_to_get_tfx(examples, tmp_path):
     decoder = Path(module_files.__file__).with_name("flights_decoder.py")
     for arguments in (
-        ["demo", "--out", tmp_path / "demo"],
         ["init", tmp_path / "project"],
         ["head", examples, "--module-file", decoder],
         ["stats", examples, "--view", STORED / "view-v1"],
@@ -95,6 +96,8 @@ def test_commands_say_how_to_get_tfx(examples, tmp_path):
         result = command(*arguments)
         assert result.returncode == 1 and result.stderr.startswith("error: "), result.stderr
         assert CURE in result.stderr
+    demo = command("demo", "--out", tmp_path / "demo")
+    assert demo.returncode == 1 and "-c constraints/pip.txt '.[demo]'" in demo.stderr
     assert not list(tmp_path.iterdir())
 
 

@@ -35,7 +35,9 @@ validator = dv.DataViewValidator(
     statistics.outputs["statistics"], history.outputs["baseline"], examples=examples
 )
 window = dv.training_window(validator)
-trainer = tfx.components.Trainer(window.outputs["examples"], run_fn="pipeline_modules.record_files")
+trainer = tfx.components.Trainer(
+    examples=window.outputs["examples"], run_fn="pipeline_modules.record_files"
+)
 serving = tfx.proto.PushDestination(filesystem={"base_directory": str(home / "serving")})
 pusher = tfx.components.Pusher(trainer.outputs["model"], push_destination=serving)
 nodes = [records, statistics, history, validator, window, trainer, pusher]

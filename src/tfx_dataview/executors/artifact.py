@@ -30,6 +30,11 @@ def single(artifacts: Artifacts, key: str, cure: str = "") -> Artifact:
     return found[0]
 
 
+def span_of(examples: Artifact) -> int:
+    """Return the span of Examples. TFX's ExampleGen sets only the custom property."""
+    return int(examples.span or examples.get_int_custom_property("span"))
+
+
 def schema_of(artifacts: Artifacts) -> Schema | None:
     """Return the optional input `schema`."""
     if not artifacts.get("schema"):

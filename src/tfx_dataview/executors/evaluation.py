@@ -16,12 +16,15 @@ import tensorflow as tf
 import tensorflow_model_analysis as tfma
 from apache_beam.utils.shared import Shared
 
+# With TFX 1.21, `tfma` has these classes only once TFX is imported, and a Beam worker may not.
+from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
+
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.executors.serving import call_signature, view_index_name
 
 
 def custom_extractors(
-    eval_shared_model: Any, eval_config: tfma.EvalConfig, tensor_adapter_config: Any
+    eval_shared_model: Any, eval_config: EvalConfig, tensor_adapter_config: Any
 ) -> list[tfma.extractors.Extractor]:
     """Return TFMA's extractors, with ours in place of those that call the model."""
     models = eval_shared_model if isinstance(eval_shared_model, list) else [eval_shared_model]
@@ -37,14 +40,14 @@ def custom_extractors(
 class PredictRows(beam.DoFn):
     """Adds predictions and transformed features to a batch of TFMA's extracts."""
 
-    def __init__(self, paths: list[str], config: tfma.EvalConfig) -> None:
+    def __init__(self, paths: list[str], config: EvalConfig) -> None:
         self._paths = paths
         self._config = config.SerializeToString()
         # A worker has a copy of this DoFn for each thread, and they share the models.
         self._shared = [Shared() for _ in paths]
 
     def setup(self) -> None:
-        self._specs = tfma.EvalConfig.FromString(self._config).model_specs
+        self._specs = EvalConfig.FromString(self._config).model_specs
         self._models = [
             shared.acquire(functools.partial(tf.saved_model.load, path))
             for shared, path in zip(self._shared, self._paths, strict=True)

@@ -11,7 +11,7 @@ from tfx.dsl.components.base import base_beam_executor
 from tfx.types import Artifact, artifact_utils
 
 from tfx_dataview.errors import ArgumentError, did_you_mean
-from tfx_dataview.executors.artifact import Artifacts, json_argument, schema_of, single
+from tfx_dataview.executors.artifact import Artifacts, json_argument, schema_of, single, span_of
 from tfx_dataview.executors.statistics_beam import ComputeStatistics
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.readers.artifacts import split_names
@@ -32,8 +32,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         options = _options(input_dict, exec_properties)
         output = single(output_dict, "statistics")
         output.split_names = artifact_utils.encode_split_names(splits)
-        # TFX's ExampleGen sets only the custom property.
-        output.span = max(each.span or each.get_int_custom_property("span") for each in examples)
+        output.span = max(map(span_of, examples))
 
         with self._make_beam_pipeline() as pipeline:
             results = [

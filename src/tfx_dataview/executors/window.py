@@ -7,7 +7,7 @@ from typing import Any
 from ml_metadata.proto import Event
 from tfx.dsl.components.common import resolver
 
-from tfx_dataview.executors.artifact import Artifacts
+from tfx_dataview.executors.artifact import Artifacts, span_of
 from tfx_dataview.executors.validator import has_passed
 
 
@@ -28,9 +28,9 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
             (examples[inputs[run]], checked[results[run]]) for run in sorted(inputs)
         )
         window = {
-            each.span: each
+            span_of(each): each
             for each, verdict in earlier
-            if has_passed(verdict) and 0 < now.span - each.span < self._spans
+            if has_passed(verdict) and 0 < span_of(now) - span_of(each) < self._spans
         }
         return {"examples": [*map(window.__getitem__, sorted(window)), now], "checked": [result]}
 

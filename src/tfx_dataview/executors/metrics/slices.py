@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import tensorflow_model_analysis as tfma
+from tensorflow_model_analysis.proto.config_pb2 import SlicingSpec
 from tensorflow_model_analysis.slicer import slicer_lib
 
 SliceKey = tuple[tuple[str, Any], ...]
@@ -23,7 +24,7 @@ def rows_by_slice(
     sources = [transformed[spec.name] for spec in config.model_specs] if several else [transformed]
     sources.append(extracts[tfma.FEATURES_KEY])
     found = defaultdict(list)
-    for spec in config.slicing_specs or [tfma.SlicingSpec()]:
+    for spec in config.slicing_specs or [SlicingSpec()]:
         names = [*spec.feature_keys, *spec.feature_values]
         columns = [{n: _Lists(source[n]) for n in names if n in source} for source in sources]
         slicers = [slicer_lib.SingleSliceSpec(spec=spec)]

@@ -58,7 +58,8 @@ class _Parquet(Container):
                 size = self.size(shard.path)
                 lose(report, shard.path, 0, fault, "All of it is lost", file_bytes=size)
                 return
-            reader = _RowGroups(parquet, shard.path, self._names(parquet.schema_arrow, shard.path))
+            names = self._names(parquet.schema_arrow, shard.path)
+            reader = _RowGroups(parquet, shard.path, names, self.size(shard.path))
             for group in range(parquet.num_row_groups)[shard.start : shard.stop]:
                 yield from reader.batches(group, report, max_bytes)
 
@@ -121,19 +122,20 @@ def _binary_columns(schema: pa.Schema) -> list[str]:
 
 
 class _RowGroups:
-    def __init__(self, parquet: ParquetFile, path: str, names: Sequence[str]) -> None:
+    def __init__(self, parquet: ParquetFile, path: str, names: Sequence[str], size: int) -> None:
         self._parquet = parquet
         self._path = path
         self._names = names
         self._starts = _first_rows(parquet)
         self._row_bytes = 0.0
+        # The footer has each column's size, but asking for a damaged one aborts the process.
+        self._stored_row_bytes = size / max(self._starts[-1], 1)
 
     def batches(self, group: int, report: Report | None, max_bytes: int) -> Batches:
         index, stop = self._starts[group : group + 2]
         if index == stop:
             return
         about = self._parquet.metadata.row_group(group)
-        stored = sum(about.column(n).total_compressed_size for n in range(about.num_columns))
         try:
             # The footer's sizes are of encoded values, which repeats make far smaller.
             if not self._row_bytes and (first := next(self._read(group, _ROWS_MEASURED), None)):
@@ -143,7 +145,7 @@ class _RowGroups:
                 batch.validate(full=True)  # Arrow trusts a file's offsets, and its UTF-8.
                 indices = np.arange(index, index + len(batch))
                 index += len(batch)
-                file_bytes = stored * len(batch) // about.num_rows
+                file_bytes = int(self._stored_row_bytes * len(batch))
                 yield RawBatch.of_rows(batch, self._path, indices, file_bytes)
             reason = "" if index == stop else "it has other rows than the footer says"
         except _FAULTS as error:
