@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tfx_dataview as dv
 from measure import measure, report
-from statistics_data import folder
+from statistics_data import copies, folder
 
 
 def statistics(files: Path, workers: int | None):
@@ -35,7 +35,7 @@ def compare_workers(title: str, files: Path, repeat: int) -> dict:
     one, two = (measure(lambda n=n: statistics(files, n), repeat) for n in (1, 2))
     assert exact_figures(one.result) == exact_figures(two.result)
     return {
-        "One file of": title,
+        "Data": title,
         "1 worker, wall s": one.wall,
         "2 workers, wall s": two.wall,
         "Ratio": one.wall / two.wall,
@@ -102,6 +102,7 @@ def main(scratch: Path) -> None:
         compare_workers("Flights as SequenceExamples", folder("sequences"), 7),
         compare_workers("A million unique ids", folder("ids"), 7),
         compare_workers("500 columns, 10,000 rows", folder("wide"), 3),
+        compare_workers("500 columns, ten files of them", copies("wide", 10, scratch / "wide"), 3),
     ]
     report("Two workers against one", rows)
     pairs = {"Flights": (file, tenfold), "A million unique ids": (folder("ids"), folder("ids-x10"))}
