@@ -201,6 +201,9 @@ def test_2000_features_are_drawn_as_they_come_into_view(show, trips):
     assert page.locator(".brief").count() < 100
     page.keyboard.press("End")
     feature(page, "f1999").locator(".brief").wait_for()
+    assert feature(page, "f1999").bounding_box()["y"] < 2 * page.viewport_size["height"]
+    page.keyboard.press("Home")
+    assert page.evaluate("scrollY") == 0
     page.fill("#search", "f123")
     assert names(page) == ["f123", *(f"f123{digit}" for digit in range(10))]
 

@@ -27,7 +27,7 @@ function draw(feature) {
 function redraw() {
   for (const feature of data.features) feature.drawn = false;
   nearby.forEach(draw);
-  drawFirstRows();
+  drawRows(0, DRAWN_AT_ONCE);
   drawShifts();
 }
 
@@ -40,8 +40,8 @@ function drawShifts() {
   }
 }
 
-function drawFirstRows() {
-  [...list.querySelectorAll(".feature")].slice(0, DRAWN_AT_ONCE).forEach((node) => draw(featureOf.get(node)));
+function drawRows(start, end) {
+  [...list.querySelectorAll(".feature")].slice(start, end).forEach((node) => draw(featureOf.get(node)));
 }
 
 function setOpen(feature, open) {
@@ -130,7 +130,7 @@ function arrange() {
   const total = data.features.length.toLocaleString("en-US");
   document.getElementById("shown").textContent =
     terms.length ? `${found.length.toLocaleString("en-US")} of ${total}` : total;
-  drawFirstRows();
+  drawRows(0, DRAWN_AT_ONCE);
 }
 
 // For a new search or order: were the page left scrolled, it would open mid-list.
@@ -179,7 +179,13 @@ function moveFocus(step) {
   else buttons[next]?.focus({ preventScroll: true });
 }
 
-function actionFor({ key, target }) {
+// A browser's own glide can stop short, since rows change height as it passes them.
+function jumpToEnd() {
+  drawRows(-DRAWN_AT_ONCE);
+  scrollTo(0, document.documentElement.scrollHeight);
+}
+
+function actionFor({ key, target, shiftKey }) {
   if (target === search) {
     const clear = () => { search.value = ""; rearrange(); };
     const firstMatch = () => list.querySelector(".name")?.focus({ preventScroll: true });
@@ -190,6 +196,8 @@ function actionFor({ key, target }) {
   return {
     ...arrows,
     "/": () => search.focus(),
+    home: !shiftKey && (() => scrollTo(0, 0)),
+    end: !shiftKey && jumpToEnd,
     j: () => moveFocus(1),
     k: () => moveFocus(-1),
     l: () => log.click(),
