@@ -1,6 +1,7 @@
 """What a task does when it runs again, or beside another of its kind. No scheduler is needed."""
 
 import datetime
+import logging
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -27,7 +28,12 @@ Parameter = tfx.dsl.experimental.RuntimeParameter
 def airflow_home(tmp_path, monkeypatch):
     for name, value in settings(tmp_path / "airflow").items():
         monkeypatch.setenv(name, value)
+    # Importing Airflow sends the whole process's log to stdout, which later tests read.
+    root = logging.getLogger()
+    handlers, level = root.handlers[:], root.level
     pytest.importorskip("airflow", reason="Airflow 2 does not run on Python 3.13")
+    root.handlers[:] = handlers
+    root.setLevel(level)
 
 
 def runner(folder, *nodes, cache=False):
