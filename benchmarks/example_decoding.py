@@ -14,7 +14,7 @@ from flights_data import folder
 from measure import measure, report
 from tfx_dataview.decoders.examples import feature_specs
 from tfx_dataview.records.batches import RawBatch
-from tfx_dataview.views.decoder import ViewDecoder
+from tfx_dataview.views.view_decoder import ViewDecoder
 
 ROUNDS = 3
 

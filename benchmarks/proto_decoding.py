@@ -16,7 +16,7 @@ from tfx_bsl.coders.tf_graph_record_decoder import load_decoder, save_decoder
 
 from flights_data import folder
 from measure import measure, report
-from tfx_dataview.decoders.proto.decoder import ProtoDecoder
+from tfx_dataview.decoders.proto.proto_decoder import ProtoDecoder
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
 BATCH = 1000

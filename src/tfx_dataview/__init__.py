@@ -33,12 +33,14 @@ if TYPE_CHECKING:
     from tfx_dataview.components.validator import DataViewValidator as DataViewValidator
     from tfx_dataview.components.validator import validation_history as validation_history
     from tfx_dataview.components.window import training_window as training_window
-    from tfx_dataview.decoders.examples.decoder import ExampleDecoder as ExampleDecoder
-    from tfx_dataview.decoders.examples.decoder import ExampleListDecoder as ExampleListDecoder
-    from tfx_dataview.decoders.examples.decoder import (
+    from tfx_dataview.decoders.examples.example_decoders import ExampleDecoder as ExampleDecoder
+    from tfx_dataview.decoders.examples.example_decoders import (
+        ExampleListDecoder as ExampleListDecoder,
+    )
+    from tfx_dataview.decoders.examples.example_decoders import (
         SequenceExampleDecoder as SequenceExampleDecoder,
     )
-    from tfx_dataview.decoders.proto.decoder import ProtoDecoder as ProtoDecoder
+    from tfx_dataview.decoders.proto.proto_decoder import ProtoDecoder as ProtoDecoder
     from tfx_dataview.errors import DataViewError as DataViewError
     from tfx_dataview.errors import DataViewWarning as DataViewWarning
     from tfx_dataview.errors import RecordError as RecordError
@@ -59,10 +61,10 @@ _HOMES = {
     "DataViewError": "errors",
     "DataViewWarning": "errors",
     "RecordError": "errors",
-    "ProtoDecoder": "decoders.proto.decoder",
-    "ExampleDecoder": "decoders.examples.decoder",
-    "SequenceExampleDecoder": "decoders.examples.decoder",
-    "ExampleListDecoder": "decoders.examples.decoder",
+    "ProtoDecoder": "decoders.proto.proto_decoder",
+    "ExampleDecoder": "decoders.examples.example_decoders",
+    "SequenceExampleDecoder": "decoders.examples.example_decoders",
+    "ExampleListDecoder": "decoders.examples.example_decoders",
     "StatisticsOptions": "statistics.options",
     "load_statistics": "statistics.storage",
     "proto_from_tfrecord_files": "compat.facets",

@@ -141,7 +141,7 @@ def evaluator(folder):
 
 
 def statistics(folder):
-    from tfx_dataview.views.decoder import ViewDecoder
+    from tfx_dataview.views.view_decoder import ViewDecoder
 
     view = shutil.copytree(folder / "view", folder / "new to this process")
     return ViewDecoder(view), lambda copy: copy.schema

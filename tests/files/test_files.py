@@ -17,7 +17,7 @@ from tfx_dataview.errors import (
 from tfx_dataview.files.filesystem import open_file, write_atomically
 from tfx_dataview.files.finding import find_files
 from tfx_dataview.records import sharding
-from tfx_dataview.records.examples.decoder import FeatureDecoder, example_decoder
+from tfx_dataview.records.examples.feature_decoder import FeatureDecoder, example_decoder
 from tfx_dataview.records.source import Source
 
 

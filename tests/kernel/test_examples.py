@@ -18,7 +18,7 @@ from tfx_dataview.kernel.examples import UnusualEncoding
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import leaves
 from tfx_dataview.records.examples.arrays import decode_features
-from tfx_dataview.records.examples.decoder import FeatureDecoder
+from tfx_dataview.records.examples.feature_decoder import FeatureDecoder
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 360))
 FORMS = ["example", "sequence", "ranking"]

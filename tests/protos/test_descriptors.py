@@ -9,7 +9,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 import tfrecords
 from proto_cases import decode
 from random_protos import HAS_EDITIONS
-from tfx_dataview.decoders.proto.decoder import ProtoDecoder
+from tfx_dataview.decoders.proto.proto_decoder import ProtoDecoder
 from tfx_dataview.errors import ArgumentTypeError, DecoderError, FileError, MissingExtraError
 from tfx_dataview.protos.descriptors import load_descriptor_set
 

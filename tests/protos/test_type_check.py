@@ -10,7 +10,7 @@ from tensorflow_serving.apis.input_pb2 import ExampleListWithContext
 
 from proto_cases import compile_types, decode, records_of
 from random_protos import odd_record, random_type
-from tfx_dataview.decoders.proto.decoder import ProtoDecoder
+from tfx_dataview.decoders.proto.proto_decoder import ProtoDecoder
 from tfx_dataview.errors import DataViewWarning, DecoderError
 from tfx_dataview.module_files.flights_pb2 import AircraftDay, Leg, Plane, Weather
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tfx_dataview.files.finding import find_files
-from tfx_dataview.records.examples.decoder import detect_record_type, example_decoder
+from tfx_dataview.records.examples.feature_decoder import detect_record_type, example_decoder
 from tfx_dataview.records.source import Source
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfx_dataview.errors.DataViewWarning")

@@ -8,7 +8,7 @@ from tfrecords import example, frame, write_records
 from tfx_dataview import cli
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError
 from tfx_dataview.records.batches import BATCH_BYTES
-from tfx_dataview.records.examples.decoder import FeatureDecoder
+from tfx_dataview.records.examples.feature_decoder import FeatureDecoder
 from tfx_dataview.records.source import Source
 
 BAD = b"\x0a\x7f"

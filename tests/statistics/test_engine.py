@@ -272,9 +272,9 @@ def test_bytes_features_are_described_by_size_alone(write):
 
 
 def test_a_view_with_many_rows_for_each_record(tmp_path):
-    from tfx_dataview.decoders.proto.decoder import ProtoDecoder
+    from tfx_dataview.decoders.proto.proto_decoder import ProtoDecoder
     from tfx_dataview.module_files.flights_pb2 import AircraftDay
-    from tfx_dataview.views.decoder import ViewDecoder
+    from tfx_dataview.views.view_decoder import ViewDecoder
 
     first = AircraftDay(legs=[{"carrier": "AA", "dep_delay": 4}, {"carrier": "AA"}])
     path = write_records(tmp_path / "data", [first, AircraftDay(legs=[{"carrier": "UA"}])])

@@ -10,7 +10,7 @@ import tensorflow as tf
 from google.protobuf import descriptor_pool, text_format
 
 from random_protos import HAS_EDITIONS, message_class
-from tfx_dataview.decoders.proto.decoder import plan_of
+from tfx_dataview.decoders.proto.proto_decoder import plan_of
 from tfx_dataview.protos.descriptors import load_descriptor_set
 from tfx_dataview.protos.flat import FlatDecoder
 from tfx_dataview.protos.plan import Plan

@@ -3,7 +3,7 @@
 import math
 
 from tfx_dataview.files.finding import find_files
-from tfx_dataview.records.examples.decoder import example_decoder
+from tfx_dataview.records.examples.feature_decoder import example_decoder
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.engine import compute_statistics
 from tfx_dataview.statistics.options import StatisticsOptions

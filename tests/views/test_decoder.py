@@ -17,11 +17,11 @@ from graph_decoders import (
     text_and_number,
 )
 from tfrecords import example, write_records
-from tfx_dataview.decoders.examples.decoder import ExampleDecoder
+from tfx_dataview.decoders.examples.example_decoders import ExampleDecoder
 from tfx_dataview.errors import ArgumentError, DataViewError, DecoderError, RecordError
 from tfx_dataview.records.source import Source
-from tfx_dataview.views.decoder import ViewDecoder
 from tfx_dataview.views.store import save_view
+from tfx_dataview.views.view_decoder import ViewDecoder
 
 split, length = tf.strings.split, tf.strings.length
 
@@ -126,7 +126,7 @@ def test_a_pickle_does_not_decode_through_a_replaced_view(tmp_path, batch_of, mo
     save_view(Decoder(lambda r: {"x": r + "!"}), tmp_path / "view")
 
     assert ViewDecoder(tmp_path / "view")(batch_of(b"a")).to_pydict() == {"x": [[b"a!"]]}
-    monkeypatch.setattr("tfx_dataview.views.decoder._built", {})  # As in a new worker.
+    monkeypatch.setattr("tfx_dataview.views.view_decoder._built", {})  # As in a new worker.
     with pytest.raises(DecoderError, match="was replaced"):
         pickle.loads(pickled)(batch_of(b"a"))
 

@@ -7,8 +7,8 @@ import tfx_dataview as dv
 from graph_decoders import Decoder
 from tfrecords import example, example_list, sequence_example
 from tfx_dataview.records.batches import RawBatch
-from tfx_dataview.views.decoder import ViewDecoder
 from tfx_dataview.views.store import save_view
+from tfx_dataview.views.view_decoder import ViewDecoder
 
 Fixed, Ragged, VarLen = tf.io.FixedLenFeature, tf.io.RaggedFeature, tf.io.VarLenFeature
 OWN = {"a": Fixed([], tf.string), "b": Ragged(tf.int64), "c": VarLen(tf.int64)}

@@ -16,7 +16,7 @@ from tfx_dataview.readers.tables.schemas import is_fixed, schema_for
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.containers.container import TableContainer
 from tfx_dataview.records.containers.unchecked import OneMessage
-from tfx_dataview.records.examples.decoder import counting_items
+from tfx_dataview.records.examples.feature_decoder import counting_items
 from tfx_dataview.records.source import Source
 from tfx_dataview.records.writing import write_parquet, write_tfrecord
 from tfx_dataview.report.figures import counted

@@ -113,7 +113,7 @@ def undecoded(args: argparse.Namespace, files: Sequence[str]) -> Source:
 def is_unknown_type(args: argparse.Namespace, source: Source) -> bool:
     """Tell whether neither the options nor the records say what their type is."""
     from tfx_dataview.records.containers.container import TableContainer
-    from tfx_dataview.records.examples.decoder import detect_record_type
+    from tfx_dataview.records.examples.feature_decoder import detect_record_type
 
     if chosen_decoders(args) or args.field or isinstance(source.container, TableContainer):
         return False
@@ -121,7 +121,7 @@ def is_unknown_type(args: argparse.Namespace, source: Source) -> bool:
 
 
 def _are_predictions(source: Source) -> bool:
-    from tfx_dataview.readers.predictions.decoder import are_predictions
+    from tfx_dataview.readers.predictions.prediction_decoder import are_predictions
     from tfx_dataview.records.containers.container import TableContainer
 
     return not isinstance(source.container, TableContainer) and are_predictions(source.sample())

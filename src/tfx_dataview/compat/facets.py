@@ -10,7 +10,7 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatistics
 from tfx_dataview.arguments import whole_number
 from tfx_dataview.errors import ArgumentTypeError
 from tfx_dataview.files.finding import find_files
-from tfx_dataview.records.examples.decoder import examples_in
+from tfx_dataview.records.examples.feature_decoder import examples_in
 from tfx_dataview.statistics import tables
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.engine import note_features_left_out

@@ -23,7 +23,7 @@ from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.files.filesystem import file_size
 from tfx_dataview.readers.artifacts import COMPONENT_CURE, PAYLOAD_FORMAT, bound_view, split_files
 from tfx_dataview.records.source import Source
-from tfx_dataview.views.decoder import ViewDecoder
+from tfx_dataview.views.view_decoder import ViewDecoder
 
 _SHARD_BYTES = 32 << 20
 

@@ -29,7 +29,7 @@ from tfx_dataview.protos.whole import WholeRecords
 from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
 from tfx_dataview.records.containers.choosing import choose_container
 from tfx_dataview.records.containers.container import TableContainer
-from tfx_dataview.records.examples.decoder import FeatureDecoder, detect_record_type
+from tfx_dataview.records.examples.feature_decoder import FeatureDecoder, detect_record_type
 from tfx_dataview.records.source import Source
 
 

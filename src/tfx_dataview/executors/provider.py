@@ -32,7 +32,7 @@ class Executor(base_executor.BaseExecutor):
 
 
 def _save_described(properties: dict[str, Any], folder: str, sample: list[RawBatch]) -> None:
-    from tfx_dataview.decoders.proto.decoder import ProtoDecoder
+    from tfx_dataview.decoders.proto.proto_decoder import ProtoDecoder
     from tfx_dataview.views.store import save_view
 
     decoder = ProtoDecoder.from_descriptor_set(

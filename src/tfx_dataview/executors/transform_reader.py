@@ -16,7 +16,7 @@ from tfx_dataview.files.finding import find_files
 from tfx_dataview.readers.artifacts import COMPONENT_CURE
 from tfx_dataview.readers.tfdata.tfxio import ViewTFXIO
 from tfx_dataview.records.source import Source
-from tfx_dataview.views.decoder import ViewDecoder
+from tfx_dataview.views.view_decoder import ViewDecoder
 
 
 def our_reader(view: str) -> AbstractContextManager[object]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, did_you_mean
 from tfx_dataview.files.finding import find_files
-from tfx_dataview.records.examples.decoder import RecordType, detect_record_type
+from tfx_dataview.records.examples.feature_decoder import RecordType, detect_record_type
 from tfx_dataview.records.source import Source
 
 if TYPE_CHECKING:

@@ -29,8 +29,12 @@ from tfx_dataview.protos.flat import FlatDecoder
 from tfx_dataview.protos.message_types import MessageTypes
 from tfx_dataview.protos.typed import Selection, TypedDecoder
 from tfx_dataview.readers import artifacts
-from tfx_dataview.readers.predictions.decoder import Predictions, are_predictions, records_in
 from tfx_dataview.readers.predictions.logs import is_log_type
+from tfx_dataview.readers.predictions.prediction_decoder import (
+    Predictions,
+    are_predictions,
+    records_in,
+)
 from tfx_dataview.records.columns import leaves, spellings
 from tfx_dataview.records.containers.choosing import (
     ContainerName,
@@ -40,7 +44,7 @@ from tfx_dataview.records.containers.choosing import (
 from tfx_dataview.records.containers.container import TableContainer
 from tfx_dataview.records.containers.in_memory import TABLE_PATH, InMemory, as_table, is_table
 from tfx_dataview.records.containers.parquet import ParquetRows
-from tfx_dataview.records.examples.decoder import (
+from tfx_dataview.records.examples.feature_decoder import (
     FeatureDecoder,
     RecordType,
     detect_record_type,
@@ -49,7 +53,7 @@ from tfx_dataview.records.examples.decoder import (
 from tfx_dataview.records.source import OnDamage, Source
 from tfx_dataview.records.tables import TableDecoder
 from tfx_dataview.statistics.table_columns import describable
-from tfx_dataview.views.decoder import ViewDecoder
+from tfx_dataview.views.view_decoder import ViewDecoder
 
 if TYPE_CHECKING:
     import pandas as pd

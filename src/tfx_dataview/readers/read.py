@@ -33,7 +33,7 @@ from tfx_dataview.readers.opening import (
     require_columns,
     typed_decoder,
 )
-from tfx_dataview.readers.predictions.decoder import Predictions
+from tfx_dataview.readers.predictions.prediction_decoder import Predictions
 from tfx_dataview.readers.tables import frames
 from tfx_dataview.readers.tables.c_stream import export_stream
 from tfx_dataview.readers.tables.schemas import is_fixed, schema_for
@@ -41,12 +41,12 @@ from tfx_dataview.readers.tables.uniform import UniformSchema
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.records.batches import BATCH_RECORDS
 from tfx_dataview.records.containers.choosing import ContainerName
-from tfx_dataview.records.examples.decoder import RecordType, counting_items
+from tfx_dataview.records.examples.feature_decoder import RecordType, counting_items
 from tfx_dataview.records.origins import WithOrigin
 from tfx_dataview.records.source import OnDamage, Source
 from tfx_dataview.records.tables import TableDecoder
 from tfx_dataview.statistics.table_columns import describable
-from tfx_dataview.views.decoder import ViewDecoder
+from tfx_dataview.views.view_decoder import ViewDecoder
 
 if TYPE_CHECKING:
     import pandas as pd

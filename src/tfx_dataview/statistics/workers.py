@@ -19,7 +19,7 @@ from tfx_dataview.errors import DataViewError, FeatureTypeError, RecordError
 from tfx_dataview.protos.described import DescribedDecoder
 from tfx_dataview.records.batches import RawBatch, Shard, in_groups, joined
 from tfx_dataview.records.columns import Scattered, scatter
-from tfx_dataview.records.examples.decoder import FeatureDecoder
+from tfx_dataview.records.examples.feature_decoder import FeatureDecoder
 from tfx_dataview.records.origins import WithOrigin
 from tfx_dataview.records.sharding import even_runs
 from tfx_dataview.records.source import Source

@@ -10,7 +10,7 @@ from tfx_dataview.buffers import from_numpy, offsets_of, values_of
 from tfx_dataview.errors import ArgumentError, RecordError, UndecodableError, did_you_mean
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import leaves
-from tfx_dataview.records.examples.decoder import FeatureDecoder, record_type_of
+from tfx_dataview.records.examples.feature_decoder import FeatureDecoder, record_type_of
 from tfx_dataview.templates.sample import Column, Feature, Kind, Table
 
 _DESCRIBED = {

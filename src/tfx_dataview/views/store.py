@@ -41,7 +41,9 @@ def save_view(
 
     `folder` is a path or URL that is absent or empty. If anything fails, it is left as it was.
     """
-    from tfx_dataview.decoders.proto.decoder import plan_of  # Not for each parse of a DAG file.
+    from tfx_dataview.decoders.proto.proto_decoder import (
+        plan_of,  # Not for each parse of a DAG file.
+    )
 
     with tempfile.TemporaryDirectory() as scratch, eagerly():
         staged = Path(scratch)

@@ -16,9 +16,9 @@ from graph_decoders import raw_batches
 from tfrecords import example, example_list, sequence_example, write_records
 from tfx_dataview.errors import DataViewError, DataViewWarning, DecoderError, RecordError
 from tfx_dataview.records.source import Source
-from tfx_dataview.views.decoder import ViewDecoder
 from tfx_dataview.views.store import load_view, save_view
 from tfx_dataview.views.tracing import TracedDecoder
+from tfx_dataview.views.view_decoder import ViewDecoder
 
 Fixed, Ragged, VarLen = tf.io.FixedLenFeature, tf.io.RaggedFeature, tf.io.VarLenFeature
 Steps = tf.io.FixedLenSequenceFeature

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfx_bsl.coders.tf_graph_record_decoder import load_decoder, save_decoder
 
 from proto_cases import compile_types, decode, records_of
-from tfx_dataview.decoders.proto.decoder import ProtoDecoder
+from tfx_dataview.decoders.proto.proto_decoder import ProtoDecoder
 from tfx_dataview.errors import ArgumentTypeError, DataViewWarning, DecoderError
 
 SHOP = """

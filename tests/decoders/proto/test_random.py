@@ -21,7 +21,7 @@ from random_protos import (
     odd_record,
     random_type,
 )
-from tfx_dataview.decoders.proto.decoder import ProtoDecoder
+from tfx_dataview.decoders.proto.proto_decoder import ProtoDecoder
 
 SYNTAXES = ["proto2", "proto3", *(["editions"] if HAS_EDITIONS else [])]
 

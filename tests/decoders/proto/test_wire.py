@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from proto_cases import compile_types, decode, records_of
 from tfx_dataview.decoders.proto import repeated
-from tfx_dataview.decoders.proto.decoder import ProtoDecoder
+from tfx_dataview.decoders.proto.proto_decoder import ProtoDecoder
 from tfx_dataview.errors import DecoderError
 
 INT32, INT64 = (-(2**31), 2**31 - 1), (-(2**63), 2**63 - 1)

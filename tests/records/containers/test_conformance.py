@@ -18,7 +18,7 @@ from tfx_dataview.errors import FileError
 from tfx_dataview.files.finding import find_files
 from tfx_dataview.records import sharding
 from tfx_dataview.records.containers.choosing import choose_container
-from tfx_dataview.records.examples.decoder import FeatureDecoder
+from tfx_dataview.records.examples.feature_decoder import FeatureDecoder
 from tfx_dataview.records.source import Source
 
 pytestmark = pytest.mark.parametrize("form", FORMATS, ids=str)

@@ -5,7 +5,7 @@ import pytest
 import file_cases
 from tfx_dataview.errors import FileError, RecordError
 from tfx_dataview.files.finding import find_files
-from tfx_dataview.records.examples.decoder import example_decoder
+from tfx_dataview.records.examples.feature_decoder import example_decoder
 from tfx_dataview.records.source import Source
 
 

@@ -6,7 +6,7 @@ import pytest
 from tfrecords import example, example_list, field, sequence_example, write_records
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, RecordError
 from tfx_dataview.records.examples import arrays
-from tfx_dataview.records.examples.decoder import detect_record_type, example_decoder
+from tfx_dataview.records.examples.feature_decoder import detect_record_type, example_decoder
 from tfx_dataview.records.source import Source
 
 CLICKS = [

@@ -16,7 +16,7 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorS
 from tfx_dataview.decoders.contract import zero_if
 from tfx_dataview.decoders.examples.feature_specs import Specs
 from tfx_dataview.decoders.proto import op
-from tfx_dataview.decoders.proto.decoder import ProtoDecoder
+from tfx_dataview.decoders.proto.proto_decoder import ProtoDecoder
 from tfx_dataview.protos.message_types import Field
 
 Tensors = dict[str, Any]

@@ -10,7 +10,7 @@ from tfx_dataview.decoders.examples.feature_specs import FeatureSpecs, Specs
 from tfx_dataview.errors import DecoderError, did_you_mean
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import leaves
-from tfx_dataview.records.examples.decoder import FeatureDecoder, record_type_of
+from tfx_dataview.records.examples.feature_decoder import FeatureDecoder, record_type_of
 from tfx_dataview.records.halving import DAMAGE
 
 _DECODERS = {

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from tfx_dataview.readers.predictions.decoder import Predictions
+from tfx_dataview.readers.predictions.prediction_decoder import Predictions
 from tfx_dataview.readers.tables.uniform import UniformSchema
 from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
 

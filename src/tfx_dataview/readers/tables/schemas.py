@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfx_dataview.protos.typed import TypedDecoder
-from tfx_dataview.readers.predictions.decoder import Predictions
+from tfx_dataview.readers.predictions.prediction_decoder import Predictions
 from tfx_dataview.readers.predictions.schema import PredictionSchema
 from tfx_dataview.readers.tables.uniform import FixedSchema, UniformSchema
 from tfx_dataview.records.arrow_decoder import ArrowDecoder

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfx_dataview.decoders.examples import decoder
+from tfx_dataview.decoders.examples import example_decoders
 from tfx_dataview.decoders.examples.feature_specs import infer_source
-from tfx_dataview.decoders.proto.decoder import ProtoDecoder
+from tfx_dataview.decoders.proto.proto_decoder import ProtoDecoder
 from tfx_dataview.errors import DecoderError
 from tfx_dataview.protos.typed import Selection
-from tfx_dataview.records.examples.decoder import FeatureDecoder
+from tfx_dataview.records.examples.feature_decoder import FeatureDecoder
 from tfx_dataview.records.source import Source
-from tfx_dataview.views.decoder import ViewDecoder
+from tfx_dataview.views.view_decoder import ViewDecoder
 
 
 def flat_view(selection: Selection) -> ViewDecoder:
@@ -29,7 +29,7 @@ def inferred_view(source: Source) -> ViewDecoder:
             "Pass a decoder that names them, such as dv.ExampleDecoder(features)."
         )
     if isinstance(source.decoder, FeatureDecoder) and source.decoder.is_ranking:
-        return ViewDecoder(decoder.ExampleListDecoder(*specs))
+        return ViewDecoder(example_decoders.ExampleListDecoder(*specs))
     if specs.nested:
-        return ViewDecoder(decoder.SequenceExampleDecoder(*specs))
-    return ViewDecoder(decoder.ExampleDecoder(specs.context))
+        return ViewDecoder(example_decoders.SequenceExampleDecoder(*specs))
+    return ViewDecoder(example_decoders.ExampleDecoder(specs.context))

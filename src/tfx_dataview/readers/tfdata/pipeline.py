@@ -26,7 +26,7 @@ from tfx_dataview.readers.tfdata.epochs import Epochs
 from tfx_dataview.readers.tfdata.feed import FedDataset, Feed
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.records.batches import BATCH_RECORDS, RawBatch, Shard
-from tfx_dataview.records.examples.decoder import FeatureDecoder
+from tfx_dataview.records.examples.feature_decoder import FeatureDecoder
 from tfx_dataview.records.halving import first_failure
 from tfx_dataview.records.source import Source
 from tfx_dataview.views.arrow_graph import as_tensor, decoding

@@ -22,7 +22,7 @@ from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.readers.tfdata.pipeline import record_dataset
 from tfx_dataview.records.batches import RawBatch, Shard
 from tfx_dataview.records.source import Decoded, Source
-from tfx_dataview.views.decoder import ViewDecoder
+from tfx_dataview.views.view_decoder import ViewDecoder
 
 _BEAM_BATCH_RECORDS = 4096
 _BEAM_SHARDS = 8

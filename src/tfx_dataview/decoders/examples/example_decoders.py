@@ -17,7 +17,7 @@ from tfx_dataview.decoders.examples.parsing import Tensors
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, require_outputs
 from tfx_dataview.files.finding import Files
 from tfx_dataview.records.columns import EXAMPLES_COLUMN, SEQUENCE_COLUMN
-from tfx_dataview.records.examples.decoder import RecordType
+from tfx_dataview.records.examples.feature_decoder import RecordType
 from tfx_dataview.records.schemas import SchemaLike
 
 _Self = TypeVar("_Self", bound="_FeatureDecoder")

@@ -127,7 +127,7 @@ def _origin_of(view: _Origin | TFGraphRecordDecoder | Folder) -> _Origin:
         return view
     if isinstance(view, str | os.PathLike):
         return _Saved(os.fspath(view))
-    from tfx_dataview.decoders.proto.decoder import plan_of
+    from tfx_dataview.decoders.proto.proto_decoder import plan_of
     from tfx_dataview.views.in_memory import InMemory
     from tfx_dataview.views.tracing import require_decoder
 
@@ -164,7 +164,7 @@ class _Planned:
         return self
 
     def graph(self, names: Names) -> ArrowGraph:
-        from tfx_dataview.decoders.proto.decoder import decoder_of
+        from tfx_dataview.decoders.proto.proto_decoder import decoder_of
         from tfx_dataview.views.arrow_graph import ArrowGraph
         from tfx_dataview.views.tracing import TracedDecoder
 
