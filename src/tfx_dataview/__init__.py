@@ -45,7 +45,6 @@ if TYPE_CHECKING:
     from tfx_dataview.errors import DataViewWarning as DataViewWarning
     from tfx_dataview.errors import RecordError as RecordError
     from tfx_dataview.executors.artifact import DataView as DataView
-    from tfx_dataview.executors.serving import serving_signatures as serving_signatures
     from tfx_dataview.orchestration.airflow_runner import airflow_dag as airflow_dag
     from tfx_dataview.orchestration.kubeflow_runner import (
         compile_for_kubeflow as compile_for_kubeflow,
@@ -54,6 +53,7 @@ if TYPE_CHECKING:
     from tfx_dataview.readers.read import read as read
     from tfx_dataview.readers.validate import validate as validate
     from tfx_dataview.report.html import render_report as render_report
+    from tfx_dataview.signatures.making import serving_signatures as serving_signatures
     from tfx_dataview.statistics.options import StatisticsOptions as StatisticsOptions
     from tfx_dataview.statistics.storage import load_statistics as load_statistics
 
@@ -88,7 +88,7 @@ _HOMES = {
     "DataViewTransform": "components.adapted",
     "DataViewEvaluator": "components.adapted",
     "DataViewBulkInferrer": "components.adapted",
-    "serving_signatures": "executors.serving",
+    "serving_signatures": "signatures.making",
     "airflow_dag": "orchestration.airflow_runner",
     "compile_for_kubeflow": "orchestration.kubeflow_runner",
 }

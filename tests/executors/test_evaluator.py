@@ -21,8 +21,8 @@ import tfx_dataview as dv
 from evaluations import artifact, evaluate
 from tfrecords import example, write_records
 from tfx_dataview.executors import evaluator
-from tfx_dataview.executors.metrics import extracts
-from tfx_dataview.executors.metrics.evaluator import obstacle
+from tfx_dataview.metrics import extracts
+from tfx_dataview.metrics.compute import obstacle
 from tfx_dataview.views.store import save_view
 
 SPEC = {

@@ -217,7 +217,7 @@ def test_a_view_with_markers_is_loaded_and_served(store, key):
 
 
 def test_the_binder_checks_examples_in_a_bucket_or_says_that_tfx_cannot_open_them(store):
-    from tfx_dataview.executors.stock_readers import check_stock_can_read
+    from tfx_dataview.stock.split_checks import check_stock_can_read
 
     store.put("split/", b"")
     store.put("split/part", gzip.compress(file_cases.framed([1])))

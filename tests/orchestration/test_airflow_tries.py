@@ -16,7 +16,7 @@ from airflow_scheduler import settings
 from containers import Format
 from pipelines import Workspace, imported
 from tfrecords import example, write_records
-from tfx_dataview.executors.damage_list import read_damage
+from tfx_dataview.beam.damage_list import read_damage
 from tfx_dataview.executors.provider import Executor as Provider
 from tfx_dataview.views.manifest import read_manifest
 

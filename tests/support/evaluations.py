@@ -15,7 +15,7 @@ from google.protobuf import json_format, text_format
 from tfx.types import standard_artifacts as types
 from tfx.utils import json_utils
 
-from statistics_clusters import runner_arguments, start_loopback
+from clusters import runner_arguments, start_loopback
 from tfx_dataview.executors.evaluator import Executor
 
 

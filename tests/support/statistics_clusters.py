@@ -60,9 +60,9 @@ def runner_arguments(cluster, output):
 def import_records(argv, data, output):
     """Write OUTPUT/examples. One record has no `kind` to split by, and is dropped."""
     import apache_beam as beam
-
     from tfx_dataview.executors.example_gen_beam import ImportRecords, Input
     from tfx_dataview.executors.hash_splits import HashSplits
+
     from tfx_dataview.readers.opening import open_source
 
     output.mkdir()
@@ -75,9 +75,9 @@ def import_records(argv, data, output):
 
 def main(cluster, data, output):
     import apache_beam as beam
+    from tfx_dataview.executors.statistics_beam import ComputeStatistics
 
     from tfx_dataview import StatisticsOptions
-    from tfx_dataview.executors.statistics_beam import ComputeStatistics
     from tfx_dataview.files.filesystem import write_atomically
     from tfx_dataview.readers.opening import open_source
 

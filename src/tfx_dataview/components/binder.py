@@ -13,7 +13,7 @@ from tfx.types.component_spec import ChannelParameter
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.executors import binder
 from tfx_dataview.executors.artifact import DataView
-from tfx_dataview.executors.tensorflow_paths import check_pipeline_paths
+from tfx_dataview.stock.tensorflow_paths import check_pipeline_paths
 
 
 class DataViewBinderSpec(types.ComponentSpec):

@@ -19,9 +19,9 @@ from tfx_dataview.components import staging
 from tfx_dataview.components.parameters import known_at_run_time, path_property
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.executors import example_gen
-from tfx_dataview.executors.tensorflow_paths import check_pipeline_paths
 from tfx_dataview.files.filesystem import AnyPath
 from tfx_dataview.records.containers.choosing import ContainerName, check_container
+from tfx_dataview.stock.tensorflow_paths import check_pipeline_paths
 
 _TEXTS = ("container", "record_column", "descriptor_set", "message_type", "split_by")
 _PAYLOAD_FORMATS = (

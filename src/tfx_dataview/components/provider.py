@@ -18,7 +18,7 @@ from tfx_dataview.components.parameters import json_property, known_at_run_time,
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.executors import provider
 from tfx_dataview.executors.artifact import DataView
-from tfx_dataview.executors.tensorflow_paths import check_pipeline_paths
+from tfx_dataview.stock.tensorflow_paths import check_pipeline_paths
 
 _Path: TypeAlias = str | os.PathLike[str] | RuntimeParameter
 

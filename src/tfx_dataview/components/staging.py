@@ -15,9 +15,9 @@ from tfx.components.util import udf_utils
 from tfx.dsl.io import fileio
 
 from tfx_dataview.errors import DecoderError
-from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.files.filesystem import look_up, write_atomically
 from tfx_dataview.protos.descriptors import load_descriptor_set
+from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens
 
 
 def stage_module(component_id: str, module_file: str, pipeline_root: str) -> str:

@@ -7,10 +7,10 @@ from typing import Any
 from tfx.dsl.components.base import base_executor
 from tfx.types import Artifact
 
-from tfx_dataview.executors.artifact import Artifacts, single
-from tfx_dataview.executors.stock_readers import check_stock_can_read
-from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.readers import artifacts
+from tfx_dataview.stock.execution import Artifacts, single
+from tfx_dataview.stock.split_checks import check_stock_can_read
+from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.views.manifest import read_manifest, view_fingerprint
 
 # The orchestrator's record of where an artifact came from, which stays the output's own.

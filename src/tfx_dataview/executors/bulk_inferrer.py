@@ -14,12 +14,12 @@ from tfx.components.bulk_inferrer import executor
 from tfx.types import Artifact
 
 from tfx_dataview.errors import UndecodableError
-from tfx_dataview.executors.serving import Served, call_signature
-from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.readers.artifacts import COMPONENT_CURE, split_files, split_names
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.halving import first_failure
 from tfx_dataview.records.source import Source
+from tfx_dataview.signatures.calling import Served, call_signature
+from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens
 
 _BATCH_RECORDS = 1000
 

@@ -14,15 +14,15 @@ from tfx.types import Artifact
 from tfx.utils import io_utils, path_utils, proto_utils
 
 from tfx_dataview.errors import ArgumentError
-from tfx_dataview.executors.artifact import Artifacts, json_argument, single
-from tfx_dataview.executors.metrics.evaluator import ComputeMetrics, obstacle
-from tfx_dataview.executors.metrics.extracts import Extracts
-from tfx_dataview.executors.metrics.outputs import WriteEvaluation
-from tfx_dataview.executors.shared_views import shared_views
-from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.files.filesystem import file_size
+from tfx_dataview.metrics.compute import ComputeMetrics, obstacle
+from tfx_dataview.metrics.extracts import Extracts
+from tfx_dataview.metrics.outputs import WriteEvaluation
 from tfx_dataview.readers.artifacts import COMPONENT_CURE, PAYLOAD_FORMAT, bound_view, split_files
 from tfx_dataview.records.source import Source
+from tfx_dataview.stock.execution import Artifacts, json_argument, single
+from tfx_dataview.stock.shared_views import shared_views
+from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.views.view_decoder import ViewDecoder
 
 _SHARD_BYTES = 32 << 20

@@ -17,11 +17,10 @@ from tfx.types import artifact_utils
 from tfx.utils import io_utils, proto_utils
 
 from tfx_dataview.arguments import whole_number
+from tfx_dataview.beam.damage_list import DAMAGE_FILE, read_damage
+from tfx_dataview.beam.hash_splits import HashSplits, check_key_type
+from tfx_dataview.beam.import_records import ImportRecords, InputSplit, RecordCheck
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, FileError
-from tfx_dataview.executors.artifact import Artifacts, single
-from tfx_dataview.executors.damage_list import DAMAGE_FILE, read_damage
-from tfx_dataview.executors.example_gen_beam import Check, ImportRecords, Input
-from tfx_dataview.executors.hash_splits import HashSplits, check_key_type
 from tfx_dataview.files.finding import find_files
 from tfx_dataview.protos.descriptors import types_in
 from tfx_dataview.protos.typed import Selection, TypedDecoder
@@ -31,6 +30,7 @@ from tfx_dataview.records.containers.choosing import choose_container
 from tfx_dataview.records.containers.container import TableContainer
 from tfx_dataview.records.examples.feature_decoder import FeatureDecoder, detect_record_type
 from tfx_dataview.records.source import Source
+from tfx_dataview.stock.execution import Artifacts, single
 
 
 class Driver(driver.FileBasedDriver):
@@ -81,7 +81,7 @@ def _patterns(properties: dict[str, Any]) -> dict[str, str]:
     return {s.name: os.path.join(properties["input_base"], s.pattern) for s in config.splits}
 
 
-def _inputs(properties: dict[str, Any], max_damaged: int) -> list[Input]:
+def _inputs(properties: dict[str, Any], max_damaged: int) -> list[InputSplit]:
     given = proto_utils.json_to_proto(properties["input_config"], example_gen_pb2.Input())
     output = proto_utils.json_to_proto(properties["output_config"], example_gen_pb2.Output())
     try:
@@ -101,7 +101,7 @@ def _inputs(properties: dict[str, Any], max_damaged: int) -> list[Input]:
         files = _files(pattern, properties, max_damaged)
         decoders = _of_protos if properties.get("descriptor_set") else _of_examples
         check, of_key = decoders(files, properties, key)
-        inputs.append(Input(files, check, HashSplits(buckets or {name: 1}, key, of_key)))
+        inputs.append(InputSplit(files, check, HashSplits(buckets or {name: 1}, key, of_key)))
     return inputs
 
 
@@ -122,7 +122,7 @@ def _files(pattern: str, properties: dict[str, Any], max_damaged: int) -> Source
 
 def _of_examples(
     files: Source, properties: dict[str, Any], key: str | None
-) -> tuple[Check, ArrowDecoder | None]:
+) -> tuple[RecordCheck, ArrowDecoder | None]:
     """Return the check of each record, and the decoder of its key, with no message type."""
     if properties["output_data_format"] == example_gen_pb2.FORMAT_PROTO and key is None:
         return Undecoded(), None
@@ -139,7 +139,7 @@ def _of_examples(
 
 def _of_protos(
     files: Source, properties: dict[str, Any], key: str | None
-) -> tuple[Check, ArrowDecoder | None]:
+) -> tuple[RecordCheck, ArrowDecoder | None]:
     types = types_in(properties["descriptor_set"], properties["message_type"])
     whole = WholeRecords(types)
     for batch in files.sample()[:1]:

@@ -11,10 +11,10 @@ from tfx.components.util import udf_utils
 from tfx.dsl.components.base import base_executor
 from tfx.types import Artifact
 
-from tfx_dataview.executors.artifact import Artifacts, json_argument, single
 from tfx_dataview.files.filesystem import open_file
 from tfx_dataview.readers.artifacts import split_names, split_source
 from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.stock.execution import Artifacts, json_argument, single
 
 DEFAULT_FUNCTION = "create_decoder_func"
 

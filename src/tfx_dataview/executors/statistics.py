@@ -10,15 +10,15 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatistics
 from tfx.dsl.components.base import base_beam_executor
 from tfx.types import Artifact, artifact_utils
 
+from tfx_dataview.beam.compute_statistics import ComputeStatistics
 from tfx_dataview.errors import ArgumentError, did_you_mean
-from tfx_dataview.executors.artifact import Artifacts, json_argument, schema_of, single, span_of
-from tfx_dataview.executors.statistics_beam import ComputeStatistics
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.readers.artifacts import split_names
 from tfx_dataview.readers.opening import examples_source
 from tfx_dataview.report.html import render_html
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.storage import load_statistics
+from tfx_dataview.stock.execution import Artifacts, json_argument, schema_of, single, span_of
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):

@@ -17,11 +17,11 @@ from tfx.dsl.io import fileio
 from tfx.types import Artifact
 from tfx.utils import io_utils
 
-from tfx_dataview.executors.artifact import Artifacts, single
-from tfx_dataview.executors.serving import VIEW_IN_TRANSFORM_GRAPH
-from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
-from tfx_dataview.executors.transform_reader import our_reader
 from tfx_dataview.readers.artifacts import PAYLOAD_FORMAT, bound_view
+from tfx_dataview.signatures.making import VIEW_IN_TRANSFORM_GRAPH
+from tfx_dataview.stock.execution import Artifacts, single
+from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens
+from tfx_dataview.stock.transform_reader import our_reader
 from tfx_dataview.views.manifest import view_fingerprint
 from tfx_dataview.views.store import scratch_folder
 

@@ -1,4 +1,4 @@
-"""The executor of DataViewValidator, and the strategy that finds its history."""
+"""The executor of DataViewValidator."""
 
 from __future__ import annotations
 
@@ -10,25 +10,22 @@ from typing import Any
 from absl import logging
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 from tfx.dsl.components.base import base_executor
-from tfx.dsl.components.common import resolver
 from tfx.types import Artifact, artifact_utils
 
 from tfx_dataview.errors import ArgumentError, DataViewError, ValidationError
-from tfx_dataview.executors.artifact import Artifacts, json_argument, schema_of, single
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.readers.artifacts import bound_view
 from tfx_dataview.readers.opening import examples_source
 from tfx_dataview.report.html import render_html
 from tfx_dataview.report.json_summary import json_verdict
+from tfx_dataview.resolvers.history import PASSED, PERIOD, age_of, has_passed
+from tfx_dataview.resolvers.history import LatestPassedStrategy as LatestPassedStrategy
 from tfx_dataview.statistics.storage import load_statistics
+from tfx_dataview.stock.execution import Artifacts, json_argument, schema_of, single
 from tfx_dataview.validation.anomalies import to_anomalies
 from tfx_dataview.validation.config import Config
 from tfx_dataview.validation.culprits import name_records
 from tfx_dataview.validation.verdict import Period, Validation, allowing_another_view, judge
-
-# Custom properties of `checked_statistics`.
-_PASSED = "dataview_passed"
-_PERIOD = "dataview_period"
 
 
 class Executor(base_executor.BaseExecutor):
@@ -64,28 +61,13 @@ class Executor(base_executor.BaseExecutor):
 
         checked = single(output_dict, "checked_statistics")
         _write_statistics(result, checked.uri)
-        checked.set_int_custom_property(_PASSED, int(result.passed))
-        checked.set_string_custom_property(_PERIOD, period)
+        checked.set_int_custom_property(PASSED, int(result.passed))
+        checked.set_string_custom_property(PERIOD, period)
         for artifact in (anomalies, checked):
             artifact.split_names = artifact_utils.encode_split_names(list(result.compared))
             artifact.span = statistics.span
         blessed = {split: int(not _failures(result, split)) for split in result.compared}
         anomalies.set_json_value_custom_property("blessed", blessed)  # As ExampleValidator does.
-
-
-class LatestPassedStrategy(resolver.ResolverStrategy):
-    """Picks the newest run of each of the last periods that passed. There may be none."""
-
-    def __init__(self, periods: int) -> None:
-        self._periods = periods
-
-    def resolve_artifacts(self, store: Any, input_dict: Artifacts) -> Artifacts:
-        return {key: self._latest(artifacts) for key, artifacts in input_dict.items()}
-
-    def _latest(self, artifacts: list[Artifact]) -> list[Artifact]:
-        runs = filter(has_passed, sorted(artifacts, key=_age))
-        periods = {run.get_string_custom_property(_PERIOD): run for run in runs}
-        return sorted(periods.values(), key=_age)[-self._periods :]
 
 
 def check_on_failure(on_failure: Any) -> str:
@@ -101,23 +83,12 @@ def _period_of(artifact: Artifact, statistics: DatasetFeatureStatisticsList) -> 
     return hashlib.sha256(statistics.SerializeToString(deterministic=True)).hexdigest()
 
 
-def has_passed(artifact: Artifact) -> bool:
-    """Statistics that no validator has written, such as imported ones, are taken on trust."""
-    return not artifact.has_custom_property(_PASSED) or bool(
-        artifact.get_int_custom_property(_PASSED)
-    )
-
-
-def _age(artifact: Artifact) -> tuple[int, int]:
-    return artifact.span, artifact.id
-
-
 def _baseline(artifacts: list[Artifact], period: str) -> list[Period]:
     """A span that is run again is not its own baseline."""
     past = [
         artifact
-        for artifact in sorted(artifacts, key=_age)
-        if has_passed(artifact) and artifact.get_string_custom_property(_PERIOD) != period
+        for artifact in sorted(artifacts, key=age_of)
+        if has_passed(artifact) and artifact.get_string_custom_property(PERIOD) != period
     ]
     return [
         Period(f"span {each.span}" if each.span else f"period {number}", load_statistics(each))

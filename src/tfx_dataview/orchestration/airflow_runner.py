@@ -29,7 +29,7 @@ def airflow_dag(pipeline: Any, **dag_arguments: Any) -> Any:
     from airflow.operators.python import PythonOperator
     from tfx.dsl.components.common import importer
 
-    from tfx_dataview.executors.tensorflow_paths import (
+    from tfx_dataview.stock.tensorflow_paths import (
         check_pipeline_paths,
         require_tensorflow_opens,
     )

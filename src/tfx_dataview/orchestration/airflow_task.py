@@ -14,7 +14,7 @@ from tfx.orchestration import data_types, metadata
 from tfx.orchestration.config import config_utils, pipeline_config
 from tfx.utils import telemetry_utils
 
-from tfx_dataview.executors.artifact import Artifacts
+from tfx_dataview.stock.execution import Artifacts
 
 
 def run_node(pipeline: Any, node: Any, run_id: str, parameters: dict[str, Any]) -> None:

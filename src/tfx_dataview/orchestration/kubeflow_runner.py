@@ -32,7 +32,7 @@ def compile_for_kubeflow(
     import yaml
     from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as stock
 
-    from tfx_dataview.executors.tensorflow_paths import check_pipeline_paths
+    from tfx_dataview.stock.tensorflow_paths import check_pipeline_paths
 
     check_pipeline_paths(pipeline.pipeline_info.pipeline_root, pipeline.components)
     _refuse_history(pipeline)
@@ -83,7 +83,7 @@ def _add_parameter_defaults(spec: dict[str, Any], pipeline: Any) -> None:
 
 def _add_pages(spec: dict[str, Any], pipeline: Any) -> None:
     """Declare an output for each page that a task writes. Kubeflow's UI shows this type."""
-    from tfx_dataview.executors.kubeflow_pages import PAGE_KEYS
+    from tfx_dataview.kubeflow.pages import PAGE_KEYS
 
     for node in pipeline.components:
         component = spec["components"].get(node.id, {})

@@ -11,7 +11,7 @@ from tfx_dataview.errors import ArgumentError, RecordError, UndecodableError, di
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import leaves
 from tfx_dataview.records.examples.feature_decoder import FeatureDecoder, record_type_of
-from tfx_dataview.templates.sample import Column, Feature, Kind, Table
+from tfx_dataview.templates.sample import FeaturePlace, SampledField, SampledRows, ValueKind
 
 _DESCRIBED = {
     "example": "Examples",
@@ -21,7 +21,7 @@ _DESCRIBED = {
 _DTYPES = {pa.large_binary(): "string", pa.float32(): "float32", pa.int64(): "int64"}
 
 
-def example_table(label: str, records: list[bytes]) -> Table:
+def example_table(label: str, records: list[bytes]) -> SampledRows:
     """With a label in the steps or the items, each of those is a row."""
     record_type = record_type_of(records[:: max(1, len(records) // 100)])
     if record_type is None:
@@ -66,12 +66,12 @@ def example_table(label: str, records: list[bytes]) -> Table:
         )
     kept = [column for name, column in columns.items() if name not in left_out]
     described = _DESCRIBED[record_type]
-    return Table(record_type, described, rows, index, target, kept, left_out, features)
+    return SampledRows(record_type, described, rows, index, target, kept, left_out, features)
 
 
 def _decode(
     records: list[bytes], record_type: str
-) -> tuple[dict[str, Feature], dict[str, pa.Array]]:
+) -> tuple[dict[str, FeaturePlace], dict[str, pa.Array]]:
     """Return each feature and its values, under the name that the view gives it."""
     try:
         batch = FeatureDecoder(is_ranking=record_type == "example-list")(RawBatch.of(records))
@@ -88,7 +88,7 @@ def _decode(
         kind = array.type
         while pa.types.is_large_list(kind):
             kind = kind.value_type
-        features[name] = Feature(path[-1], _DTYPES.get(kind, ""), len(path) > 1)
+        features[name] = FeaturePlace(path[-1], _DTYPES.get(kind, ""), len(path) > 1)
         arrays[name] = array
     return features, arrays
 
@@ -107,13 +107,13 @@ def _usual_steps(of_label: np.ndarray, lists: list[pa.Array]) -> np.ndarray:
     return steps
 
 
-def _column(name: str, array: pa.Array) -> Column:
-    column = Column.of(name, "number", array)
+def _column(name: str, array: pa.Array) -> SampledField:
+    column = SampledField.of(name, "number", array)
     if not column.is_text:
         return column
-    kind: Kind = "text"
+    kind: ValueKind = "text"
     try:
         pa.array(column.values, pa.large_binary()).cast(pa.large_string())
     except pa.ArrowInvalid:
         kind = "bytes"
-    return Column(name, kind, column.values, column.rows)
+    return SampledField(name, kind, column.values, column.rows)

@@ -12,7 +12,7 @@ import numpy as np
 
 from tfx_dataview.errors import ArgumentError, DataViewWarning, did_you_mean
 from tfx_dataview.templates.leaks import explained_share
-from tfx_dataview.templates.sample import MIN_RECORDS, Column, Table
+from tfx_dataview.templates.sample import MIN_RECORDS, SampledField, SampledRows
 
 MAX_CLASSES = 1000
 
@@ -42,7 +42,7 @@ class FirstModel:
         return [*self.numbers, *self.categories, *self.times]
 
 
-def plan_first_model(table: Table, excluded: Sequence[str] = ()) -> FirstModel:
+def plan_first_model(table: SampledRows, excluded: Sequence[str] = ()) -> FirstModel:
     """Check that the label can be learnt, sort the other fields by kind, and warn of leaks."""
     label = _known(table.label)
     model = FirstModel(label.name, _task(label, table), [], [], {}, dict(table.left_out))
@@ -67,13 +67,13 @@ def plan_first_model(table: Table, excluded: Sequence[str] = ()) -> FirstModel:
     return model
 
 
-def _known(label: Column) -> Column:
+def _known(label: SampledField) -> SampledField:
     """An empty string is how proto3 leaves a label out."""
     known = label.values != b"" if label.is_text else slice(None)
     return dataclasses.replace(label, values=label.values[known], rows=label.rows[known])
 
 
-def _task(label: Column, table: Table) -> Task:
+def _task(label: SampledField, table: SampledRows) -> Task:
     if label.kind == "bytes":
         raise ArgumentError(
             f"The label {label.name} is bytes. Name a number, bool, enum or string."
@@ -112,7 +112,7 @@ def _named(paths: Sequence[str], names: list[str]) -> set[str]:
     return found
 
 
-def _why_useless(column: Column, table: Table) -> str | None:
+def _why_useless(column: SampledField, table: SampledRows) -> str | None:
     if column.kind == "bytes":
         return "bytes"
     if not column.values.astype(bool).any():
@@ -127,7 +127,7 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
-def _ticks_per_second(column: Column) -> int | None:
+def _ticks_per_second(column: SampledField) -> int | None:
     """Recognise a Timestamp, and a number that its name and size show to count from 1970."""
     if column.kind == "timestamp":
         return 1
@@ -137,11 +137,11 @@ def _ticks_per_second(column: Column) -> int | None:
     return next((t for t in (1, 10**3, 10**6, 10**9) if 1e9 * t <= low <= high <= 4e9 * t), None)
 
 
-def _is_named_id(column: Column) -> bool:
+def _is_named_id(column: SampledField) -> bool:
     return column.values.dtype.kind != "f" and not _ID_WORDS.isdisjoint(_words(column.name)[-1:])
 
 
-def _is_id(column: Column, table: Table) -> bool:
+def _is_id(column: SampledField, table: SampledRows) -> bool:
     if column.kind not in ("number", "text") or column.values.dtype.kind == "f":
         return False
     is_set = column.values.astype(bool)  # Proto3 gives a zero for what is absent.
@@ -160,7 +160,7 @@ def _is_id(column: Column, table: Table) -> bool:
     return is_counter or bool(np.median(np.abs(values.astype(float))) > 2**50)
 
 
-def _warn_of_leak(column: Column, label: Column, task: Task, rows: int) -> None:
+def _warn_of_leak(column: SampledField, label: SampledField, task: Task, rows: int) -> None:
     share = explained_share(column, label, task == "number", rows)
     if share >= _GIVES_AWAY:
         _warn(

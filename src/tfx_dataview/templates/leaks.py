@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfx_dataview.templates.sample import Column
+from tfx_dataview.templates.sample import SampledField
 
 _MOST_BINS = 50
 _ROWS_PER_BIN = 10
 
 
-def explained_share(field: Column, label: Column, is_number: bool, rows: int) -> float:
+def explained_share(field: SampledField, label: SampledField, is_number: bool, rows: int) -> float:
     """Return the share of the label's variance that the field's first value, or its lack, removes.
 
     For classes, the variance is that of their one-hot vectors.

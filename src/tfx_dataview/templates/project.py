@@ -18,7 +18,7 @@ from tfx_dataview.templates.example_table import example_table
 from tfx_dataview.templates.first_model import MAX_CLASSES, FirstModel, plan_first_model
 from tfx_dataview.templates.inputs import WINDOW, Inputs
 from tfx_dataview.templates.proto_table import proto_table
-from tfx_dataview.templates.sample import Sample, Table
+from tfx_dataview.templates.sample import Sample, SampledRows
 
 _HERE = Path(__file__).parent
 _SHARED = [
@@ -47,7 +47,7 @@ class Project(NamedTuple):
     reading: dict[str, str]
     window: int
     types: MessageTypes | None
-    table: Table
+    table: SampledRows
     model: FirstModel
 
 

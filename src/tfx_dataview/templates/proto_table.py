@@ -18,15 +18,15 @@ from tfx_dataview.protos.plan import MAX_GRAPH_OUTPUTS, Plan
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.declared import with_key
 from tfx_dataview.records.source import Source
-from tfx_dataview.templates.sample import Column, Kind, Table
+from tfx_dataview.templates.sample import SampledField, SampledRows, ValueKind
 
 _MAX_DEPTH = 2
 _MAX_KEYS = 100  # Of one map.
 _RAREST_KEY = 0.02  # As a share of the records that have any key.
-_KINDS: dict[str, Kind] = {"bool": "bool", "bytes": "bytes", "string": "text"}
+_KINDS: dict[str, ValueKind] = {"bool": "bool", "bytes": "bytes", "string": "text"}
 
 
-def proto_table(types: MessageTypes, label: str, records: list[bytes]) -> Table:
+def proto_table(types: MessageTypes, label: str, records: list[bytes]) -> SampledRows:
     """With a label inside a repeated message, each element of that is a row."""
     target = _label_output(types, label)
     rows = _innermost_list(target.steps)
@@ -39,7 +39,7 @@ def proto_table(types: MessageTypes, label: str, records: list[bytes]) -> Table:
             outputs.append(output)
     (labels, *columns), index = _decode(types, outputs, rows, records)
     described = f"{types.root} records"
-    return Table("proto", described, path_of(rows) or None, index, labels, columns, left_out)
+    return SampledRows("proto", described, path_of(rows) or None, index, labels, columns, left_out)
 
 
 def _with_map_keys(
@@ -117,7 +117,7 @@ def _of_timestamp(output: Output, part: str) -> bool:
     return bool(above) and above[-1].message == "google.protobuf.Timestamp" and leaf.name == part
 
 
-def _kind(output: Output) -> Kind:
+def _kind(output: Output) -> ValueKind:
     leaf = output.steps[-1]
     if _of_timestamp(output, "seconds"):
         return "timestamp"
@@ -126,7 +126,7 @@ def _kind(output: Output) -> Kind:
 
 def _decode(
     types: MessageTypes, outputs: list[Output], rows: Steps, records: list[bytes]
-) -> tuple[list[Column], np.ndarray]:
+) -> tuple[list[SampledField], np.ndarray]:
     """Return each output's column, and the record of each row."""
     names = [output.name for output in outputs]
     unfilled = {output.name: None for output in outputs if output.declared is not None}
@@ -141,8 +141,8 @@ def _decode(
             "`tfx-dataview verify` with the same data, --descriptor-set and --message."
         ) from error
 
-    def column(name: str, kind: Kind) -> Column:
-        return Column.of(name, kind, pa.concat_arrays(table[name].chunks))
+    def column(name: str, kind: ValueKind) -> SampledField:
+        return SampledField.of(name, kind, pa.concat_arrays(table[name].chunks))
 
     index = column(plan.index_name, "number").values if plan.index_name else np.arange(len(table))
     return [column(output.name, _kind(output)) for output in outputs], index

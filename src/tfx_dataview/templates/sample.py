@@ -23,20 +23,20 @@ _RECORDS = 5000
 _BYTES = 32 << 20
 _FILES = 20
 
-Kind = Literal["number", "bool", "text", "enum", "bytes", "timestamp"]
+ValueKind = Literal["number", "bool", "text", "enum", "bytes", "timestamp"]
 
 
 @dataclasses.dataclass(frozen=True)
-class Column:
+class SampledField:
     """The values that are set in one output of the view, and the row of each."""
 
     name: str
-    kind: Kind
+    kind: ValueKind
     values: np.ndarray
     rows: np.ndarray
 
     @classmethod
-    def of(cls, name: str, kind: Kind, lists: pa.Array) -> Column:
+    def of(cls, name: str, kind: ValueKind, lists: pa.Array) -> SampledField:
         """Flatten lists of any depth. A NaN or an infinity counts as absent, as in the model."""
         rows = np.arange(len(lists))
         while pa.types.is_large_list(lists.type):
@@ -52,7 +52,7 @@ class Column:
         return self.values.dtype == object
 
 
-class Feature(NamedTuple):
+class FeaturePlace(NamedTuple):
     """Where an output is in an Example, a SequenceExample or a ranking list."""
 
     name: str
@@ -61,17 +61,17 @@ class Feature(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
+class SampledRows:
     """The sample, with a row for each label. `rows` is the decoder's argument of that name."""
 
     record_type: str  # "example", "sequence", "example-list" or "proto".
     described: str  # As in "a project for ...".
     rows: str | None
     records: np.ndarray  # The record of each row.
-    label: Column
-    columns: list[Column]
+    label: SampledField
+    columns: list[SampledField]
     left_out: dict[str, str]  # With the reason for each.
-    features: dict[str, Feature] = dataclasses.field(default_factory=dict)  # Not for protos.
+    features: dict[str, FeaturePlace] = dataclasses.field(default_factory=dict)  # Not for protos.
 
 
 class Sample(NamedTuple):

@@ -20,7 +20,7 @@ _received: dict[str, TFGraphRecordDecoder] = {}
 _built: dict[tuple[object, ...], ArrowGraph] = {}
 
 
-class InMemory:
+class Unsaved:
     """It travels to other processes as a SavedModel's files."""
 
     plan = None
@@ -31,13 +31,13 @@ class InMemory:
         self._files: dict[str, bytes] = {}
         self._id = uuid.uuid4().hex
 
-    def project(self, names: tuple[str, ...] | None) -> InMemory:
+    def project(self, names: tuple[str, ...] | None) -> Unsaved:
         # A subclass that decodes in its own way has outputs that an inherited hook does not know.
         classes = (vars(kind) for kind in type(self._decoder).__mro__)
         owner = next((members for members in classes if "decode_record" in members), None)
         if names is None or owner is None or not inspect.isfunction(owner.get("project")):
             return self
-        return InMemory(self._decoder.project(list(names)))
+        return Unsaved(self._decoder.project(list(names)))
 
     def graph(self, names: tuple[str, ...] | None) -> ArrowGraph:
         if self._decoder is not None:
@@ -61,3 +61,6 @@ class InMemory:
                 names = list_files(scratch)
                 self._files = {name: Path(scratch, name).read_bytes() for name in names}
         return self.__dict__ | {"_decoder": None, "_traced": None}
+
+
+InMemory = Unsaved  # Until view_decoder.py imports the name above.

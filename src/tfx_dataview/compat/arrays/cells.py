@@ -22,10 +22,10 @@ class Uneven(NamedTuple):
     shapes: np.ndarray
 
 
-Column = np.ndarray | Uneven
+Cells = np.ndarray | Uneven
 
 
-def convert(chunk: Any, dtype: Any, what: str) -> Column | dict[str, Column]:
+def convert(chunk: Any, dtype: Any, what: str) -> Cells | dict[str, Cells]:
     """Return the chunk's rows. `dtype` is a NumPy type, one for each column by name, or None."""
     if isinstance(chunk, pd.DataFrame):
         return _frame(chunk, dtype, what)
@@ -34,7 +34,7 @@ def convert(chunk: Any, dtype: Any, what: str) -> Column | dict[str, Column]:
     return cast(_column(chunk, dtype, what), dtype, what)
 
 
-def _frame(frame: pd.DataFrame, dtype: Any, what: str) -> Column | dict[str, Column]:
+def _frame(frame: pd.DataFrame, dtype: Any, what: str) -> Cells | dict[str, Cells]:
     names = [str(name) for name in frame.columns]
     if not names:
         raise ArgumentError(f"{what} has no columns.")
@@ -68,7 +68,7 @@ def _check_fits_float(column: np.ndarray, common: np.dtype, what: str) -> None:
         )
 
 
-def _column(data: Any, dtype: Any, what: str) -> Column:
+def _column(data: Any, dtype: Any, what: str) -> Cells:
     if isinstance(data, pd.Series):
         data = _series(data)
     elif isinstance(data, list | tuple):
@@ -117,7 +117,7 @@ def _list(values: list[Any] | tuple[Any, ...]) -> np.ndarray:
     return np.fromiter(values, object, len(values))
 
 
-def _objects(data: np.ndarray, dtype: Any, what: str) -> Column:
+def _objects(data: np.ndarray, dtype: Any, what: str) -> Cells:
     flat = data.ravel()
     if data.ndim == 1 and len(data) and isinstance(data[0], _NESTED):
         return _nested(data, dtype, what)
@@ -146,7 +146,7 @@ def _objects(data: np.ndarray, dtype: Any, what: str) -> Column:
     raise ArgumentTypeError(f"{what} holds {types}; a tensor holds either numbers or text.")
 
 
-def _nested(data: np.ndarray, dtype: Any, what: str) -> Column:
+def _nested(data: np.ndarray, dtype: Any, what: str) -> Cells:
     rows: list[Any] = [_column(r, dtype, what) if isinstance(r, _NESTED) else None for r in data]
     if not all(isinstance(row, np.ndarray) and row.ndim == rows[0].ndim for row in rows):
         raise ArgumentError(f"Each row of {what} must be a full array, and all of the same rank.")
@@ -159,7 +159,7 @@ def _nested(data: np.ndarray, dtype: Any, what: str) -> Column:
     return Uneven(values, shapes)
 
 
-def cast(column: Column, dtype: Any, what: str) -> Column:
+def cast(column: Cells, dtype: Any, what: str) -> Cells:
     """Return `column` in the NumPy type `dtype`, or say which value that type cannot hold."""
     if isinstance(column, Uneven):
         return Uneven(np.asarray(cast(column.values, dtype, what)), column.shapes)

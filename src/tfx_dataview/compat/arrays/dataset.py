@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfx_dataview.compat.arrays.cells import Column, Uneven, cast, convert
+from tfx_dataview.compat.arrays.cells import Cells, Uneven, cast, convert
 from tfx_dataview.compat.arrays.chunks import Chunked, chunked
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError
 from tfx_dataview.readers.tfdata.feed import FedDataset, Feed
@@ -43,10 +43,10 @@ def gen_tensorflow_dataset(
     shapes = _one_each(output_shapes, len(data), "output_shapes")
     types = _one_each(output_types, len(data), "output_types")
     inputs = [
-        _Input(source, shape, dtype, f"input {i}" if len(data) > 1 else "the input")
+        _ChunkedArray(source, shape, dtype, f"input {i}" if len(data) > 1 else "the input")
         for i, (source, shape, dtype) in enumerate(zip(sources, shapes, types, strict=True))
     ]
-    return _Rows(inputs, length)
+    return _RowDataset(inputs, length)
 
 
 def _common_length(sources: Sequence[Chunked]) -> int | None:
@@ -71,7 +71,7 @@ def _one_each(given: Any, count: int, name: str) -> Sequence[Any]:
     return given
 
 
-class _Input:
+class _ChunkedArray:
     """One input: the spec of its rows, and its chunks as arrays that fit the spec."""
 
     def __init__(self, source: Chunked, shape: Any, dtype: Any, what: str) -> None:
@@ -99,7 +99,7 @@ class _Input:
         if not self._whole:
             self._head = {}
 
-    def chunks(self) -> Iterator[list[Column]]:
+    def chunks(self) -> Iterator[list[Cells]]:
         """Yield the chunks that have rows, each in the order of `tf.nest.flatten(self.spec)`."""
         specs = tf.nest.flatten(self.spec)
         fetched = (convert(c, self._dtype, self._what) for c in self._source.fetch() if len(c))
@@ -110,7 +110,7 @@ class _Input:
             if _length(columns[0]):
                 yield [self._fit(c, spec) for c, spec in zip(columns, specs, strict=True)]
 
-    def _fit(self, column: Column, spec: tf.TensorSpec) -> Column:
+    def _fit(self, column: Cells, spec: tf.TensorSpec) -> Cells:
         _row_spec(column, spec.shape, self._what)  # Raises for a row of another shape.
         column = cast(column, spec.dtype.as_numpy_dtype, self._what)
         if spec.shape.is_fully_defined() or isinstance(column, Uneven):
@@ -128,7 +128,7 @@ def _numpy_type(dtype: Any) -> Any:
         raise ArgumentTypeError(f"{dtype!r} in output_types is not a TensorFlow type.") from error
 
 
-def _row_spec(column: Column, given: Any, what: str) -> tf.TensorSpec:
+def _row_spec(column: Cells, given: Any, what: str) -> tf.TensorSpec:
     if isinstance(column, Uneven):
         dtype, shapes = column.values.dtype, np.unique(column.shapes, axis=0).tolist()
         shape = tf.TensorShape([None] * column.shapes.shape[1])
@@ -148,11 +148,11 @@ def _row_spec(column: Column, given: Any, what: str) -> tf.TensorSpec:
     return tf.TensorSpec(shape, tf.as_dtype(dtype))
 
 
-def _length(column: Column) -> int:
+def _length(column: Cells) -> int:
     return len(column.shapes if isinstance(column, Uneven) else column)
 
 
-def _split(column: Column, rows: int) -> tuple[Column, Column]:
+def _split(column: Cells, rows: int) -> tuple[Cells, Cells]:
     if isinstance(column, Uneven):
         cut = column.shapes[:rows].prod(axis=1).sum()
         values, shapes = column
@@ -160,10 +160,10 @@ def _split(column: Column, rows: int) -> tuple[Column, Column]:
     return column[:rows], column[rows:]
 
 
-def _aligned(inputs: Sequence[_Input]) -> Iterator[tuple[Column, ...]]:
+def _aligned(inputs: Sequence[_ChunkedArray]) -> Iterator[tuple[Cells, ...]]:
     """Yield the same rows of every input, whatever the bounds of their chunks."""
     streams = [item.chunks() for item in inputs]
-    held: list[list[Column]] = [[] for _ in inputs]
+    held: list[list[Cells]] = [[] for _ in inputs]
     while True:
         held = [
             columns if columns and _length(columns[0]) else next(stream, [])
@@ -198,10 +198,10 @@ def _reshaped(row: Any, spec: tf.TensorSpec) -> tf.Tensor:
     return tf.ensure_shape(tf.reshape(row.values, row.shapes), spec.shape)
 
 
-class _Rows(FedDataset):
+class _RowDataset(FedDataset):
     """Rows whose `batch` cuts the chunks directly, instead of splitting and joining each row."""
 
-    def __init__(self, inputs: Sequence[_Input], length: int | None) -> None:
+    def __init__(self, inputs: Sequence[_ChunkedArray], length: int | None) -> None:
         structure = inputs[0].spec if len(inputs) == 1 else tuple(item.spec for item in inputs)
         specs = tf.nest.flatten(structure)
         feed = Feed(lambda: _aligned(inputs), tuple(map(_chunk_spec, specs)))

@@ -20,10 +20,10 @@ from tfx_dataview.records.columns import EXAMPLES_COLUMN, SEQUENCE_COLUMN
 from tfx_dataview.records.examples.feature_decoder import RecordType
 from tfx_dataview.records.schemas import SchemaLike
 
-_Self = TypeVar("_Self", bound="_FeatureDecoder")
+_Self = TypeVar("_Self", bound="_SpecDecoder")
 
 
-class _FeatureDecoder(TFGraphRecordDecoder):
+class _SpecDecoder(TFGraphRecordDecoder):
     """A decoder of records that have features of their own, and maybe of steps or items."""
 
     _record_type: ClassVar[RecordType]
@@ -99,7 +99,7 @@ class _FeatureDecoder(TFGraphRecordDecoder):
         return context, nested
 
 
-class ExampleDecoder(_FeatureDecoder):
+class ExampleDecoder(_SpecDecoder):
     """Decodes `tf.train.Example` records.
 
     Args:
@@ -133,7 +133,7 @@ class ExampleDecoder(_FeatureDecoder):
             return parsing.parse_examples(records, self._specs.context), {}
 
 
-class SequenceExampleDecoder(_FeatureDecoder):
+class SequenceExampleDecoder(_SpecDecoder):
     """Decodes `tf.train.SequenceExample` records.
 
     Args:
@@ -193,7 +193,7 @@ class SequenceExampleDecoder(_FeatureDecoder):
         )
 
 
-class ExampleListDecoder(_FeatureDecoder):
+class ExampleListDecoder(_SpecDecoder):
     """Decodes ranking lists: `ExampleListWithContext` records.
 
     Args:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tfx_dataview.decoders.proto import op
-from tfx_dataview.decoders.proto.repeated import Lists, read_repeated
+from tfx_dataview.decoders.proto.repeated import Repeated, read_repeated
 from tfx_dataview.decoders.proto.singular import Singles, read_singular
 from tfx_dataview.protos.message_types import Field, MessageTypes, Steps
 from tfx_dataview.protos.outputs import Output
@@ -25,7 +25,7 @@ class DecodedBatch:
     ) -> None:
         self._types = types
         self._singles: dict[Steps, Singles] = {}
-        self._lists: dict[Steps, Lists] = {}
+        self._lists: dict[Steps, Repeated] = {}
         self._presence_splits: dict[Steps, tf.Tensor] = {}
         self._zero, self._one = tf.constant(0), tf.constant(1)
         self._read(records, (), [output.steps for output in outputs] + [rows])
@@ -87,7 +87,7 @@ class DecodedBatch:
                 self._singles[steps] = singles[field]
             self._read((lists if field.repeated else singles)[field].values, steps, paths_below)
 
-    def _entries(self, field: Field, entries: Lists) -> tuple[Lists, tf.Tensor]:
+    def _entries(self, field: Field, entries: Repeated) -> tuple[Repeated, tf.Tensor]:
         """Return the entries of a map, and their keys."""
         key, value = self._types.key_and_value(field)
         if value.is_closed_enum:  # An unknown number takes its whole entry with it.
@@ -121,7 +121,7 @@ def _read_from(field: Field, siblings: Sequence[Field]) -> list[Field]:
     return [field] if field.key is None else [f for f in siblings if f.number == field.number]
 
 
-def _without_stale_entries(entries: Lists, keys: tf.Tensor) -> Lists:
+def _without_stale_entries(entries: Repeated, keys: tf.Tensor) -> Repeated:
     """Keep the last entry of each key of a map."""
     count = tf.size(keys, tf.int64)
     pairs = entries.owners() * count + tf.unique(keys, tf.int64).idx
@@ -131,7 +131,7 @@ def _without_stale_entries(entries: Lists, keys: tf.Tensor) -> Lists:
     return entries.keep(tf.equal(tf.gather(last, slots), positions))
 
 
-def _entry_of(key: int | bytes, entries: Lists, keys: tf.Tensor) -> Singles:
+def _entry_of(key: int | bytes, entries: Repeated, keys: tf.Tensor) -> Singles:
     """Return each map's last entry that has this key, or else an empty message."""
     wanted = tf.constant(key if isinstance(key, bytes) else int(key), keys.dtype)
     values, splits = entries.keep(tf.equal(keys, wanted))

@@ -25,17 +25,17 @@ _INTEGER_MARKER = (0x6B3D91A7, 0x5C17E84D)
 _FLOAT_MARKER = struct.unpack("<2f", struct.pack("<2I", *_INTEGER_MARKER))
 
 
-class Lists(NamedTuple):
+class Repeated(NamedTuple):
     """A list for each message: message i has `values[splits[i]:splits[i + 1]]`."""
 
     values: tf.Tensor
     splits: tf.Tensor
 
-    def keep(self, mask: tf.Tensor) -> Lists:
+    def keep(self, mask: tf.Tensor) -> Repeated:
         """Return the lists with only the values where `mask` is true."""
         kept_before = tf.pad(tf.cumsum(tf.cast(mask, tf.int64)), [[1, 0]])
         values = tf.gather(self.values, tf.reshape(tf.where(mask), [-1]))
-        return Lists(values, tf.gather(kept_before, self.splits))
+        return Repeated(values, tf.gather(kept_before, self.splits))
 
     def owners(self) -> tf.Tensor:
         """Return, for each value, the index of its message."""
@@ -43,7 +43,7 @@ class Lists(NamedTuple):
         return tf.searchsorted(self.splits[1:], indices, side="right", out_type=tf.int64)
 
 
-def read_repeated(messages: tf.Tensor, fields: Sequence[Field]) -> dict[Field, Lists]:
+def read_repeated(messages: tf.Tensor, fields: Sequence[Field]) -> dict[Field, Repeated]:
     """Read `fields` from `messages`."""
     marked = _guard_first(fields)
     separator = b"".join(map(_encode_marker, marked))
@@ -70,7 +70,7 @@ def read_repeated(messages: tf.Tensor, fields: Sequence[Field]) -> dict[Field, L
         splits, indices = tf.raw_ops.RaggedRange(
             starts=tf.slice(starts, zero, count), limits=tf.slice(stops, zero, count), deltas=one
         )
-        lists = Lists(op.finish(field, tf.gather(column, indices)), splits)
+        lists = Repeated(op.finish(field, tf.gather(column, indices)), splits)
         if field.is_closed_enum:
             lists = lists.keep(op.is_listed(field, lists.values))
         result[field] = lists

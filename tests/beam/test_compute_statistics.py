@@ -6,17 +6,17 @@ from pathlib import Path
 import apache_beam as beam
 import pytest
 
-from statistics_clusters import import_records
+from clusters import import_records
 from statistics_runs import differences, source_of
 from tfrecords import example, write_records
 from tfx_dataview import StatisticsOptions, load_statistics
-from tfx_dataview.executors.statistics_beam import ComputeStatistics
+from tfx_dataview.beam.compute_statistics import ComputeStatistics
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.readers.opening import open_source
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.engine import compute_statistics
 
-CLUSTERS = Path(__file__).parents[1] / "support" / "statistics_clusters.py"
+CLUSTERS = Path(__file__).parents[1] / "support" / "clusters.py"
 OPTIONS = StatisticsOptions(slice_by=["kind"], weight_feature="id", sample_rate=0.9, workers=1)
 
 

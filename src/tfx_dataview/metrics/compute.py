@@ -12,9 +12,9 @@ from tensorflow_model_analysis.evaluators import metrics_plots_and_validations_e
 from tensorflow_model_analysis.metrics import metric_specs, metric_types
 from tensorflow_model_analysis.utils import util
 
-from tfx_dataview.executors.metrics.extracts import Extracts
-from tfx_dataview.executors.metrics.slices import SliceKey, rows_by_slice
-from tfx_dataview.executors.metrics.sums import FORMULAS, Rows, Sums, add_up, formula_for
+from tfx_dataview.metrics.extracts import Extracts
+from tfx_dataview.metrics.slices import SliceName, rows_by_slice
+from tfx_dataview.metrics.sums import FORMULAS, Scored, Sums, add_up, formula_for
 from tfx_dataview.records.batches import Shard
 
 
@@ -52,7 +52,7 @@ class ComputeMetrics(beam.PTransform):
         return (
             shards
             | "Sum" >> beam.ParDo(_Sum(self._extracts, self._config, basic))
-            | "Merge" >> beam.CombinePerKey(_Merge([each.combiner for each in basic]))
+            | "Merge" >> beam.CombinePerKey(_MergeParts([each.combiner for each in basic]))
             | "Derive"
             >> stock._AddDerivedCrossSliceAndDiffMetrics(
                 computations.derived_computations, [], [], baseline
@@ -74,7 +74,7 @@ class _Sum(beam.DoFn):
     def setup(self) -> None:
         self._extracts.setup()
 
-    def process(self, shard: Shard) -> Iterator[tuple[SliceKey, list[_Part]]]:
+    def process(self, shard: Shard) -> Iterator[tuple[SliceName, list[_Part]]]:
         for extracts in self._extracts.of(shard):
             yield from _parts(extracts, self._config, self._computations)
 
@@ -88,7 +88,7 @@ class _Part(NamedTuple):
 
 def _parts(
     extracts: dict[str, Any], config: tfma.EvalConfig, computations: list[Any]
-) -> Iterator[tuple[SliceKey, list[_Part]]]:
+) -> Iterator[tuple[SliceName, list[_Part]]]:
     terms = [_terms(each, extracts, config) for each in computations]
     singles = _single_rows(extracts) if None in terms else []
 
@@ -126,7 +126,9 @@ def _terms(computation: Any, extracts: dict[str, Any], config: tfma.EvalConfig) 
     if formula.needs_unit_labels and (labels.min() < 0 or labels.max() > 1):
         return None
     with np.errstate(all="ignore"):
-        return formula.terms(computation.combiner, Rows(labels, predictions, weights.astype(float)))
+        return formula.terms(
+            computation.combiner, Scored(labels, predictions, weights.astype(float))
+        )
 
 
 def _numbers(values: Any, count: int) -> np.ndarray | None:
@@ -144,7 +146,7 @@ def _single_rows(extracts: dict[str, Any]) -> list[Any]:
     return [metric_types.StandardMetricInputs(row) for row in rows]
 
 
-class _Merge(beam.CombineFn):
+class _MergeParts(beam.CombineFn):
     def __init__(self, combiners: list[Any]) -> None:
         super().__init__()
         self._combiners = combiners

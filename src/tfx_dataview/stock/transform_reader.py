@@ -23,12 +23,12 @@ def our_reader(view: str) -> AbstractContextManager[object]:
     """Within this, TFX's code reads through `view`. Its Transform has no argument for a reader."""
 
     def make_tfxio(file_pattern: str, **_: Any) -> ViewTFXIO:
-        return _Split(file_pattern, ViewDecoder(view))
+        return _PatternTFXIO(file_pattern, ViewDecoder(view))
 
     return mock.patch.object(tfxio_utils, "make_tfxio", make_tfxio)
 
 
-class _Split(ViewTFXIO):
+class _PatternTFXIO(ViewTFXIO):
     """Looks for files only when it is read: a span that is in the cache may have none left."""
 
     def __init__(self, pattern: str, view: ViewDecoder) -> None:

@@ -11,7 +11,7 @@ import tensorflow_model_analysis as tfma
 from tensorflow_model_analysis.utils import model_util, util
 
 from tfx_dataview.buffers import to_numpy
-from tfx_dataview.executors.evaluation import PredictRows
+from tfx_dataview.metrics.predictions import PredictRows
 from tfx_dataview.records.batches import Shard
 from tfx_dataview.records.source import Decoded, Source
 

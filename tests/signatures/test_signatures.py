@@ -134,7 +134,7 @@ def bulk_inferrer(folder):
 def evaluator(folder):
     import tensorflow_model_analysis as tfma
 
-    from tfx_dataview.executors.evaluation import PredictRows
+    from tfx_dataview.metrics.predictions import PredictRows
 
     step = PredictRows([str(folder / "model")], tfma.EvalConfig(model_specs=[{}]))
     return step, lambda copy: copy.setup()

@@ -6,7 +6,7 @@ from tfx_bsl.tfxio.raw_tf_record import RawTfRecordTFXIO
 
 from tfrecords import write_records
 from tfx_dataview.errors import FileError
-from tfx_dataview.executors.stock_readers import check_stock_can_read
+from tfx_dataview.stock.split_checks import check_stock_can_read
 
 # Each folder has two records: a file name, and its compression or else its bytes.
 FOLDERS = {

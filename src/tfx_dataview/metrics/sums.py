@@ -13,7 +13,7 @@ import numpy as np
 from tensorflow_model_analysis.metrics import calibration_histogram, metric_types, metric_util
 
 
-class Rows(NamedTuple):
+class Scored(NamedTuple):
     """Finite numbers, one for each row. Labels and predictions keep their types, as in TFMA."""
 
     labels: np.ndarray
@@ -45,7 +45,7 @@ def add_up(parts: Sequence[Sums]) -> Sums:
 class Formula(NamedTuple):
     """How to do one kind of combiner's work. Each function takes the combiner first."""
 
-    terms: Callable[[Any, Rows], Sums]
+    terms: Callable[[Any, Scored], Sums]
     accumulator: Callable[[Any, Sums], Any]
     needs_unit_labels: bool = False
 
@@ -79,11 +79,11 @@ def _into(*attributes: str) -> Callable[[Any, Sums], Any]:
     return accumulator
 
 
-def _weighted(rows: Rows, *values: np.ndarray, cells: np.ndarray | None = None) -> Sums:
+def _weighted(rows: Scored, *values: np.ndarray, cells: np.ndarray | None = None) -> Sums:
     return Sums.of(*(each * rows.weights for each in values), rows.weights, cells=cells)
 
 
-def _cross_entropy(combiner: Any, rows: Rows) -> Sums:
+def _cross_entropy(combiner: Any, rows: Scored) -> Sums:
     smoothing, p = combiner._label_smoothing, rows.predictions
     labels = rows.labels * (1.0 - smoothing) + 0.5 * smoothing
     if combiner._from_logits:
@@ -91,7 +91,7 @@ def _cross_entropy(combiner: Any, rows: Rows) -> Sums:
     return _weighted(rows, -labels * np.log(p) - (1 - labels) * np.log(1 - p))
 
 
-def _histogram(combiner: Any, rows: Rows) -> Sums:
+def _histogram(combiner: Any, rows: Scored) -> Sums:
     count = combiner._num_buckets
     places = (rows.predictions.astype(float) - combiner._left) / combiner._range * count + 1
     cells = np.clip(places, 0, count + 1).astype(int)
@@ -109,7 +109,7 @@ def _thresholds(combiner: Any) -> list[float]:
     return combiner._binary_confusion_matrices._thresholds
 
 
-def _confusion(combiner: Any, rows: Rows) -> Sums:
+def _confusion(combiner: Any, rows: Scored) -> Sums:
     """A row's cell is the number of thresholds that its prediction exceeds."""
     cells = np.searchsorted(sorted(_thresholds(combiner)), rows.predictions.astype(float))
     return Sums.of(rows.labels * rows.weights, (1 - rows.labels) * rows.weights, cells=cells)

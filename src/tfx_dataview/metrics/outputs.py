@@ -14,8 +14,8 @@ from tensorflow_model_analysis.metrics import metric_types
 from tensorflow_model_analysis.writers import eval_config_writer
 from tensorflow_model_analysis.writers import metrics_plots_and_validations_writer as stock
 
-from tfx_dataview.executors.metrics.slices import SliceKey
 from tfx_dataview.files.filesystem import write_atomically
+from tfx_dataview.metrics.slices import SliceName
 
 _METRICS = "metrics-00000-of-00001.tfrecord"
 _PLOTS = "plots-00000-of-00001.tfrecord"
@@ -51,7 +51,7 @@ class WriteEvaluation(beam.PTransform):
 
 
 def _records(
-    sliced: tuple[SliceKey, dict[Any, Any]], config: tfma.EvalConfig
+    sliced: tuple[SliceName, dict[Any, Any]], config: tfma.EvalConfig
 ) -> Iterator[tuple[str, bytes | None]]:
     key, results = sliced
     plots = {k: v for k, v in results.items() if isinstance(k, metric_types.PlotKey)}

@@ -21,9 +21,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_dataview import buffers
+from tfx_dataview.beam.damage_list import Damage, refusal, write_damage
+from tfx_dataview.beam.hash_splits import HashSplits
 from tfx_dataview.errors import DataViewWarning, FileError, RecordError
-from tfx_dataview.executors.damage_list import Damage, refusal, write_damage
-from tfx_dataview.executors.hash_splits import HashSplits
 from tfx_dataview.kernel import framing
 from tfx_dataview.records.batches import BATCH_BYTES, RawBatch, Shard
 from tfx_dataview.records.source import Source
@@ -34,14 +34,14 @@ _TASK_BYTES, _TASK_FILES = 4 << 20, 1000  # Files share a task up to these limit
 _FILE_BYTES = 64 << 20  # Of an output file, before compression. A worker holds a few times that.
 _TOTALS = -1  # The key of what each shard filled and lost. The other keys number the output files.
 
-Check = Callable[[RawBatch], object]
+RecordCheck = Callable[[RawBatch], object]
 
 
-class Input(NamedTuple):
+class InputSplit(NamedTuple):
     """Files, a check that refuses each record to be dropped, and the splits that they go to."""
 
     source: Source
-    check: Check
+    check: RecordCheck
     splits: HashSplits
 
 
@@ -54,14 +54,14 @@ class ImportRecords(beam.PTransform):
 
     def __init__(
         self,
-        inputs: Sequence[Input],
+        inputs: Sequence[InputSplit],
         folder: str,
         max_damaged: int,
         *,
         shard_bytes: int = _SHARD_BYTES,
     ) -> None:
         super().__init__()
-        self._job = _Job(inputs, folder, max_damaged, shard_bytes)
+        self._job = _Import(inputs, folder, max_damaged, shard_bytes)
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
         job = self._job
@@ -76,7 +76,7 @@ class ImportRecords(beam.PTransform):
         )
 
 
-class _Task(NamedTuple):
+class _Work(NamedTuple):
     """Some small files of one input, or a large one, or a part of that."""
 
     input: int
@@ -85,11 +85,11 @@ class _Task(NamedTuple):
     size: int
 
 
-class _Job:
+class _Import:
     """The steps. Each gives the same result whenever it runs, so a runner may repeat it."""
 
     def __init__(
-        self, inputs: Sequence[Input], folder: str, max_damaged: int, shard_bytes: int
+        self, inputs: Sequence[InputSplit], folder: str, max_damaged: int, shard_bytes: int
     ) -> None:
         self._inputs = inputs
         self._shard_bytes = shard_bytes
@@ -98,7 +98,7 @@ class _Job:
         self._outputs: list[str] = []
         self._of_split: dict[str, range] = {}  # The numbers of its output files.
         self._largest: list[float] = []  # Of each input: see `_measure`.
-        self.tasks: list[_Task] = []
+        self.tasks: list[_Work] = []
         for number, (source, _, splits) in enumerate(inputs):
             tasks = list(_tasks(number, source))
             self.tasks += tasks
@@ -113,7 +113,7 @@ class _Job:
                     for n in range(count)
                 )
 
-    def split(self, task: _Task) -> Iterator[_Task]:
+    def split(self, task: _Work) -> Iterator[_Work]:
         parts = round(task.size / self._shard_bytes)
         if parts < 2 or len(task.shards) > 1:
             yield task
@@ -122,7 +122,7 @@ class _Job:
         for shard in source.shards(parts):
             yield task._replace(place=(*task.place, shard.start), shards=[shard])
 
-    def deal(self, task: _Task) -> Iterator[tuple[int, Any]]:
+    def deal(self, task: _Work) -> Iterator[tuple[int, Any]]:
         files = [self._of_split[name] for name in self._inputs[task.input].splits.buckets]
         starts, stops = np.array([(each.start, each.stop) for each in files]).T
         random = np.random.default_rng(task.place)
@@ -139,7 +139,7 @@ class _Job:
                 yield output, ((*task.place, number), *parcel)
         yield _TOTALS, (sorted(filled), found)
 
-    def _checked(self, task: _Task, found: list[Damage]) -> Iterator[tuple[np.ndarray, pa.Array]]:
+    def _checked(self, task: _Work, found: list[Damage]) -> Iterator[tuple[np.ndarray, pa.Array]]:
         """Yield the sound records with their splits, and add the others to `found`."""
         source, check, splits = self._inputs[task.input]
         check = copy.deepcopy(check)  # It may learn from records, and threads may share this job.
@@ -185,18 +185,18 @@ class _Job:
         write_damage(self._folder, found)
 
 
-def _tasks(number: int, source: Source) -> Iterator[_Task]:
+def _tasks(number: int, source: Source) -> Iterator[_Work]:
     """Small files share a task. With one message in each, Beam would else move single records."""
     shards: list[Shard] = []
     total = 0
     for file, path in enumerate(source.paths):
         size = source.container.size(path)
         if shards and (total + size > _TASK_BYTES or len(shards) == _TASK_FILES):
-            yield _Task(number, (file,), shards, total)
+            yield _Work(number, (file,), shards, total)
             shards, total = [], 0
         shards.append(Shard(path))
         total += size
-    yield _Task(number, (len(source.paths),), shards, total)
+    yield _Work(number, (len(source.paths),), shards, total)
 
 
 def _measure(source: Source) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from tfx import v1 as tfx
 
 import tfx_dataview as dv
 from pipelines import Workspace
-from tfx_dataview.executors.tensorflow_paths import check_pipeline_paths
+from tfx_dataview.stock.tensorflow_paths import check_pipeline_paths
 
 URL = "s3://bucket/x.py"
 

@@ -10,11 +10,11 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 from tfx_dataview.errors import DataViewWarning, FileError
-from tfx_dataview.executors.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.files.contents import inspect_file
 from tfx_dataview.files.filesystem import Entry, list_folder, look_up
 from tfx_dataview.files.finding import find_files
 from tfx_dataview.records.containers.unchecked import Delimited
+from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens
 
 # Beam decompresses these by suffix, and tf.data does not.
 _BEAM_SUFFIXES = (".bz2", ".deflate", ".zst", ".zstd", ".xz", ".lzma")

@@ -1,0 +1,1 @@
+"""Our Beam transforms over files of records. They know nothing of TFX."""

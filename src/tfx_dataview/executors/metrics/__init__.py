@@ -1,1 +1,0 @@
-"""TFMA's metrics, computed a batch at a time."""

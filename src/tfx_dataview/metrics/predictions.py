@@ -1,0 +1,96 @@
+"""TFMA's predictions through a view, also one where one record gives many rows.
+
+TFXIO repeats such a record on each of its rows, and TFMA then calls the model on every copy and
+gets too many predictions. Here the model sees each record once.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import tensorflow as tf
+import tensorflow_model_analysis as tfma
+from apache_beam.utils.shared import Shared
+
+# With TFX 1.21, `tfma` has these classes only once TFX is imported, and a Beam worker may not.
+from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
+
+from tfx_dataview.errors import ArgumentError
+from tfx_dataview.signatures.calling import call_signature, view_index_name
+
+
+def custom_extractors(
+    eval_shared_model: Any, eval_config: EvalConfig, tensor_adapter_config: Any
+) -> list[tfma.extractors.Extractor]:
+    """Return TFMA's extractors, with ours in place of those that call the model."""
+    models = eval_shared_model if isinstance(eval_shared_model, list) else [eval_shared_model]
+    predict = PredictRows([model.model_path for model in models], eval_config)
+    ours = tfma.extractors.Extractor("PredictRows", beam.ParDo(predict))
+    features, *others = tfma.default_extractors(
+        eval_shared_model, eval_config, custom_predict_extractor=ours
+    )
+    # Ours also gives the transformed features, so it runs before labels and weights are taken.
+    return [features, ours, *(other for other in others if other is not ours)]
+
+
+class PredictRows(beam.DoFn):
+    """Adds predictions and transformed features to a batch of TFMA's extracts."""
+
+    def __init__(self, paths: list[str], config: EvalConfig) -> None:
+        self._paths = paths
+        self._config = config.SerializeToString()
+        # A worker has a copy of this DoFn for each thread, and they share the models.
+        self._shared = [Shared() for _ in paths]
+
+    def setup(self) -> None:
+        self._specs = EvalConfig.FromString(self._config).model_specs
+        self._models = [
+            shared.acquire(functools.partial(tf.saved_model.load, path))
+            for shared, path in zip(self._shared, self._paths, strict=True)
+        ]
+        self._index_names = [view_index_name(model) for model in self._models]
+
+    def process(self, extracts: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        rows = extracts[tfma.INPUT_KEY]
+        if not len(rows):
+            return
+        decoded = extracts[tfma.FEATURES_KEY]
+        indexes = (np.ravel(decoded[name]) for name in self._index_names if name in decoded)
+        index = next(indexes, np.arange(len(rows)))
+        predictions, features = {}, {}
+        for spec, model in zip(self._specs, self._models, strict=True):
+            outputs = _outputs_by_row(model, spec.signature_name or "serving_default", rows, index)
+            predictions[spec.name] = outputs if len(outputs) > 1 else outputs.popitem()[1]
+            features[spec.name] = {
+                key: values
+                for name in spec.preprocessing_function_names
+                for key, values in _outputs_by_row(model, name, rows, index).items()
+            }
+        # TFMA keys these by model name only when there are several models.
+        alone = self._specs[0].name if len(self._specs) == 1 else None
+        yield {
+            **extracts,
+            tfma.PREDICTIONS_KEY: predictions if alone is None else predictions[alone],
+            tfma.constants.TRANSFORMED_FEATURES_KEY: features if alone is None else features[alone],
+        }
+
+
+def _outputs_by_row(
+    model: Any, signature: str, rows: np.ndarray, index: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the model's outputs for each row, given each row's raw record and record index."""
+    _, firsts, counts = np.unique(index, return_index=True, return_counts=True)
+    outputs, bounds = call_signature(model, signature, rows[firsts].tolist())
+    if not np.array_equal(np.diff(bounds), counts):
+        raise ArgumentError(
+            "The model and the view that is bound to the examples give different rows for a "
+            "record. Evaluate on examples bound to a view with the rows that the model has, and "
+            "the same name for its record index."
+        )
+    # The outputs are grouped by record. This undoes that grouping.
+    places = np.argsort(np.argsort(index, kind="stable"))
+    return {name: values[places] for name, values in outputs.items()}

@@ -1,0 +1,1 @@
+"""The strategies that pick artifacts of earlier runs."""

@@ -1,0 +1,1 @@
+"""A model's signatures that take raw records."""
