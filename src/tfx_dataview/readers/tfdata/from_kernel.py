@@ -10,13 +10,12 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfx_dataview.buffers import bytes_of, offsets_of, to_numpy
-from tfx_dataview.errors import RecordError, UndecodableError
+from tfx_dataview.errors import UndecodableError
 from tfx_dataview.protos.flat import FlatDecoder
-from tfx_dataview.readers.tfdata.epochs import Epochs
-from tfx_dataview.readers.tfdata.feed import FedDataset, Feed
+from tfx_dataview.readers.tfdata.feed import Feed
 from tfx_dataview.readers.tfdata.options import DatasetOptions
-from tfx_dataview.readers.tfdata.pipeline import CHUNK_BYTES, with_label
-from tfx_dataview.records.batches import RawBatch, Shard
+from tfx_dataview.readers.tfdata.stream import RecordStream, with_label
+from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.source import Source
 
 _INTEGERS = tf.TensorSpec([None], tf.int64)
@@ -24,18 +23,17 @@ _INTEGERS = tf.TensorSpec([None], tf.int64)
 
 def kernel_dataset(source: Source, kernel: FlatDecoder, options: DatasetOptions) -> tf.data.Dataset:
     """Return the batches that `record_dataset` gives with the graph of the same plan."""
-    pipeline = _Pipeline(source.with_decoder(kernel), kernel, options)
-    return tf.autograph.experimental.do_not_convert(pipeline.dataset)()
+    return _KernelBatches(source.with_decoder(kernel), kernel, options).dataset()
 
 
-class _Pipeline:
+class _KernelBatches:
     """A chunk is some vectors, and a table of where each batch starts and stops in each of them."""
 
     def __init__(self, source: Source, kernel: FlatDecoder, options: DatasetOptions) -> None:
         self._source = source
         self._kernel = kernel
         self._options = options
-        self._epochs = Epochs(source.paths, self._read_file, options)
+        self._stream = RecordStream(source, options, trial=kernel)
         self._types = {field.name: _value_type(field.type) for field in kernel.schema}
         # Outputs with the same dimension share its row splits. Values go by their output's name.
         self._dimensions = {name: kernel.ragged_dimensions(name) for name in self._types}
@@ -50,20 +48,10 @@ class _Pipeline:
         table = tf.TensorSpec([None, 2 * len(self._vectors)], tf.int64)
         texts = (tf.TensorSpec([], tf.string),) * len(self._strings)
         feed = Feed(self._chunks, (table, *self._vectors.values(), *texts))
-        ahead = self._options.prefetch_buffer_size
-        batches = feed.dataset.prefetch(1).flat_map(self._batches)
-        batches = batches.prefetch(tf.data.AUTOTUNE if ahead is None else ahead)
-        return self._epochs.cached_for(FedDataset(batches, feed))
-
-    def _read_file(self, path: str) -> Iterator[RawBatch]:
-        if self._source.on_damage == "fail":
-            return self._source.raw_batches(Shard(path), max_bytes=CHUNK_BYTES)
-        # Only a trial finds the records to leave out while the batches can still be filled.
-        return (each.raw for each in self._source.batches(Shard(path), max_bytes=CHUNK_BYTES))
+        return self._stream.dataset(feed, self._cut)
 
     def _chunks(self) -> Iterator[tuple[Any, ...]]:
-        for chunk in self._epochs:
-            raw = RawBatch(pa.array(chunk.records, pa.large_binary()), "", chunk.origins)
+        for raw in self._stream.raw_chunks():
             for columns, count in self._decoded(raw):
                 yield self._taken_apart(columns, count)
 
@@ -83,10 +71,7 @@ class _Pipeline:
 
     def _in_parts(self, raw: RawBatch) -> pa.RecordBatch:
         """Decode one batch that is too large to decode at once, or name the record to blame."""
-        try:
-            parts = list(self._source.numbered(self._source.decode(raw)))
-        except RecordError as error:
-            raise RecordError(*self._epochs.locate(error.index), error.reason) from None
+        parts = list(self._source.numbered(self._stream.decode(raw)))
         joined = [pa.concat_arrays(each) for each in zip(*(p.columns for p in parts), strict=True)]
         return pa.RecordBatch.from_arrays(joined, schema=parts[0].schema)
 
@@ -113,7 +98,7 @@ class _Pipeline:
         table = np.stack([each for key in self._vectors for each in cuts[key]], axis=1)
         return table, *(vectors[key] for key in self._vectors), *texts
 
-    def _batches(self, table: tf.Tensor, *rest: tf.Tensor) -> tf.data.Dataset:
+    def _cut(self, table: tf.Tensor, *rest: tf.Tensor) -> tf.data.Dataset:
         texts = dict(zip(self._strings, rest[len(self._vectors) :], strict=True))
 
         def batch(cuts: tf.Tensor) -> Any:

@@ -1,12 +1,8 @@
-"""The one way from checked files to tf.data.
-
-TensorFlow's own reader takes a cut file for a whole one, and its errors name no file. So our reader
-hands it records by the thousand, and the graph cuts these into batches and decodes them.
-"""
+"""Records as tf.data: serialized, or decoded by a graph."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,17 +11,15 @@ import tensorflow as tf
 from tfx_dataview.buffers import from_bytes
 from tfx_dataview.decoders.contract import RECORDS_SPEC
 from tfx_dataview.errors import (
-    ArgumentError,
     DataViewError,
     DecoderError,
     RecordError,
     UndecodableError,
-    did_you_mean,
 )
-from tfx_dataview.readers.tfdata.epochs import Epochs
-from tfx_dataview.readers.tfdata.feed import FedDataset, Feed
+from tfx_dataview.readers.tfdata.feed import Feed
 from tfx_dataview.readers.tfdata.options import DatasetOptions
-from tfx_dataview.records.batches import BATCH_RECORDS, RawBatch, Shard
+from tfx_dataview.readers.tfdata.stream import RecordStream, with_label
+from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.examples.feature_decoder import FeatureDecoder
 from tfx_dataview.records.halving import first_failure
 from tfx_dataview.records.source import Source
@@ -33,76 +27,47 @@ from tfx_dataview.views.arrow_graph import as_tensor, decoding
 
 __all__ = ["DatasetOptions", "record_dataset"]
 
-Decode = Callable[[tf.Tensor], Any]
+DecodeGraph = Callable[[tf.Tensor], Any]
 
-CHUNK_BYTES = 8 << 20
 _TRIAL_RECORDS = 1024  # A decoder may pad to the longest record, so not a whole chunk.
 _CHUNK_SPEC = (RECORDS_SPEC, tf.TensorSpec([None], tf.int64))
 
 
 def record_dataset(
-    source: Source, options: DatasetOptions, decode: Decode | None = None
+    source: Source, options: DatasetOptions, decode: DecodeGraph | None = None
 ) -> tf.data.Dataset:
     """Return batches of the serialized records of `source`, or what `decode` makes of each.
 
     `decode` takes the place of the source's own decoder. A record that it rejects is damage: the
     error names its file and index, and "skip" leaves it out.
     """
-    # AutoGraph has nothing to convert here, and would take a good part of a second to see that.
-    return tf.autograph.experimental.do_not_convert(_Pipeline(source, options, decode).dataset)()
+    batches = _GraphBatches(source, options, decode)
+    return batches.stream.dataset(batches.feed, batches.cut)
 
 
-def with_label(outputs: Any, key: str | None) -> Any:
-    """Return the outputs, or with a `key` the others and that one."""
-    if key is None:
-        return outputs
-    if key not in outputs:
-        hint = did_you_mean(key, outputs) or f", which are {', '.join(outputs)}."
-        raise ArgumentError(f"The label_key {key!r} is not among the outputs{hint}")
-    return {name: value for name, value in outputs.items() if name != key}, outputs[key]
+class _GraphBatches:
+    """A chunk is the records and their origins."""
 
-
-class _Pipeline:
-    def __init__(self, source: Source, options: DatasetOptions, decode: Decode | None) -> None:
-        self._source = source
+    def __init__(self, source: Source, options: DatasetOptions, decode: DecodeGraph | None) -> None:
         self._options = options
         self._decode = decode
-        # What each record must pass before it joins a batch.
-        self._gates: list[Callable[[RawBatch], object]] = []
+        check = trial = None
         if decode:
-            self._trial = tf.function(decode, input_signature=[RECORDS_SPEC], autograph=False)
+            self._traced = tf.function(decode, input_signature=[RECORDS_SPEC], autograph=False)
+            trial = self._try
             if isinstance(source.decoder, FeatureDecoder):
                 # TensorFlow's parsers take some cut records, and other messages, for empty ones.
-                self._gates.append(source.decoder.project([]))
-            if source.on_damage == "skip":
-                # Only a trial finds what to leave out while the batches can still be filled up.
-                self._gates.append(self._try)
-        self._epochs = Epochs(source.paths, self._read_file, options)
-        self._feed = Feed(lambda: ((c.records, c.origins) for c in self._epochs), _CHUNK_SPEC)
-
-    def dataset(self) -> tf.data.Dataset:
-        batches = self._feed.dataset.prefetch(1).flat_map(self._batches)
-        ahead = self._options.prefetch_buffer_size
-        batches = batches.prefetch(tf.data.AUTOTUNE if ahead is None else ahead)
-        return self._epochs.cached_for(FedDataset(batches, self._feed))
-
-    def _read_file(self, path: str) -> Iterator[RawBatch]:
-        if not self._gates:
-            return self._source.raw_batches(Shard(path), max_bytes=CHUNK_BYTES)
-        most = _TRIAL_RECORDS if self._source.on_damage == "skip" else BATCH_RECORDS
-        passed = self._source.map(
-            lambda batch: [gate(batch) for gate in self._gates],
-            Shard(path),
-            max_records=most,
-            max_bytes=CHUNK_BYTES,
+                check = source.decoder.project([])
+        self.stream = RecordStream(
+            source, options, check=check, trial=trial, trial_records=_TRIAL_RECORDS
         )
-        return (batch for _, batch in passed)
+        self.feed = Feed(lambda: ((c.records, c.origins) for c in self.stream), _CHUNK_SPEC)
 
     def _try(self, batch: RawBatch) -> None:
         with decoding():
-            self._trial(as_tensor(batch.records))
+            self._traced(as_tensor(batch.records))
 
-    def _batches(self, records: tf.Tensor, origins: tf.Tensor) -> tf.data.Dataset:
+    def cut(self, records: tf.Tensor, origins: tf.Tensor) -> tf.data.Dataset:
         size = int(self._options.batch_size)
         count = (tf.size(records, tf.int64) + size - 1) // size
         numbers = tf.data.Dataset.range(count)
@@ -139,7 +104,7 @@ class _Pipeline:
         """Raise the error for a chunk in which some batch did not decode."""
         size = self._options.batch_size
         chunk = RawBatch(from_bytes(records.tolist()), "", origins)
-        with self._feed.remembering():
+        with self.feed.remembering():
             for start in range(0, len(chunk), size):
                 batch = chunk.slice(start, start + size)
                 try:
@@ -150,9 +115,9 @@ class _Pipeline:
 
     def _explain(self, batch: RawBatch, error: Exception) -> DataViewError:
         if failure := first_failure(self._try, batch):
-            place = self._epochs.locate(failure.record.indices[0])
+            place = self.stream.locate(failure.record.indices[0])
             return RecordError(*place, f"the record does not decode: {failure.error}")
-        path, index = self._epochs.locate(batch.indices[0])
+        path, index = self.stream.locate(batch.indices[0])
         return DecoderError(
             f"The {len(batch)} records from {path}, record {index}, on decode apart, but "
             f"not in one batch: {error}"

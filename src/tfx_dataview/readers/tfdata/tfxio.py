@@ -16,10 +16,10 @@ from tfx_bsl.tfxio.dataset_options import RecordBatchesOptions, TensorFlowDatase
 from tfx_bsl.tfxio.record_based_tfxio import RecordBasedTFXIO
 
 from tfx_dataview.arguments import whole_number
-from tfx_dataview.errors import ArgumentError, ArgumentTypeError, RecordError
-from tfx_dataview.readers.tfdata.epochs import Epochs
+from tfx_dataview.errors import ArgumentError, ArgumentTypeError
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.readers.tfdata.pipeline import record_dataset
+from tfx_dataview.readers.tfdata.stream import RecordStream
 from tfx_dataview.records.batches import RawBatch, Shard
 from tfx_dataview.records.source import Decoded, Source
 from tfx_dataview.views.view_decoder import ViewDecoder
@@ -116,26 +116,10 @@ class ViewTFXIO(RecordBasedTFXIO):
         return beam.BatchElements(size, size) | decode.with_output_types(pa.RecordBatch)
 
     def _record_batches(self, options: DatasetOptions) -> Iterator[pa.RecordBatch]:
-        source, finish = self._source, self._finish()
-
-        def read_file(path: str) -> Iterator[RawBatch]:
-            if source.on_damage == "fail":
-                return source.raw_batches(Shard(path))
-            # Only a trial finds the records to leave out while the batches can still be filled.
-            return (decoded.raw for decoded in source.batches(Shard(path)))
-
-        epochs = Epochs(source.paths, read_file, options)
-        for chunk in epochs:
-            for start in range(0, len(chunk), options.batch_size):
-                batch = chunk[start : start + options.batch_size]
-                path, _ = epochs.locate(batch.origins[0])
-                raw = RawBatch(pa.array(batch.records, pa.large_binary()), path, batch.origins)
-                try:
-                    parts = list(source.decode(raw))
-                except RecordError as error:
-                    raise RecordError(*epochs.locate(error.index), error.reason) from None
-                for decoded in parts:
-                    yield finish(decoded)
+        stream, finish = RecordStream(self._source, options, trial=self._view), self._finish()
+        for raw in stream.raw_chunks():
+            for start in range(0, len(raw), options.batch_size):
+                yield from map(finish, stream.decode(raw.slice(start, start + options.batch_size)))
 
 
 class _OverShards(beam.PTransform):
