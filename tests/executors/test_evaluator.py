@@ -5,6 +5,7 @@ import json
 import random
 import subprocess
 import sys
+import traceback
 from types import SimpleNamespace
 
 import pytest
@@ -21,8 +22,9 @@ import tfx_dataview as dv
 from evaluations import artifact, evaluate
 from tfrecords import example, write_records
 from tfx_dataview.executors import evaluator
-from tfx_dataview.metrics import extracts
-from tfx_dataview.metrics.compute import obstacle
+from tfx_dataview.metrics import extracts, settings, sums
+from tfx_dataview.metrics.compute import computations_of
+from tfx_dataview.metrics.settings import obstacle
 from tfx_dataview.views.store import save_view
 
 SPEC = {
@@ -86,16 +88,26 @@ def inputs(tmp_path_factory):
     write_records(folder / "Split-eval" / "a", rows[:50])
     write_records(folder / "Split-eval" / "b", rows[50:])
 
-    def model(number, predict):
+    def model(number, predict, more=None):
         root, no_transform = tf.Module(), SimpleNamespace(transform_graph_path=None)
         view = str(folder / "view")
-        signatures = dv.serving_signatures(root, no_transform, predict=predict, data_view=view)
+        signatures = dv.serving_signatures(
+            root, no_transform, predict=predict, data_view=view, more=more
+        )
         tf.saved_model.save(root, str(folder / f"{number}/Format-Serving"), signatures=signatures)
         return [artifact(types.Model, folder / str(number), number)]
 
     return SimpleNamespace(
         alone={"examples": [examples], "model": model(1, lambda f: f["p"][:, None])},
         other=model(2, lambda f: {"p": 1 - f["p"], "classes": tf.stack([f["p"], 1 - f["p"]], 1)}),
+        with_more=model(
+            3,
+            lambda f: f["p"],
+            {
+                "predict": lambda f: 1 - f["p"],
+                "transformed_labels": lambda f: {"not_y": 1 - f["y"], "query": f["hour"] + 10},
+            },
+        ),
     )
 
 
@@ -108,8 +120,8 @@ def assert_close(ours, theirs):
 
 @pytest.fixture
 def compare(tmp_path, monkeypatch):
-    def run(inputs, config):
-        theirs = evaluate(Stock, tmp_path / "theirs", inputs, config)
+    def run(inputs, config, **of_tfx):
+        theirs = evaluate(Stock, tmp_path / "theirs", inputs, config, **of_tfx)
         monkeypatch.setattr(extracts, "_BATCH_RECORDS", 32)
         monkeypatch.delattr(Stock, "Do")
         ours = evaluate(evaluator.Executor, tmp_path / "ours", inputs, config)
@@ -182,10 +194,52 @@ def test_a_model_with_named_outputs_and_the_default_thresholds(inputs, compare):
         }
         slicing_specs { feature_keys: "sometimes" }
         metrics_specs {
-          output_names: "p" metrics { class_name: "AUC" } metrics { class_name: "Precision" }
+          output_names: "p" output_weights { key: "p" value: 2 }
+          metrics { class_name: "AUC" } metrics { class_name: "Precision" }
         }""",
     )
     assert "BLESSED" not in ours.values() and any("auc" in key for key in ours)
+
+
+MEANS = 'metrics { class_name: "MeanLabel" } metrics { class_name: "MeanPrediction" }'
+
+
+def test_the_signatures_that_tfma_calls_by_default(inputs, compare):
+    config = f'model_specs {{ label_key: "not_y" }} metrics_specs {{ {MEANS} }}'
+    ours = compare({**inputs.alone, "model": inputs.with_more}, config, module=None)
+    rows = [tf.io.parse_single_example(record, {"p": SPEC["p"]}) for record in records(70)]
+    (mean,) = (value for key, value in ours.items() if key.count("mean_prediction"))
+    assert mean == pytest.approx(1 - sum(float(row["p"]) for row in rows) / 70)
+
+
+@pytest.mark.parametrize("executor", [Stock, evaluator.Executor], ids=["TFMA", "ours"])
+def test_a_misspelt_output_of_a_model_with_one_fails(inputs, tmp_path, executor):
+    config = f"""model_specs {{ label_key: "y" }}
+    metrics_specs {{ output_names: "otuputs" {AUC % AT_LEAST} }}"""
+    with pytest.raises((RuntimeError, ValueError)) as failure:
+        evaluate(executor, tmp_path, inputs.alone, config, module=None)
+    assert 'expected dict for "otuputs"' in "".join(traceback.format_exception(failure.value))
+    assert not list((tmp_path / "blessing").iterdir())
+
+
+def ranking(query_key):
+    return f"""model_specs {{ label_key: "y" }} metrics_specs {{ query_key: "{query_key}"
+      metrics {{ class_name: "NDCG" config: '"gain_key": "soft", "top_k_list": [5]' }} }}"""
+
+
+def test_a_query_key_may_be_an_output_of_transform(inputs, tmp_path):
+    """TFMA finds only raw features, so it is given the one that `query` is made from."""
+    ranker = {**inputs.alone, "model": inputs.with_more}
+    ours = evaluate(evaluator.Executor, tmp_path / "ours", ranker, ranking("query"))
+    theirs = evaluate(Stock, tmp_path / "theirs", ranker, ranking("hour"), module=None)
+    ndcg = {key: value for key, value in theirs.items() if "ndcg" in key}
+    assert len(ndcg) == 1
+    assert_close({key: ours[key] for key in ndcg}, ndcg)
+
+
+def test_a_query_key_that_is_nowhere_is_refused(inputs, tmp_path):
+    with pytest.raises(dv.DataViewError, match=r"query_key 'huor' is not an output.*hour"):
+        evaluate(evaluator.Executor, tmp_path, inputs.alone, ranking("huor"))
 
 
 @pytest.mark.slow
@@ -248,6 +302,23 @@ def test_other_metrics_go_to_tfma(inputs, tmp_path):
 def test_what_needs_tfma(config, reason):
     config = "model_specs {} " + config.replace("%s", 'metrics { class_name: "MeanLabel" }')
     assert reason in obstacle(text_format.Parse(config, tfma.EvalConfig()))
+
+
+def test_a_setting_that_we_do_not_know_goes_to_tfma(monkeypatch):
+    config = text_format.Parse(
+        f'model_specs {{ label_key: "y" }} metrics_specs {{ {MEANS} }}', tfma.EvalConfig()
+    )
+    assert obstacle(config) is None
+    computation = computations_of(config).non_derived_computations[0]
+    computation.combiner._of_a_later_release = 0.5
+    assert sums.formula_for(computation) is None
+
+    monkeypatch.setitem(settings._ACCEPTED, "ModelSpec", set())
+    assert obstacle(config) == "the setting model_specs.label_key"
+
+    monkeypatch.setitem(evaluator.EvaluatorSpec.PARAMETERS, "later", None)
+    assert evaluator._unaccepted({"eval_config": "{}", "later": None}) is None
+    assert evaluator._unaccepted({"eval_config": "{}", "later": 1}) == "the argument later"
 
 
 @pytest.mark.slow

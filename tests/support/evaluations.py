@@ -18,6 +18,8 @@ from tfx.utils import json_utils
 from clusters import runner_arguments, start_loopback
 from tfx_dataview.executors.evaluator import Executor
 
+OUR_MODULE = "tfx_dataview.executors.evaluation"
+
 
 def artifact(kind, folder, number=0):
     folder.mkdir(parents=True, exist_ok=True)
@@ -26,7 +28,7 @@ def artifact(kind, folder, number=0):
     return made
 
 
-def evaluate(executor, folder, inputs, config, runner=("--runner=FnApiRunner",)):
+def evaluate(executor, folder, inputs, config, runner=("--runner=FnApiRunner",), module=OUR_MODULE):
     """Return all that an executor writes, flattened to its leaves."""
     outputs = {
         "evaluation": [artifact(types.ModelEvaluation, folder / "evaluation")],
@@ -34,7 +36,7 @@ def evaluate(executor, folder, inputs, config, runner=("--runner=FnApiRunner",))
     }
     properties = {
         "eval_config": json_format.MessageToJson(text_format.Parse(config, tfma.EvalConfig())),
-        "module_path": "tfx_dataview.executors.evaluation",
+        "module_path": module,
         "current_component_id": "Evaluator",
     }
     context = executor.Context(beam_pipeline_args=[*runner, "--sdk_container_image=unused"])

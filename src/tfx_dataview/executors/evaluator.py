@@ -11,13 +11,15 @@ from absl import logging
 from tfx.components.evaluator import constants, executor
 from tfx.dsl.io import fileio
 from tfx.types import Artifact
+from tfx.types.standard_component_specs import EvaluatorSpec
 from tfx.utils import io_utils, path_utils, proto_utils
 
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.files.filesystem import file_size
-from tfx_dataview.metrics.compute import ComputeMetrics, obstacle
+from tfx_dataview.metrics.compute import ComputeMetrics
 from tfx_dataview.metrics.extracts import Extracts
 from tfx_dataview.metrics.outputs import WriteEvaluation
+from tfx_dataview.metrics.settings import obstacle
 from tfx_dataview.readers.artifacts import COMPONENT_CURE, PAYLOAD_FORMAT, bound_view, split_files
 from tfx_dataview.records.source import Source
 from tfx_dataview.stock.execution import Artifacts, json_argument, single
@@ -26,6 +28,11 @@ from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.views.view_decoder import ViewDecoder
 
 _SHARD_BYTES = 32 << 20
+# The component's arguments that we follow, and those that TFX ignores beside an eval_config.
+_ACCEPTED = {
+    *("eval_config", "example_splits", "module_path"),
+    *("feature_slicing_spec", "fairness_indicator_thresholds", "add_split_name"),
+}
 
 
 class Executor(executor.Executor):
@@ -35,8 +42,8 @@ class Executor(executor.Executor):
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
         config = _config(input_dict, exec_properties)
-        if reason := _obstacle(input_dict, config):
-            if any("DaskRunner" in argument for argument in self._beam_pipeline_args or []):
+        if reason := _unaccepted(exec_properties) or _obstacle(input_dict, config):
+            if type(self._make_beam_pipeline().runner).__name__ == "DaskRunner":
                 raise ArgumentError(
                     f"This evaluation needs TFMA, because of {reason}, and Beam's Dask runner "
                     "would drop most of TFMA's files. Give this component another runner, with "
@@ -72,6 +79,11 @@ def _config(inputs: Artifacts, properties: dict[str, Any]) -> tfma.EvalConfig:
     )
     tfma.utils.verify_eval_config(config)
     return config
+
+
+def _unaccepted(properties: dict[str, Any]) -> str | None:
+    given = (name for name in EvaluatorSpec.PARAMETERS if properties.get(name))
+    return next((f"the argument {name}" for name in given if name not in _ACCEPTED), None)
 
 
 def _obstacle(inputs: Artifacts, config: tfma.EvalConfig) -> str | None:

@@ -18,22 +18,8 @@ from tfx_dataview.metrics.sums import FORMULAS, Scored, Sums, add_up, formula_fo
 from tfx_dataview.records.batches import Shard
 
 
-def obstacle(config: tfma.EvalConfig) -> str | None:
-    """Return what in a configuration needs TFMA's own evaluator, if anything does."""
-    for option, _ in config.options.ListFields():
-        if option.name != "include_default_metrics":
-            return f"the option {option.name}"
-    if config.cross_slicing_specs or any(spec.slice_keys_sql for spec in config.slicing_specs):
-        return "slices across slices, or in SQL"
-    if not config.metrics_specs or any(spec.query_key for spec in config.metrics_specs):
-        return "a query key, or no metric"
-    for computation in _computations(config).non_derived_computations:
-        if formula_for(computation) is None:
-            return "the metric " + ", ".join(key.name for key in computation.keys)
-    return None
-
-
-def _computations(config: tfma.EvalConfig) -> Any:
+def computations_of(config: tfma.EvalConfig) -> Any:
+    """Return what TFMA computes for a configuration, sorted by what derives from what."""
     made = metric_specs.to_computations(list(config.metrics_specs), eval_config=config)
     return stock._filter_and_separate_computations(made)
 
@@ -46,7 +32,7 @@ class ComputeMetrics(beam.PTransform):
         self._extracts, self._config = extracts, config
 
     def expand(self, shards: beam.PCollection) -> beam.PCollection:
-        computations = _computations(self._config)
+        computations = computations_of(self._config)
         basic = computations.non_derived_computations
         baseline = next((spec.name for spec in self._config.model_specs if spec.is_baseline), None)
         return (
@@ -111,24 +97,34 @@ def _terms(computation: Any, extracts: dict[str, Any], config: tfma.EvalConfig) 
     if spec is None:
         return None
 
-    def column(name: str, *more: str) -> np.ndarray | None:
-        values = extracts.get(name)
-        for step in (key.model_name, key.output_name, *more):
-            if step:
-                values = values.get(step, values) if isinstance(values, Mapping) else values
-        return _numbers(values, count)
+    steps = [step for step in (key.model_name, key.output_name) if step]
 
-    labels, predictions = column(tfma.LABELS_KEY), column(tfma.PREDICTIONS_KEY, spec.prediction_key)
+    def column(name: str) -> np.ndarray | None:
+        return _numbers(_inside(extracts.get(name), steps), count)
+
+    # Labels and weights may be the same for all models and outputs. Predictions may not, and
+    # where they are not found, it is for TFMA's own combiner to refuse the rows.
+    outputs = extracts[tfma.PREDICTIONS_KEY]
+    for step in steps:
+        outputs = outputs.get(step) if isinstance(outputs, Mapping) else None
+    predictions = _numbers(_inside(outputs, [spec.prediction_key]), count)
+    labels = column(tfma.LABELS_KEY)
     is_weighted = key.example_weighted and tfma.EXAMPLE_WEIGHTS_KEY in extracts
     weights = column(tfma.EXAMPLE_WEIGHTS_KEY) if is_weighted else np.ones(count)
     if labels is None or predictions is None or weights is None:
         return None
     if formula.needs_unit_labels and (labels.min() < 0 or labels.max() > 1):
         return None
+    rows = Scored(labels, predictions, weights.astype(float))
     with np.errstate(all="ignore"):
-        return formula.terms(
-            computation.combiner, Scored(labels, predictions, weights.astype(float))
-        )
+        return formula.terms(computation.combiner, rows)
+
+
+def _inside(values: Any, steps: list[str]) -> Any:
+    """Take those of the steps that `values` is keyed by."""
+    for step in steps:
+        values = values.get(step, values) if isinstance(values, Mapping) else values
+    return values
 
 
 def _numbers(values: Any, count: int) -> np.ndarray | None:

@@ -18,9 +18,13 @@ from apache_beam.utils.shared import Shared
 
 # With TFX 1.21, `tfma` has these classes only once TFX is imported, and a Beam worker may not.
 from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
+from tensorflow_model_analysis.utils.model_util import get_default_signature_name_from_model
 
-from tfx_dataview.errors import ArgumentError
+from tfx_dataview.errors import ArgumentError, did_you_mean
 from tfx_dataview.signatures.calling import call_signature, view_index_name
+
+# Where a model has these signatures, TFMA calls them unless the configuration names others.
+_DEFAULT_PREPROCESSING = ("transformed_features", "transformed_labels")
 
 
 def custom_extractors(
@@ -47,7 +51,9 @@ class PredictRows(beam.DoFn):
         self._shared = [Shared() for _ in paths]
 
     def setup(self) -> None:
-        self._specs = EvalConfig.FromString(self._config).model_specs
+        config = EvalConfig.FromString(self._config)
+        self._specs = config.model_specs
+        self._query_keys = {spec.query_key for spec in config.metrics_specs} - {""}
         self._models = [
             shared.acquire(functools.partial(tf.saved_model.load, path))
             for shared, path in zip(self._shared, self._paths, strict=True)
@@ -63,20 +69,37 @@ class PredictRows(beam.DoFn):
         index = next(indexes, np.arange(len(rows)))
         predictions, features = {}, {}
         for spec, model in zip(self._specs, self._models, strict=True):
-            outputs = _outputs_by_row(model, spec.signature_name or "serving_default", rows, index)
+            signature = spec.signature_name or get_default_signature_name_from_model(model)
+            outputs = _outputs_by_row(model, signature, rows, index)
             predictions[spec.name] = outputs if len(outputs) > 1 else outputs.popitem()[1]
+            defaults = [name for name in _DEFAULT_PREPROCESSING if name in model.signatures]
             features[spec.name] = {
                 key: values
-                for name in spec.preprocessing_function_names
+                for name in spec.preprocessing_function_names or defaults
                 for key, values in _outputs_by_row(model, name, rows, index).items()
             }
+        candidate = min(self._specs, key=lambda spec: spec.is_baseline).name
         # TFMA keys these by model name only when there are several models.
         alone = self._specs[0].name if len(self._specs) == 1 else None
         yield {
             **extracts,
+            tfma.FEATURES_KEY: _with_queries(decoded, features[candidate], self._query_keys),
             tfma.PREDICTIONS_KEY: predictions if alone is None else predictions[alone],
             tfma.constants.TRANSFORMED_FEATURES_KEY: features if alone is None else features[alone],
         }
+
+
+def _with_queries(
+    decoded: dict[str, Any], transformed: dict[str, np.ndarray], query_keys: set[str]
+) -> dict[str, Any]:
+    """TFMA looks for a query key among the raw features alone, or takes all rows as one query."""
+    known = {**transformed, **decoded}
+    for key in query_keys - known.keys():
+        raise ArgumentError(
+            f"The query_key {key!r} is not an output of the view, nor a dense one of the "
+            f"signatures in preprocessing_function_names{did_you_mean(key, known) or '.'}"
+        )
+    return {**decoded, **{key: known[key] for key in query_keys}}
 
 
 def _outputs_by_row(

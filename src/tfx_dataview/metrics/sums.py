@@ -50,23 +50,38 @@ class Formula(NamedTuple):
     needs_unit_labels: bool = False
 
 
+# A combiner's settings that the formulas follow, or that change nothing in them.
+_FOLLOWED = {
+    *("_eval_config", "_key", "_keys", "_metric_key", "_model_name", "_output_name"),
+    *("_example_weighted", "_from_logits", "_label_smoothing", "_binary_confusion_matrices"),
+    *("_num_buckets", "_left", "_range", "_fractional_labels"),
+}
+# Those that must have this value. Any other setting must be None or empty.
+_REQUIRED = {
+    "_prediction_based_bucketing": True,
+    "_enable_fractional_labels": True,
+    "_extract_label_prediction_and_weight": metric_util.to_label_prediction_example_weight,
+}
+
+
 def formula_for(computation: Any) -> Formula | None:
     """Return the formula for one of TFMA's computations, if there is one for its settings."""
     combiner = computation.combiner
-    settings = vars(combiner)
-    plain = metric_util.to_label_prediction_example_weight
     standard = metric_types.StandardMetricInputsPreprocessor
     if (
         not type(combiner).__module__.startswith("tensorflow_model_analysis.")
         or any(type(each) is not standard for each in computation.preprocessors)
         or any(key.sub_key for key in computation.keys)
-        or any(map(settings.get, ["_aggregation_type", "_class_weights", "_example_id_key"]))
-        or not settings.get("_prediction_based_bucketing", True)
-        or not settings.get("_enable_fractional_labels", True)
-        or settings.get("_extract_label_prediction_and_weight", plain) is not plain
+        or not all(_is_accepted(*setting) for setting in vars(combiner).items())
     ):
         return None
     return FORMULAS.get(type(combiner).__name__)
+
+
+def _is_accepted(name: str, value: Any) -> bool:
+    if name in _REQUIRED:
+        return bool(value == _REQUIRED[name])
+    return name in _FOLLOWED or value is None or value == {}
 
 
 def _into(*attributes: str) -> Callable[[Any, Sums], Any]:
