@@ -16,7 +16,6 @@ from kubeflow_backend import Run, in_process
 from tfrecords import example, write_records
 from tfx_dataview.cli import main
 from tfx_dataview.demo import made_up
-from tfx_dataview.files import filesystem
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
 BEAM_ARGS = ["--runner=FnApiRunner", "--sdk_container_image=unused"]
@@ -211,7 +210,7 @@ def test_the_launcher_downloads_every_output_and_the_ui_has_pages(validation):
 
 @pytest.mark.slow
 def test_the_launcher_fails_on_markers_that_are_left(validation, monkeypatch):
-    monkeypatch.setattr(filesystem, "remove_markers", lambda folder: None)
+    monkeypatch.setattr("tfx_dataview.kubeflow.task.remove_markers", lambda folder: None)
     validation.run_task("ImportExampleGen", in_process)
     with pytest.raises((FileExistsError, NotADirectoryError), match="ImportExampleGen/salt"):
         validation.run_task("DataViewStatisticsGen", in_process)

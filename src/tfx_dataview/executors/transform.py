@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
+import apache_beam as beam
+from apache_beam.options.pipeline_options import SetupOptions
 from tfx.components.transform import executor
 from tfx.components.util import udf_utils
 from tfx.dsl.io import fileio
@@ -33,10 +35,15 @@ class Executor(executor.Executor):
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
         module, wheels = udf_utils.decode_user_module_key(exec_properties.get("module_path"))
-        wheels = [io_utils.ensure_local(wheel) for wheel in wheels]
-        self._beam_pipeline_args += [f"--extra_package={wheel}" for wheel in wheels]
-        with _importable(wheels):
+        self._wheels = [io_utils.ensure_local(wheel) for wheel in wheels]
+        with _importable(self._wheels):
             self._transform(input_dict, output_dict, {**exec_properties, "module_path": module})
+
+    def _make_beam_pipeline(self) -> beam.Pipeline:
+        pipeline = super()._make_beam_pipeline()
+        setup = pipeline.options.view_as(SetupOptions)
+        setup.extra_packages = [*(setup.extra_packages or []), *self._wheels]
+        return pipeline
 
     def _transform(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]

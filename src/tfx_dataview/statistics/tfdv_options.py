@@ -29,7 +29,6 @@ _ONLY_IN_TFDV = {
     "weighted_frequency_threshold": 1,
     "infer_type_from_schema": False,
     "enable_semantic_domain_stats": False,
-    "_per_feature_weight_override": None,
     "vocab_paths": None,
     "experimental_result_partitions": 1,
     "experimental_filter_read_paths": False,
@@ -79,7 +78,10 @@ def _unsupported(stats_options: Any) -> Iterator[str]:
     for name, off in _ONLY_IN_TFDV.items():
         value = getattr(stats_options, name, off)
         if value != off and (value or off):
-            yield name.lstrip("_")
+            yield name
+    weights = getattr(stats_options, "example_weight_map", None)
+    if weights is not None and weights.all_weight_features() - {stats_options.weight_feature}:
+        yield "per_feature_weight_override"
     specs = _slicing_specs(stats_options)
     for name in ("feature_values", "slice_keys_sql"):
         if any(getattr(spec, name, None) for spec in specs):
