@@ -1,5 +1,6 @@
 import gc
 import importlib.util
+import logging
 import os
 import re
 from pathlib import Path
@@ -34,6 +35,21 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("../shared/data is absent")
     return folder
+
+
+@pytest.fixture
+def airflow_here(tmp_path, monkeypatch):
+    """Import Airflow into this process, with a home of its own."""
+    from airflow_scheduler import settings
+
+    for name, value in settings(tmp_path / "airflow").items():
+        monkeypatch.setenv(name, value)
+    # Importing Airflow sends the whole process's log to stdout, which later tests read.
+    root = logging.getLogger()
+    handlers, level = root.handlers[:], root.level
+    pytest.importorskip("airflow", reason="Airflow 2 does not run on Python 3.13")
+    root.handlers[:] = handlers
+    root.setLevel(level)
 
 
 if not importlib.util.find_spec("tfx"):  # The light install, which has few test tools too.

@@ -1,4 +1,4 @@
-"""What release 0.1 offered still stands. `tests/support/released.py` made the listing."""
+"""What each release offered still stands. `tests/support/released.py` made the listings."""
 
 import importlib.util
 import json
@@ -12,7 +12,16 @@ from tfx_dataview import errors
 from tfx_dataview.cli import main
 
 STORED = Path(__file__).parent / "stored"
-LISTING = json.loads((STORED / "released-0.1.json").read_text())
+LISTINGS = {
+    name: json.loads((STORED / f"released-{name}.json").read_text()) for name in ("0.1", "20ffee8")
+}
+# `dv.read` makes one. Its further arguments came later, and were never for users.
+LISTINGS["20ffee8"]["names"][":Records"] = LISTINGS["0.1"]["names"][":Records"]
+
+
+@pytest.fixture(params=LISTINGS)
+def listing(request):
+    return LISTINGS[request.param]
 
 
 def breaks(old, new):
@@ -35,23 +44,26 @@ def test_the_comparison_allows_only_additions():
         assert breaks([a, b], new)
 
 
-def test_names_and_signatures():
-    for path, old in LISTING["names"].items():
+def test_names_and_signatures(listing):
+    for path, old in listing["names"].items():
         thing = released.resolve(path)
         assert not (old and breaks(old, released.parameters(thing))), path
-    assert {p[1:] for p in LISTING["names"] if p[0] == ":" and "." not in p} <= set(dv.__all__)
+    assert {p[1:] for p in listing["names"] if p[0] == ":" and "." not in p} <= set(dv.__all__)
 
 
-def test_errors_are_caught_as_before():
-    for path, bases in LISTING["errors"].items():
+def test_errors_are_caught_as_before(listing):
+    for path, bases in listing["errors"].items():
         assert set(bases) <= {base.__name__ for base in released.resolve(path).__mro__}
     assert dv.DataViewError is errors.DataViewError
 
 
-@pytest.mark.parametrize("command", LISTING["flags"])
-def test_flags(command):
+@pytest.mark.parametrize(
+    ("release", "command"), [(name, each) for name in LISTINGS for each in LISTINGS[name]["flags"]]
+)
+def test_flags(release, command):
+    assert command in released.commands()
     flags = released.flags(command)
-    for spelling, old in LISTING["flags"][command].items():
+    for spelling, old in LISTINGS[release]["flags"][command].items():
         new = flags.pop(spelling)
         assert set(old["choices"]) <= set(new["choices"]), spelling
         assert new | {"choices": old["choices"]} == old, spelling
@@ -65,9 +77,22 @@ def test_paths_that_compiled_pipelines_and_dockerfiles_store():
     assert importlib.util.find_spec("tfx_dataview.executors.kubeflow_task")
 
 
-def test_module_files():
+def test_pipelines_compile_to_the_same_classes():
+    """A component's and its executor's paths are in the cache's keys, and in a store's types."""
+    assert LISTINGS["20ffee8"]["stored_paths"].items() <= released.stored_paths().items()
+
+
+def test_components_keep_their_channels_and_need_no_new_input():
+    found = released.channels()
+    for name, old in LISTINGS["20ffee8"]["channels"].items():
+        assert all(each in found[name] or f"{each} optional" in found[name] for each in old), name
+        added = set(found[name]) - set(old)
+        assert all(each.startswith("OUTPUTS") or each.endswith("optional") for each in added), name
+
+
+def test_module_files(listing):
     found = released.example_modules()
-    for name, functions in LISTING["module_files"].items():
+    for name, functions in listing["module_files"].items():
         assert set(functions) <= set(found[name]), name
 
 

@@ -1,7 +1,6 @@
 """What a task does when it runs again, or beside another of its kind. No scheduler is needed."""
 
 import datetime
-import logging
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,7 +11,6 @@ from tfx import v1 as tfx
 
 import shop
 import tfx_dataview as dv
-from airflow_scheduler import settings
 from containers import Format
 from pipelines import Workspace, imported
 from tfrecords import example, write_records
@@ -20,20 +18,8 @@ from tfx_dataview.beam.damage_list import read_damage
 from tfx_dataview.executors.provider import Executor as Provider
 from tfx_dataview.views.manifest import read_manifest
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("airflow_here")]
 Parameter = tfx.dsl.experimental.RuntimeParameter
-
-
-@pytest.fixture(autouse=True)
-def airflow_home(tmp_path, monkeypatch):
-    for name, value in settings(tmp_path / "airflow").items():
-        monkeypatch.setenv(name, value)
-    # Importing Airflow sends the whole process's log to stdout, which later tests read.
-    root = logging.getLogger()
-    handlers, level = root.handlers[:], root.level
-    pytest.importorskip("airflow", reason="Airflow 2 does not run on Python 3.13")
-    root.handlers[:] = handlers
-    root.setLevel(level)
 
 
 def runner(folder, *nodes, cache=False):

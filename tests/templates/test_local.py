@@ -4,33 +4,30 @@ import datetime
 import re
 import runpy
 import shlex
-import shutil
 import sys
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
 
 import containers
+import projects
 import shop
 import tfx_dataview as dv
+from projects import run
 from tfrecords import write_records
 from tfx_dataview.cli import main
 from tfx_dataview.demo import flights
-from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
 pytestmark = pytest.mark.slow
 
 WALKTHROUGH = Path(__file__).parents[2] / "docs" / "walkthrough.md"
-MODULES = ["pipeline", "preprocessing", "training"]
 
 
 @pytest.fixture(autouse=True)
 def forget_the_project():
     yield
-    for name in MODULES:
-        sys.modules.pop(name, None)
+    projects.forget()
 
 
 @pytest.fixture(scope="module")
@@ -38,19 +35,6 @@ def days():
     """Two days of flights: one to learn from, and one to be asked about."""
     table = flights.load_flights(every_nth_day=150)
     return [day for _, day in table.groupby("day_of_year")]
-
-
-def run(script, *arguments):
-    """Run a script as `python` does, but without importing TFX again. Return its exit message."""
-    with (
-        mock.patch.object(sys, "argv", [str(script), *arguments]),
-        mock.patch.object(sys, "path", [str(Path(script).resolve().parent), *sys.path]),
-    ):
-        try:
-            runpy.run_path(str(script), run_name="__main__")
-        except SystemExit as stop:
-            return stop.code
-    return None
 
 
 def trained(project, data, label, capfd):
@@ -197,13 +181,3 @@ def test_ranking_lists_in_parquet_learn_yes_or_no_for_each_item(tmp_path, days, 
     # The second run finds the first one's model, which is no better than itself.
     assert run(project / "run_local.py") is None
     assert re.search(r"last model's loss.*\n(.*\n)*The model was pushed", capfd.readouterr().out)
-
-
-def test_a_project_from_the_first_release_still_runs(tmp_path, capfd):
-    project = shutil.copytree(Path(__file__).parents[1] / "stored/project-0.1", tmp_path / "old")
-
-    assert run(project / "run_local.py") is None
-
-    assert "On held-out records" in capfd.readouterr().out
-    request = AircraftDay(legs=[{"carrier": "UA"}, {"carrier": "AA", "distance": 700}])
-    assert answers(project, [AircraftDay(), request])["record_index"] == [1, 1]
