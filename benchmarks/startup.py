@@ -19,7 +19,7 @@ from measure import measure, report
 from tfx_dataview.demo.flights import flat_examples, write_records
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
 from tfx_dataview.records.source import Source
-from tfx_dataview.statistics.storage import join_statistics
+from tfx_dataview.statistics.profile import join_statistics
 
 RECORDS = 1000
 FEATURES = 2000

@@ -80,6 +80,62 @@ def _write(name: str) -> None:
     partial.rename(DATA / name)
 
 
+def _orders(random: np.random.Generator) -> dict:
+    """Order lines. Their text goes from a few values to one for every few rows."""
+    rows = 456_000
+
+    def text(form: str, count: int) -> np.ndarray:
+        return np.array([form.format(n) for n in range(count)])[random.zipf(1.2, rows) % count]
+
+    product = random.zipf(1.1, rows) % 4000
+    return {
+        "order": np.char.add("O", (np.arange(rows) // 6 + 500_000).astype(str)),
+        "product": np.char.add("P", product.astype(str)),
+        "description": np.char.add("A set of assorted articles, number ", product.astype(str)),
+        "customer": text("customer-{:06}", 15_000),
+        "city": text("City {}", 900),
+        "country": text("C{}", 40),
+        "platform": text("platform {}", 3),
+        "payment": text("method {}", 6),
+        "campaign": text("autumn-sale-{}", 120),
+        "time": np.sort(random.integers(1_700_000_000, 1_730_000_000, rows)),
+        "quantity": random.geometric(0.2, rows),
+        "price": np.round(np.exp(random.normal(2, 1, 4000)), 2)[product],
+        "discount": random.choice([0, 0, 0, 0.1, 0.25], rows),
+        "score": random.normal(size=rows),
+        "returned": random.binomial(1, 0.05, rows),
+    }
+
+
+def _columns(random: np.random.Generator) -> dict:
+    """160 floats, 160 integers and 80 strings."""
+    rows = 40_000
+    columns = {f"float_{n}": random.normal(size=rows) for n in range(160)}
+    columns |= {f"int_{n}": random.geometric(0.01, rows) for n in range(160)}
+    words = np.array([f"w{n}" for n in range(200)])
+    return columns | {f"word_{n}": words[random.geometric(0.1, rows) % 200] for n in range(80)}
+
+
+def table_file(name: str) -> Path:
+    """Return a Parquet file, as pyarrow writes it by default."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from tfx_dataview.demo.flights import load_table
+
+    path, random = DATA / f"{name}.parquet", np.random.default_rng(0)
+    if not path.exists():
+        columns = {
+            "orders": _orders,
+            "columns": _columns,
+            "floats": lambda _: {f"float_{n}": random.normal(size=40_000) for n in range(400)},
+            "flights": lambda _: load_table("flights"),
+        }[name](random)
+        DATA.mkdir(exist_ok=True)
+        pq.write_table(pa.table(columns), path)
+    return path
+
+
 def copies(name: str, count: int, into: Path) -> Path:
     """Fill a folder with `count` copies of a data set's file."""
     into.mkdir(parents=True)

@@ -55,7 +55,11 @@ if TYPE_CHECKING:
     from tfx_dataview.report.html import render_report as render_report
     from tfx_dataview.signatures.making import serving_signatures as serving_signatures
     from tfx_dataview.statistics.options import StatisticsOptions as StatisticsOptions
+    from tfx_dataview.statistics.profile import Profile as Profile
+    from tfx_dataview.statistics.storage import load_profile as load_profile
     from tfx_dataview.statistics.storage import load_statistics as load_statistics
+    from tfx_dataview.validation.findings import Finding as Finding
+    from tfx_dataview.validation.verdict import Validation as Validation
 
 _HOMES = {
     "DataViewError": "errors",
@@ -67,6 +71,10 @@ _HOMES = {
     "ExampleListDecoder": "decoders.examples.example_decoders",
     "StatisticsOptions": "statistics.options",
     "load_statistics": "statistics.storage",
+    "Profile": "statistics.profile",
+    "load_profile": "statistics.storage",
+    "Validation": "validation.verdict",
+    "Finding": "validation.findings",
     "proto_from_tfrecord_files": "compat.facets",
     "proto_from_data_frames": "compat.facets",
     "proto_from_arrays": "compat.facets",

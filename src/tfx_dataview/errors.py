@@ -9,6 +9,8 @@ import importlib.util
 from collections.abc import Iterable, Iterator
 from types import ModuleType
 
+from tfx_dataview.wording import Wording
+
 # The modules that the light install lacks.
 _OF_TFX = ("apache_beam", "keras", "ml_metadata", "tensorflow", "tf_keras", "tfx")
 _LIGHT_EXTRAS = ("proto", "gcs", "s3")
@@ -16,6 +18,11 @@ _LIGHT_EXTRAS = ("proto", "gcs", "s3")
 
 class DataViewError(Exception):
     """The root of all errors that bad input or a bad set-up causes."""
+
+    @property
+    def arguments(self) -> list[str]:
+        """The names of the arguments that the message blames or advises."""
+        return Wording.of(str(self)).arguments
 
 
 class ArgumentError(DataViewError, ValueError):
@@ -45,7 +52,7 @@ class RecordError(DataViewError):
         self.reason = reason
 
     def __str__(self) -> str:
-        return f"{self.path}, record {self.index}: {self.reason}"
+        return f"{self.path}, record {self.index}: " + self.reason
 
 
 class FeatureTypeError(RecordError, ArgumentError):

@@ -17,6 +17,7 @@ import google_crc32c
 import numpy as np
 
 import random_examples
+import random_summaries
 import random_tables
 from tfrecords import frame, masked_crc, varint
 from tfx_dataview.kernel import examples, framing, hashing, protos
@@ -105,7 +106,7 @@ def fuzz_examples(seed):
     writer = random_examples.Writer(seed, oddness=0.02 * (seed % 2))
     rng, form = writer.random, writer.random.choice(["example", "sequence", "ranking"])
     if rng.random() < 0.02:  # Enough names for their hash table to grow.
-        writer.kinds = {f"f{n}": rng.randrange(4) for n in range(70)}
+        writer.kinds = {f"f{n}": rng.randrange(4) for n in range(rng.choice([70, 70, 1100]))}
         writer.names = list(writer.kinds)
     for batch, is_sound in batches(rng, writer.batch(form)):
         names = rng.sample(random_examples.NAMES, rng.randrange(4))
@@ -178,7 +179,18 @@ def check_columns(parent, slots, columns):
             assert values.size == count * WIDTHS.get(field.kind, 4)
 
 
-PARSERS = {"framing": fuzz_framing, "examples": fuzz_examples, "protos": fuzz_protos}
+def fuzz_summaries(seed):
+    if seed % 8 == 0:  # Each takes as long as that many of the others.
+        random_summaries.check(seed)
+        outcomes["summaries", True] += 1
+
+
+PARSERS = {
+    "framing": fuzz_framing,
+    "examples": fuzz_examples,
+    "protos": fuzz_protos,
+    "summaries": fuzz_summaries,
+}
 
 
 def main():

@@ -5,7 +5,7 @@ import pytest
 
 from tfrecords import example, write_records
 from tfx_dataview import StatisticsOptions, read, render_report
-from tfx_dataview.statistics.storage import join_statistics
+from tfx_dataview.statistics.profile import join_statistics
 
 # Without these, Chromium calls home as it starts.
 FLAGS = [

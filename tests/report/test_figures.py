@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfx_dataview as dv
+from tfx_dataview import words
 from tfx_dataview.escaping import printable
-from tfx_dataview.report import figures
-from tfx_dataview.validation.overview import overview
+from tfx_dataview.report import phrases
+from tfx_dataview.report.overview import overview
 
 
 @pytest.mark.parametrize(
@@ -24,12 +25,12 @@ from tfx_dataview.validation.overview import overview
     ],
 )
 def test_number(value, text):
-    assert figures.number(value) == text
+    assert words.number(value) == text
 
 
 def test_percent_never_rounds_to_none_or_all():
     shares = [0, 1e-9, 0.125, 1 - 1e-9, 1]
-    assert list(map(figures.percent, shares)) == ["0%", "<0.1%", "12.5%", ">99.9%", "100%"]
+    assert list(map(words.percent, shares)) == ["0%", "<0.1%", "12.5%", ">99.9%", "100%"]
 
 
 @pytest.mark.parametrize(
@@ -42,12 +43,12 @@ def test_percent_never_rounds_to_none_or_all():
 )
 def test_a_row_keeps_the_digits_that_differ(values, expected, statistics_of):
     (summary,) = overview(statistics_of(data={"x": values})).features[0].summaries
-    brief = figures.brief(summary, compact=True)
+    brief = phrases.brief(summary, compact=True)
     assert (brief["min"], brief["max"]) == expected
 
 
 def test_blanks_show_in_labels():
-    assert list(map(figures.label, ["", " a", "a b", "a\n"])) == ['""', '" a"', "a b", "a\\n"]
+    assert list(map(words.label, ["", " a", "a b", "a\n"])) == ['""', '" a"', "a b", "a\\n"]
 
 
 @given(st.text())
@@ -69,4 +70,4 @@ def test_a_report_needs_statistics():
 )
 def test_one_line_claims_only_what_is_true(values, text, statistics_of):
     (summary,) = overview(statistics_of(train={"x": values})).splits[0].features.values()
-    assert figures.one_line(summary, width=50) == text
+    assert phrases.one_line(summary, width=50) == text

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from tfx_dataview.validation.attention import findings
-from tfx_dataview.validation.overview import overview
+from tfx_dataview.report.attention import findings
+from tfx_dataview.report.overview import overview
 
 
 def found(statistics):

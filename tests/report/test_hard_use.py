@@ -12,8 +12,8 @@ import tfx_dataview as dv
 from events import events, types
 from report_page import OPEN_ALL, feature, focused, names
 from tfrecords import sequence_example, write_records
+from tfx_dataview.report.overview import overview
 from tfx_dataview.report.terminal import render_text
-from tfx_dataview.validation.overview import overview
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfx_dataview.report.histograms import common_histograms
-from tfx_dataview.validation.overview import overview
+from tfx_dataview.report.overview import overview
 
 
 def charted(statistics, most=None):

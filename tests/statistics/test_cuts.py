@@ -12,6 +12,7 @@ import pytest
 
 import tfx_dataview as dv
 from events import events, types
+from random_features import made_up
 from statistics_runs import differences
 from tfrecords import example, example_list, sequence_example, write_records
 from tfx_dataview.errors import ArgumentError, FeatureTypeError
@@ -20,29 +21,6 @@ from tfx_dataview.records import batches, columns
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.summaries.features import FeatureSummary
-
-VALUES = {"i": [1, [2, 3], [], None], "f": [0.5, [1.5, 2.5]], "s": ["a", ["b", "c"]], "n": [None]}
-
-
-def made_up(form, rng):
-    """Runs of records that lack some names, or all, so that whole files lack them."""
-    for _ in range(6):
-        names, inner = (rng.sample(list(VALUES), rng.randrange(4)) for _ in range(2))
-
-        def some(names):
-            return {name: rng.choice(VALUES[name]) for name in names if rng.random() < 0.7}
-
-        for _ in range(rng.randint(1, 6)):
-            context = some(names) | {"w": rng.choice([0.5, 2.0])}
-            context |= {"by": rng.choice(["x", "y", ["x", "y"]])} if rng.random() < 0.8 else {}
-            count = rng.randrange(4)
-            if form == "example":
-                yield example(context)
-            elif form == "sequence":
-                lists = {name: rng.choices(VALUES[name], k=count) for name in some(inner)}
-                yield sequence_example(context, lists)
-            else:
-                yield example_list(context, [some(inner) for _ in range(count)])
 
 
 @pytest.mark.filterwarnings("ignore::tfx_dataview.errors.DataViewWarning")
@@ -138,7 +116,7 @@ def entries_seen(monkeypatch):
     seen, add = [], FeatureSummary.add
 
     def watched(self, column, *rest):
-        seen.append(len(column.levels[0].lengths))
+        seen.append(len(column.array))
         return add(self, column, *rest)
 
     monkeypatch.setattr(FeatureSummary, "add", watched)

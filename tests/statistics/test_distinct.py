@@ -2,13 +2,17 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tfx_dataview.statistics.sketches.distinct import Distinct
+from tfx_dataview.buffers import bytes_of, offsets_of
+from tfx_dataview.kernel.hashing import hashes
+from tfx_dataview.kernel.strings import HASHES_KEPT
+from tfx_dataview.kernel.tallies import LeastHashes
 
 
 def sketch(*parts):
-    distinct = Distinct()
+    distinct = LeastHashes(HASHES_KEPT)
     for part in parts:
-        distinct.add(pa.array(part, pa.binary()))
+        strings = pa.array(part, pa.large_binary())
+        distinct.add(hashes(bytes_of(strings), offsets_of(strings), 2**64 - 1))
     return distinct
 
 

@@ -10,9 +10,9 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 import tfx_dataview as dv
 from events import events, types
 from tfrecords import write_records
+from tfx_dataview.report.overview import overview
 from tfx_dataview.report.terminal import render_text
 from tfx_dataview.statistics import custom_stats, map_keys
-from tfx_dataview.validation.overview import overview
 
 
 def features_of(dataset):
@@ -59,7 +59,7 @@ def test_enums_and_bools_are_counted_by_name(log, categorical):
 def test_the_terminal_shows_names_and_dates(log):
     lines = render_text(overview(statistics(log)), Console(width=160)).splitlines()
     rows = {line.split()[0]: line for line in reversed(lines) if line}
-    assert "2023-11-14 22:13:20 to 2023-11-15 01:32:20" in rows["ts.seconds"]
+    assert "2023-11-14 22:13:20 to 2023-11-15 01:32:20" in rows["ts"]
     assert all(name in rows["surface"] for name in ("HOME", "SEARCH", "CART"))
     assert f"true {np.mean([e.clicked for e in events()]):.1%}".replace(".0", "") in rows["clicked"]
 

@@ -24,9 +24,9 @@ def start_loopback():
 def watched(source, output):
     decoder = source.decoder
 
-    class Watched:
-        schema, empty_is_missing, record_index_column = None, False, None
+    from tfx_dataview.records.arrow_decoder import ArrowDecoder
 
+    class Watched(ArrowDecoder):
         def __call__(self, raw):
             (output / f"worker.{os.getpid()}").touch()
             return decoder(raw)
@@ -77,7 +77,7 @@ def main(cluster, data, output):
     import apache_beam as beam
 
     from tfx_dataview import StatisticsOptions
-    from tfx_dataview.beam.compute_statistics import ComputeStatistics
+    from tfx_dataview.beam.compute_profile import ComputeProfile
     from tfx_dataview.files.filesystem import write_atomically
     from tfx_dataview.readers.opening import open_source
 
@@ -87,11 +87,11 @@ def main(cluster, data, output):
             results = [
                 pipeline
                 | split
-                >> ComputeStatistics(
-                    watched(open_source(files), output), options, shard_bytes=1 << 20
-                )
+                >> ComputeProfile(watched(open_source(files), output), options, shard_bytes=1 << 20)
                 | f"Name {split}"
-                >> beam.Map(lambda s, path=output / split: (path, s.SerializeToString()))
+                >> beam.Map(
+                    lambda s, path=output / split: (path, s.statistics().SerializeToString())
+                )
                 for split, files in (("all", data), ("b", data / "b"))
             ]
             results | beam.Flatten() | beam.MapTuple(write_atomically)

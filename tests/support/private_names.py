@@ -86,7 +86,7 @@ def inherited(tree, module):
     for node in tree.body:
         if isinstance(node, ast.ClassDef):
             own = {each.attr for each in ast.walk(node) if _is_own(each)}
-            own |= vars(getattr(module, node.name)).keys()
+            own |= {each.name for each in node.body if isinstance(each, ast.FunctionDef)}
             for base in getattr(module, node.name).__mro__[1:]:
                 library = base.__module__.partition(".")[0]
                 if library != "tfx_dataview" and library not in sys.stdlib_module_names:

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import argparse
 
-from tfx_dataview.cli import decoding
+from tfx_dataview.cli import decoding, outputs
+from tfx_dataview.cli.messages import flag
+from tfx_dataview.cli.progress import progress_bar
 from tfx_dataview.errors import ArgumentError
+from tfx_dataview.escaping import printable
+from tfx_dataview.words import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,16 +40,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tfx_dataview.cli.conversion import convert
     from tfx_dataview.files.splits import files_of
+    from tfx_dataview.readers.conversion import to_parquet, to_tfrecord
+    from tfx_dataview.readers.targets import targets_of
+    from tfx_dataview.records.containers.unchecked import OneMessage
 
     decoding.check(args)
     if not args.out:
         raise ArgumentError("--out is empty. Name a folder.")
     if args.to == "tfrecord":
         _check_for_tfrecord(args)
-    convert(args, files_of(args.paths))
+    files = decoding.undecoded(args, files_of(args.paths))
+    if files.container.is_table:
+        _check_for_table(args, files.paths[0])
+    gzip = args.to == "tfrecord" and args.compression != "none"
+    suffix = f".{args.to}.gz" if gzip else f".{args.to}"
+    by_folder = isinstance(files.container, OneMessage)
+    targets = targets_of(args.paths, files.paths, args.out, suffix, by_folder=by_folder)
+    outputs.check_folder(args, targets, [*files.paths, *outputs.definitions_read(args)])
+    if args.to == "parquet":
+        source = decoding.typed_table(args, files, args.bytes_feature)
+        chosen = decoding.columns_of(args), args.bytes_feature
+        count = to_parquet(source, *chosen, targets, args.compression or "zstd", progress_bar)
+    else:
+        files.require_a_record()
+        check = decoding.check_of(args, files) or files.decoder
+        count = to_tfrecord(files, check, targets, gzip, progress_bar)
+    print(
+        printable(
+            f"Wrote {counted(count, 'record')} to {counted(len(targets), 'file')} in {args.out}."
+        )
+    )
     return 0
+
+
+def _check_for_table(args: argparse.Namespace, path: str) -> None:
+    if args.to == "tfrecord":
+        raise ArgumentError(
+            f"{path} is a table, and has no serialized records to copy. If a column holds them, "
+            "name it with --record-column."
+        )
+    if args.bytes_feature:
+        raise ArgumentError("A table's columns keep their own types. Leave out --bytes-feature.")
 
 
 def _check_for_tfrecord(args: argparse.Namespace) -> None:
@@ -56,6 +92,6 @@ def _check_for_tfrecord(args: argparse.Namespace) -> None:
     for option in ("field", "rows", "bytes_feature"):
         if getattr(args, option):
             raise ArgumentError(
-                f"--to tfrecord copies each record whole. Leave out {decoding.flag(option)}, "
+                f"--to tfrecord copies each record whole. Leave out {flag(option)}, "
                 "or pass --to parquet."
             )

@@ -8,11 +8,13 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from tfx_dataview.cli.messages import flag, notify
 from tfx_dataview.errors import ArgumentError, needing_tfx
 
 if TYPE_CHECKING:
     from tfx_dataview.protos.message_types import MessageTypes
-    from tfx_dataview.protos.whole import WholeRecords
+    from tfx_dataview.readers.inspection import Inspection
+    from tfx_dataview.readers.read import ReadOptions
     from tfx_dataview.records.batches import RawBatch
     from tfx_dataview.records.source import Source
 
@@ -96,8 +98,16 @@ def chosen_decoders(args: argparse.Namespace) -> list[str]:
     return chosen if args.record_type == "auto" else [*chosen, "--record-type"]
 
 
-def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+def read_options(args: argparse.Namespace) -> ReadOptions:
+    """Return the arguments for `dv.read`."""
+    return {
+        "decoder": _decoder(args),
+        "record_type": args.record_type,
+        "columns": columns_of(args),
+        "on_damage": args.on_damage,
+        "container": args.container,
+        "record_column": args.record_column,
+    }
 
 
 def undecoded(args: argparse.Namespace, files: Sequence[str]) -> Source:
@@ -110,24 +120,45 @@ def undecoded(args: argparse.Namespace, files: Sequence[str]) -> Source:
     return Source(files, on_damage=args.on_damage, container=container)
 
 
-def is_unknown_type(args: argparse.Namespace, source: Source) -> bool:
-    """Tell whether neither the options nor the records say what their type is."""
-    from tfx_dataview.records.containers.container import TableContainer
-    from tfx_dataview.records.examples.feature_decoder import detect_record_type
+def inspection(args: argparse.Namespace, files: Source) -> Inspection:
+    """Return how to look at each record whole."""
+    from tfx_dataview.readers.inspection import Inspection
+    from tfx_dataview.readers.opening import Decoding
 
-    if chosen_decoders(args) or args.field or isinstance(source.container, TableContainer):
-        return False
-    return not (detect_record_type(source.paths, source.container) or _are_predictions(source))
-
-
-def _are_predictions(source: Source) -> bool:
-    from tfx_dataview.readers.predictions.prediction_decoder import are_predictions
-    from tfx_dataview.records.containers.container import TableContainer
-
-    return not isinstance(source.container, TableContainer) and are_predictions(source.sample())
+    wants_whole = args.descriptor_set is not None and args.field is None and args.rows is None
+    if wants_whole and (found := Inspection.of_type(files, _types(args), args.max_depth)):
+        return found
+    return Inspection.of(files, Decoding(_decoder(args), args.record_type), columns_of(args))
 
 
-def decoder_of(args: argparse.Namespace) -> Any:
+def check_of(args: argparse.Namespace, files: Source) -> Callable[[RawBatch], object] | None:
+    """Return a function that refuses records that do not decode, if their type is known."""
+    if (check := inspection(args, files).check) is None:
+        checked = "checksums" if files.container.has_checksums else "lengths"
+        notify(
+            "hint",
+            f"These records are of an unknown type, so only their {checked} are checked.\n"
+            "Add --descriptor-set FILE --message NAME to check that they decode.",
+        )
+    return check
+
+
+def typed_table(args: argparse.Namespace, files: Source, bytes_features: Sequence[str]) -> Source:
+    """Return the records as `dv.read` decodes them for a table."""
+    from tfx_dataview.protos.typed import Selection, TypedDecoder
+    from tfx_dataview.readers.opening import Decoding
+
+    if args.descriptor_set is None:
+        decoder = _decoder(args)
+    else:
+        fields = args.field and list(dict.fromkeys(args.field))
+        decoder = TypedDecoder(
+            Selection(_types(args), fields, args.rows, args.max_depth, bytes_features)
+        )
+    return Decoding(decoder, args.record_type).required(files, columns_of(args))
+
+
+def _decoder(args: argparse.Namespace) -> Any:
     """Return what `read` takes as its decoder. Only a graph imports TensorFlow."""
     if args.descriptor_set is not None:
         from tfx_dataview.protos.described import DescribedDecoder
@@ -153,53 +184,6 @@ def decoder_of(args: argparse.Namespace) -> Any:
     return args.view
 
 
-def table_decoder_of(args: argparse.Namespace, bytes_features: Sequence[str]) -> Any:
-    """As `decoder_of`, where a message type gives its typed table."""
-    from tfx_dataview.protos.typed import Selection, TypedDecoder
-
-    if args.descriptor_set is None:
-        return decoder_of(args)
-    fields = args.field and list(dict.fromkeys(args.field))
-    return TypedDecoder(Selection(_types(args), fields, args.rows, args.max_depth, bytes_features))
-
-
-def check_of(args: argparse.Namespace, source: Source) -> Callable[[RawBatch], object] | None:
-    """Return a function that refuses records that do not decode, if their type is known."""
-    from tfx_dataview.cli.messages import notify
-    from tfx_dataview.records.containers.tfrecord import TFRecord
-
-    if is_unknown_type(args, source):
-        checked = "checksums" if isinstance(source.container, TFRecord) else "lengths"
-        notify(
-            "hint",
-            f"These records are of an unknown type, so only their {checked} are checked.\n"
-            "Add --descriptor-set FILE --message NAME to check that they decode.",
-        )
-        return None
-    if wants_whole_records(args, source):
-        return whole_records(args, source).decode
-    return source_of(args, source.paths, decoder_of(args)).decoder
-
-
-def whole_records(args: argparse.Namespace, source: Source) -> WholeRecords:
-    """Return a decoder of every field of the message type, at whatever depth."""
-    from tfx_dataview.protos.whole import WholeRecords
-
-    whole = WholeRecords(_types(args), args.max_depth)
-    for batch in source.sample()[:1]:
-        whole.check(batch)
-    return whole
-
-
-def wants_whole_records(args: argparse.Namespace, source: Source) -> bool:
-    """Tell whether the options name the records' own message type, and no part of it."""
-    from tfx_dataview.readers.predictions.logs import is_log_type
-
-    if args.descriptor_set is None or args.field is not None or args.rows is not None:
-        return False
-    return not _are_predictions(source) or is_log_type(_types(args))
-
-
 def columns_of(args: argparse.Namespace) -> list[str] | None:
     """Return what --field names, unless the decoder of a message type has taken it."""
     return args.field if args.descriptor_set is None else None
@@ -209,16 +193,6 @@ def _types(args: argparse.Namespace) -> MessageTypes:
     from tfx_dataview.protos.descriptors import types_in
 
     return types_in(args.descriptor_set, args.message, args.proto_path or ())
-
-
-def source_of(args: argparse.Namespace, files: Sequence[str], decoder: Any) -> Source:
-    from tfx_dataview.readers.opening import open_source, require_columns
-
-    names = ("record_type", "on_damage", "container", "record_column")
-    options = {name: getattr(args, name) for name in names}
-    source = open_source(files, decoder, columns=columns_of(args), **options)
-    require_columns(source, columns_of(args))
-    return source
 
 
 @needing_tfx("A decoder that runs as a graph")

@@ -12,8 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfx_dataview.cli.decoding import flag
-from tfx_dataview.cli.messages import notify
+from tfx_dataview.cli.messages import flag, notify
 from tfx_dataview.errors import ArgumentError, missing_extra
 from tfx_dataview.escaping import printable
 

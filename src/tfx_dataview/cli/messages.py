@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
-import re
+import shlex
 import sys
 
-from tfx_dataview.cli.decoding import flag
-from tfx_dataview.cli.stats_options import FLAGS
 from tfx_dataview.escaping import printable
+from tfx_dataview.wording import Argument, Wording
 
-_OPTION = re.compile(rf"^({'|'.join(FLAGS)})(?= must | names |=\()")
+# The other flags are named as the library's arguments are. These take one value at a time.
+_FLAGS = {
+    "bytes_features": "--bytes-feature",
+    "categorical_features": "--categorical-feature",
+    "columns": "--field",
+    "feature_allowlist": "--feature",
+    "message_type": "--message",
+}
+
+
+def flag(name: str) -> str:
+    """Return the flag for one of the library's arguments."""
+    return _FLAGS.get(name, "--" + name.replace("_", "-"))
 
 
 def notify(label: str, message: str) -> None:
     """Print `label: message`. Further lines are indented, so data cannot pose as a message."""
-    lines = map(printable, _with_flags(message).rstrip("\n").split("\n"))
+    lines = map(printable, Wording.of(message).spelt(_as_flag).rstrip("\n").split("\n"))
     print(f"{label}: " + "\n  ".join(lines), file=sys.stderr)
 
 
-def _with_flags(message: str) -> str:
-    """The library's advice names Python arguments, which are flags here."""
-    message = message.replace("set on_damage to 'skip'", "pass --on-damage skip")
-    message = message.replace("set container to 'delimited'", "pass --container delimited")
-    message = message.replace("descriptor_set and message_type", "--descriptor-set and --message")
-    message = re.sub(
-        r"Put '(.+?)' and '(.+?)' in columns, or .*?ProtoDecoder",
-        r"Pass --field \1 --field \2, and a --field for each other field that you want",
-        message,
-    )
-    message = re.sub(r"Pass bytes_features=\[(.+?)\]", r"Pass --bytes-feature \1", message)
-    message = re.sub(
-        r"\b(?:max_depth|proto_path|record_column)\b(?=[ .,])", lambda name: flag(name[0]), message
-    )
-    return _OPTION.sub(lambda name: FLAGS[name[0]], message)
+def _as_flag(named: Argument) -> str:
+    given = " ".join(f"{flag(named.name)} {shlex.quote(value)}" for value in named.values)
+    return named.verb + (given or flag(named.name))

@@ -14,7 +14,7 @@ from tfx_dataview.files.names import identity, plain
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from tfx_dataview.cli.stats_inputs import Input
+    from tfx_dataview.readers.inputs import Inputs
 
 _WIDTH_IN_A_PIPE = 120
 
@@ -56,14 +56,10 @@ def check_folder(args: argparse.Namespace, targets: Collection[str], read: Itera
             _check_folder_of(path)
 
 
-def files_read(args: argparse.Namespace, inputs: Iterable[Input]) -> list[str]:
+def files_read(args: argparse.Namespace, inputs: Iterable[Inputs]) -> list[str]:
     """Return the files of a command's data, stored statistics, view and definitions."""
-    from tfx_dataview.statistics.storage import stored_files
-
-    read = [*filter(None, [args.schema]), *definitions_read(args)]
-    for each in inputs:
-        read += stored_files(each.files[0]) if each.is_stored else each.files
-    return read
+    given = (file for each in inputs for file in (*each.data_files, *each.stored_files))
+    return [*filter(None, [args.schema]), *definitions_read(args), *given]
 
 
 def definitions_read(args: argparse.Namespace) -> list[str]:

@@ -32,17 +32,17 @@ class Record(NamedTuple):
 def read_records(args: argparse.Namespace, files: Sequence[str], batch: int) -> Iterator[Record]:
     """Return the records in order. They are decoded on demand, `batch` at a time."""
     source = decoding.undecoded(args, files)
-    if decoding.is_unknown_type(args, source):
+    whole, decoded = decoding.inspection(args, source)
+    if decoded:
+        return _decoded(decoded, batch)
+    if not whole:
         notify(
             "hint",
             "These records are of an unknown type, so fields go by number and their types are "
             "guesses.\nAdd --descriptor-set FILE --message NAME to see them as they are.",
         )
         return _nested(source, lambda raw: list(map(by_field_number, raw.to_list())), batch)
-    if decoding.wants_whole_records(args, source):
-        whole = decoding.whole_records(args, source)
-        return _nested(source, functools.partial(whole.values, dates=not args.json), batch)
-    return _decoded(decoding.source_of(args, files, decoding.decoder_of(args)), batch)
+    return _nested(source, functools.partial(whole.values, dates=not args.json), batch)
 
 
 def _nested(source: Source, parse: Callable[[RawBatch], list[Row]], batch: int) -> Iterator[Record]:

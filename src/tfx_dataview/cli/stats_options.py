@@ -6,7 +6,7 @@ import argparse
 import re
 from typing import TYPE_CHECKING, Any
 
-from tfx_dataview.cli.decoding import flag
+from tfx_dataview.cli.messages import flag
 
 if TYPE_CHECKING:
     from tfx_dataview.statistics.options import StatisticsOptions
@@ -38,18 +38,12 @@ _FIELDS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "workers": ("how many cores to use (default: all)", _COUNT),
 }
-# These take one name at a time.
-FLAGS = {name: flag(name) for name in _FIELDS} | {
-    "feature_allowlist": "--feature",
-    "categorical_features": "--categorical-feature",
-    "bytes_features": "--bytes-feature",
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser, *, schema: bool = True) -> None:
     group = parser.add_argument_group("statistics", "Repeat an option to name several features.")
     for name, (summary, keywords) in _FIELDS.items():
-        group.add_argument(FLAGS[name], dest=name, help=summary, **keywords)
+        group.add_argument(flag(name), dest=name, help=summary, **keywords)
     if schema:
         group.add_argument(
             "--schema", metavar="FILE", help="take categorical and image features from this schema"
@@ -59,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser, *, schema: bool = True) -> No
 def given_flags(args: argparse.Namespace) -> list[str]:
     """Return the flags that were given, and that would change the statistics."""
     names = [name for name in (*_FIELDS, "schema") if getattr(args, name) is not None]
-    return [FLAGS.get(name, flag(name)) for name in names if name != "workers"]
+    return [flag(name) for name in names if name != "workers"]
 
 
 def options_of(args: argparse.Namespace) -> StatisticsOptions:

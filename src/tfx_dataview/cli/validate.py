@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 
 from tfx_dataview.cli import decoding, outputs, stats_options
 from tfx_dataview.cli.messages import notify
+from tfx_dataview.cli.progress import progress_bar
+from tfx_dataview.cli.stats import find_inputs
 from tfx_dataview.errors import ArgumentError
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from tfx_dataview.records.source import Source
     from tfx_dataview.validation.verdict import Validation
 
 _FAILED = 3
@@ -52,31 +51,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tfx_dataview.cli.stats_inputs import find_inputs, statistics_of_groups
-    from tfx_dataview.records.schemas import load_schema
-    from tfx_dataview.validation.config import Config
-    from tfx_dataview.validation.verdict import Period, judge, period_names, refuse_own_baseline
+    from tfx_dataview.readers.validate import validate
+    from tfx_dataview.validation.verdict import period_names, refuse_own_baseline
 
     decoding.check(args)
     _check(args)
-    config = Config.of(args.config)
-    schema = None if args.schema is None else load_schema(args.schema)
-    paths = args.baseline
-    groups = [find_inputs(args.paths), *(find_inputs([path]) for path in paths)]
-    files = [[file for each in group for file in each.files] for group in groups]
-    refuse_own_baseline(files[0], dict(zip(paths, files[1:], strict=True)))
-    if args.records is not None and any(each.is_stored for each in groups[0]):
+    given = now, *past = [find_inputs(args.paths), *(find_inputs([p]) for p in args.baseline)]
+    refuse_own_baseline(
+        now.data_files, {p: e.data_files for p, e in zip(args.baseline, past, strict=True)}
+    )
+    if args.records is not None and now.stored_files:
         raise ArgumentError("--records needs the data files, and statistics were given.")
-    read = outputs.files_read(args, [each for group in groups for each in group])
-    read += filter(None, [args.config])
+    read = [*outputs.files_read(args, given), *filter(None, [args.config])]
     outputs.check({f"--{name}": getattr(args, name) for name in _OUTPUTS}, read)
-
-    (statistics, sources), *past = statistics_of_groups(groups, args)
-    baseline = [Period(name, s) for name, (s, _) in zip(period_names(paths), past, strict=True)]
-    if schema is not None:
+    if args.schema is not None:
         decoding.start_tensorflow()
-    result = judge(Period("now", statistics), baseline, schema, config, args.environment)
-    result = _with_records(result, sources, args)
+
+    files = [file for each in given for file in each.data_files]
+    options = stats_options.options_of(args)
+    with progress_bar("Reading", files) as advance:
+        for each in given:
+            each.progress = advance
+        result = validate(
+            now,
+            dict(zip(period_names(args.baseline), past, strict=True)),
+            args.schema,
+            config=args.config,
+            environment=args.environment,
+            options=options,
+            **decoding.read_options(args) if files else {},
+        )
+    if args.records is not None:
+        from tfx_dataview.validation.culprits import write_records
+
+        _, count = write_records(result, now.sources, options, args.records)
+        if count or not result.passed:
+            notify("note", f"Wrote {count:,} of the records to {args.records}.")
     _write(result, args)  # First, because printing can end at a closed pipe.
     _print(result, args)
     return 0 if result.passed else _FAILED
@@ -87,20 +97,6 @@ def _check(args: argparse.Namespace) -> None:
         raise ArgumentError("Say what to check against: --baseline PATH, --schema FILE or both.")
     if args.environment is not None and args.schema is None:
         raise ArgumentError("--environment needs --schema.")
-
-
-def _with_records(
-    result: Validation, sources: Mapping[str, Source], args: argparse.Namespace
-) -> Validation:
-    from tfx_dataview.validation.culprits import name_records, write_records
-
-    options = stats_options.options_of(args)
-    if args.records is None:
-        return name_records(result, sources, options)
-    result, count = write_records(result, sources, options, args.records)
-    if count or not result.passed:
-        notify("note", f"Wrote {count:,} of the records to {args.records}.")
-    return result
 
 
 def _write(result: Validation, args: argparse.Namespace) -> None:

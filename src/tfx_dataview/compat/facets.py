@@ -8,10 +8,10 @@ from typing import Any
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
 from tfx_dataview.arguments import whole_number
+from tfx_dataview.compat import facets_tables
 from tfx_dataview.errors import ArgumentTypeError
 from tfx_dataview.files.finding import find_files
 from tfx_dataview.records.examples.feature_decoder import examples_in
-from tfx_dataview.statistics import tables
 from tfx_dataview.statistics.accumulator import Accumulator
 from tfx_dataview.statistics.engine import note_features_left_out
 from tfx_dataview.statistics.export import facets_format
@@ -96,9 +96,9 @@ def proto_from_arrays(
 
 def _summarise_table(table: Any, name: str, options: StatisticsOptions) -> Accumulator:
     accumulator = Accumulator(options)
-    columns = tables.columns_of(table, name)
+    columns = facets_tables.columns_of(table, name)
     accumulator.note_paths((column,) for column in columns)
-    accumulator.add(tables.to_batch(columns, options.feature_allowlist, name), name)
+    accumulator.add(facets_tables.to_batch(columns, options.feature_allowlist, name), name)
     return accumulator
 
 
@@ -120,7 +120,7 @@ def _describe(
     for name, data in _entries(entries, key):
         accumulator = summarise(data, name, options)
         seen.note_paths(accumulator.paths)
-        named.append((name, accumulator.whole))
+        named.append((name, accumulator.summary.whole))
     seen.warn_of_unknown_names()
     return facets_format.write_datasets(named)
 

@@ -27,7 +27,6 @@ from tfx_dataview.protos.typed import Selection, TypedDecoder
 from tfx_dataview.protos.whole import WholeRecords
 from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
 from tfx_dataview.records.containers.choosing import choose_container
-from tfx_dataview.records.containers.container import TableContainer
 from tfx_dataview.records.examples.feature_decoder import FeatureDecoder, detect_record_type
 from tfx_dataview.records.source import Source
 from tfx_dataview.stock.execution import Artifacts, single
@@ -114,7 +113,7 @@ def _files(pattern: str, properties: dict[str, Any], max_damaged: int) -> Source
         properties.get("record_column") or None,
         has_type=bool(properties.get("descriptor_set")) or not is_proto,
     )
-    if isinstance(container, TableContainer):
+    if container.is_table:
         raise FileError(f"{paths[0]} is a Parquet file. Name its column of records: record_column.")
     cure = "set max_damaged to drop such records"
     return Source(paths, Undecoded(), "skip" if max_damaged else "fail", container, cure)

@@ -6,23 +6,23 @@ import os
 from typing import Any
 
 import apache_beam as beam
-from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 from tfx.dsl.components.base import base_beam_executor
 from tfx.types import Artifact, artifact_utils
 
-from tfx_dataview.beam.compute_statistics import ComputeStatistics
+from tfx_dataview.beam.compute_profile import ComputeProfile
 from tfx_dataview.errors import ArgumentError, did_you_mean
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.readers.artifacts import split_names
 from tfx_dataview.readers.opening import examples_source
 from tfx_dataview.report.html import render_html
 from tfx_dataview.statistics.options import StatisticsOptions
-from tfx_dataview.statistics.storage import load_statistics
+from tfx_dataview.statistics.profile import Profile
+from tfx_dataview.statistics.storage import load_profile, save_in_folder
 from tfx_dataview.stock.execution import Artifacts, json_argument, schema_of, single, span_of
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
-    """Writes the statistics of each split, and a report over all of them."""
+    """Writes the profile and the statistics of each split, and a report over all of them."""
 
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
@@ -37,15 +37,15 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         with self._make_beam_pipeline() as pipeline:
             results = [
                 pipeline
-                | f"Compute[{split}]"
-                >> ComputeStatistics(examples_source(examples, split), options)
-                | f"Address[{split}]" >> beam.Map(_addressed, _stats_file(output, split))
+                | f"Compute[{split}]" >> ComputeProfile(examples_source(examples, split), options)
+                | f"Address[{split}]"
+                >> beam.Map(_addressed, artifact_utils.get_split_uri([output], split))
                 for split in splits
             ]
             # One sink for all splits: Beam's Dask runner drops a second one.
-            results | beam.Flatten() | "Write" >> beam.MapTuple(write_atomically)
+            results | beam.Flatten() | "Write" >> beam.MapTuple(save_in_folder)
 
-        page = render_html(load_statistics(output.uri))
+        page = render_html(load_profile(output.uri))
         write_atomically(os.path.join(output.uri, "report.html"), page.encode())
 
 
@@ -71,9 +71,5 @@ def _options(input_dict: Artifacts, properties: dict[str, Any]) -> StatisticsOpt
     return options.with_schema(schema_of(input_dict))
 
 
-def _stats_file(output: Artifact, split: str) -> str:
-    return os.path.join(artifact_utils.get_split_uri([output], split), "FeatureStats.pb")
-
-
-def _addressed(statistics: DatasetFeatureStatisticsList, path: str) -> tuple[str, bytes]:
-    return path, statistics.SerializeToString()
+def _addressed(profile: Profile, folder: str) -> tuple[str, Profile]:
+    return folder, profile

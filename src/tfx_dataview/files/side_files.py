@@ -16,7 +16,8 @@ from tfx_dataview.wire import is_statistics
 
 _MARKER = re.compile(r"[._].*|.*(\.crc|_\$folder\$)", re.DOTALL)
 _METADATA = re.compile(
-    r"(.*[._-])?(feature)?(stats|statistics|schema|anomalies)([._-]tfrecord|\.(bin)?pb)?",
+    r"(.*[._-])?(feature)?(stats|statistics|profile|schema|anomalies)"
+    r"([._-]tfrecord|\.(bin)?pb|\.arrow)?",
     re.IGNORECASE,
 )
 _DOCUMENT = re.compile(

@@ -10,8 +10,9 @@ from libc.stdlib cimport free
 
 from tfx_dataview.kernel.memory cimport Borrowed, hand_over
 from tfx_dataview.kernel.primitives cimport (
-    Block, Span, compare, first_word, hash_of, rarely, read_delimited, read_fixed, read_number,
-    read_record, read_span, read_varint, room, size_of, write_fixed, write_span, written,
+    Block, Span, compare, first_word, hash_of, prefetch, rarely, read_delimited, read_fixed,
+    read_number, read_record, read_span, read_varint, room, size_of, write_fixed, write_span,
+    written,
 )
 
 cpdef enum:  # Bits, so that a feature can gather all the kinds that it was given.
@@ -25,6 +26,8 @@ cdef enum:
     FIELD_3 = 0x1A
     BARE_INT = 0x08  # The tags of values that are not packed.
     BARE_FLOAT = 0x0D
+    CACHED_FEATURES = 1000  # With more, most values would wait for memory.
+    AHEAD = 32
 
 
 class UnusualEncoding(Exception):
@@ -221,7 +224,10 @@ cdef bint _ranking(Batch* batch, Span record, size_t row) noexcept nogil:
 cdef bint _features(Batch* batch, Span entries, bint is_nested, size_t slot) noexcept nogil:
     cdef Span value
     cdef Feature* feature
+    cdef size_t ahead = 0
     while size_of(entries):
+        if rarely(batch.count > CACHED_FEATURES):
+            ahead = (ahead or _look_ahead(batch, entries)) - 1
         feature = _entry(batch, &entries, is_nested, slot, &value)
         if feature == NULL or not _values(batch, feature, value, slot):
             return False
@@ -403,6 +409,28 @@ cdef inline Feature* _find(Batch* batch, Span name, bint is_nested) noexcept nog
                 if size_of(name) <= 8 or compare(feature.name, name) == 0:
                     return feature
         place += 1
+
+
+cdef size_t _look_ahead(Batch* batch, Span entries) noexcept nogil:
+    """Have the processor fetch what the next entries will need, and return how many those are."""
+    cdef uint64_t numbers[AHEAD]
+    cdef size_t count = 0, at, line, width
+    cdef Span entry, name
+    cdef Feature* feature
+    while count < AHEAD and _field(&entries, FIELD_1, &entry) and _field(&entry, FIELD_1, &name):
+        numbers[count] = hash_of(name) & (batch.places - 1)
+        prefetch(batch.index.data + 4 * numbers[count])
+        count += 1
+    for at in range(count):
+        numbers[at] = max(written(&batch.index, numbers[at], 4), <uint64_t>1) - 1
+        for line in range(sizeof(Feature) // 64 + 1):
+            prefetch(<char*>_feature(batch, numbers[at]) + 64 * line)
+    for at in range(count):
+        feature = _feature(batch, numbers[at])
+        width = 4 if feature.kinds == FLOATS else 8
+        prefetch(<void*>(<size_t>feature.values.data + width * feature.lists.total))
+        prefetch(<void*>(<size_t>feature.skips.data + 4 * feature.lists.slots))
+    return max(count, <size_t>1)
 
 
 cdef Feature* _add_feature(Batch* batch, Span name, bint is_nested) noexcept nogil:

@@ -7,7 +7,9 @@ OVERHEAD: int
 CRC_MASK: int
 MAX_RECORD_BYTES: int
 
-def crc32c(data: bytes | memoryview | np.ndarray, crc: int = 0, *, portable: bool = False) -> int:
+def crc32c(
+    data: bytes | bytearray | memoryview | np.ndarray, crc: int = 0, *, portable: bool = False
+) -> int:
     """Continue `crc` over `data`. If `portable`, as a processor without the instruction does."""
 
 def mask(crc: int) -> int:

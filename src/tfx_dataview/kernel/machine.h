@@ -1,4 +1,4 @@
-/* What Cython has no words for: byte order, bit counts, huge pages, and the processor's CRC-32C. */
+/* What Cython has no words for: byte order, bit counts, huge pages, and checksums. */
 
 #include <stddef.h>
 #include <stdint.h>
@@ -55,6 +55,30 @@ static inline void dv_prepare_crc(void) {
 
 static inline uint32_t dv_crc_by_table(uint32_t crc, const uint8_t *at, size_t size) {
   for (crc = ~crc; size; size--) crc = crc >> 8 ^ dv_crc_table[(crc ^ *at++) & 255];
+  return ~crc;
+}
+
+/* zlib's CRC-32, for which there is no instruction: 16 bytes at a time, by as many tables. */
+static uint32_t dv_zlib_tables[16][256];
+
+static inline void dv_prepare_zlib_crc(void) {
+  for (int table = 0; table < 16; table++)
+    for (uint32_t byte = 0; byte < 256; byte++) {
+      uint32_t crc = table ? dv_zlib_tables[table - 1][byte] : byte;
+      for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xEDB88320u : 0);
+      dv_zlib_tables[table][byte] = crc;
+    }
+}
+
+static inline uint32_t dv_zlib_crc(const uint8_t *at, size_t size) {
+  uint32_t crc = ~0u, next;
+  for (; size >= 16; at += 16, size -= 16, crc = next) {
+    next = 0;
+    for (int byte = 4; byte < 16; byte++) next ^= dv_zlib_tables[15 - byte][at[byte]];
+    for (int byte = 0; byte < 4; byte++)
+      next ^= dv_zlib_tables[15 - byte][(at[byte] ^ crc >> 8 * byte) & 255];
+  }
+  for (; size; size--) crc = crc >> 8 ^ dv_zlib_tables[0][(crc ^ *at++) & 255];
   return ~crc;
 }
 

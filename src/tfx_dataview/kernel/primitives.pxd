@@ -12,6 +12,7 @@ from libc.string cimport memcmp, memcpy, memset
 cdef extern from "machine.h" nogil:
     bint rarely "dv_rarely"(bint condition)
     int low_zeros "dv_low_zeros"(uint64_t word)
+    void prefetch "__builtin_prefetch"(const void* at)
     void dv_advise(uint8_t* data, size_t size)
 
 
@@ -143,6 +144,38 @@ cdef inline uint64_t hash_of(Span span) noexcept nogil:
         span.at += 8
 
 
+cdef inline bint is_utf8(Span text) noexcept nogil:
+    cdef Span rest = text
+    cdef uint64_t word = 0
+    while size_of(rest) > 8 and not first_word(rest) & HIGH_BITS:
+        read_fixed(&rest, 8, &word)
+    return not first_word(rest) & HIGH_BITS or _has_only_code_points(rest)
+
+
+cdef inline bint _has_only_code_points(Span text) noexcept nogil:
+    cdef uint64_t byte = 0, code, least, high_bits
+    cdef int following
+    cdef Span passed
+    while size_of(text):
+        high_bits = first_word(text) & HIGH_BITS
+        if not high_bits:
+            read_span(&text, min(size_of(text), <size_t>8), &passed)
+            continue
+        read_span(&text, low_zeros(high_bits) >> 3, &passed)
+        read_fixed(&text, 1, &byte)
+        if byte < 0xC2 or byte > 0xF4:
+            return False
+        following = 1 + (byte >= 0xE0) + (byte >= 0xF0)
+        code, least = byte & (0x3F >> following), 1 << 5 * following + 1
+        while following:
+            if not read_fixed(&text, 1, &byte) or byte >> 6 != 2:
+                return False
+            code, following = code << 6 | byte & 0x3F, following - 1
+        if code < least or code > 0x10FFFF or code >> 11 == 0xD800 >> 11:
+            return False
+    return True
+
+
 cdef inline uint8_t* room(Block* block, size_t start, size_t size, int64_t* budget) noexcept nogil:
     """Point at `size` bytes from `start` on. What the block grows by is taken from `budget`."""
     if rarely(start + size > block.size) and not _grow(block, start + size, budget):
@@ -190,7 +223,7 @@ cdef inline bint _grow(Block* block, size_t size, int64_t* budget) noexcept nogi
     if budget[0] < 0:
         return False
     if size > block.capacity:
-        capacity = 2 * size if size < 1 << 20 else max(2 * size, <size_t>20 << 20)
+        capacity = max(2 * size, <size_t>640) if size < 1 << 20 else max(2 * size, <size_t>20 << 20)
         data = <uint8_t*>realloc(block.data, capacity)
         if data == NULL:
             return False

@@ -12,8 +12,8 @@ from libc.stdlib cimport calloc, free
 
 from tfx_dataview.kernel.memory cimport Borrowed, hand_over
 from tfx_dataview.kernel.primitives cimport (
-    HIGH_BITS, WIRE_DELIMITED, WIRE_END_GROUP, WIRE_FIXED32, WIRE_FIXED64, WIRE_GROUP, WIRE_VARINT,
-    Block, Span, compare, first_word, hash_of, low_zeros, rarely, read_delimited, read_fixed,
+    WIRE_DELIMITED, WIRE_END_GROUP, WIRE_FIXED32, WIRE_FIXED64, WIRE_GROUP, WIRE_VARINT,
+    Block, Span, compare, first_word, hash_of, is_utf8, rarely, read_delimited, read_fixed,
     read_number, read_record, read_span, read_varint, room, size_of, write_fixed, write_span, written,
 )
 
@@ -366,7 +366,7 @@ cdef inline bint _store(Run* run, Column* column, size_t slot, size_t width, uin
 
 
 cdef inline bint _string(Run* run, Field* field, Column* column, Span value, size_t slot) noexcept nogil:
-    if field.kind == TEXT and not _is_utf8(value):
+    if field.kind == TEXT and not is_utf8(value):
         run.culprit = field.index
         return _fail(run, NOT_UTF8)
     cdef size_t start = column.text_size - written(&column.values, slot + 1, 4)
@@ -374,38 +374,6 @@ cdef inline bint _string(Run* run, Field* field, Column* column, Span value, siz
     return _store(run, column, slot + 1, 4, size_of(value)) and _stored(
         run, write_span(&column.text, start, value, &run.budget)
     )
-
-
-cdef inline bint _is_utf8(Span text) noexcept nogil:
-    cdef Span rest = text
-    cdef uint64_t word = 0
-    while size_of(rest) > 8 and not first_word(rest) & HIGH_BITS:
-        read_fixed(&rest, 8, &word)
-    return not first_word(rest) & HIGH_BITS or _has_only_code_points(rest)
-
-
-cdef bint _has_only_code_points(Span text) noexcept nogil:
-    cdef uint64_t byte = 0, code, least, high_bits
-    cdef int following
-    cdef Span passed
-    while size_of(text):
-        high_bits = first_word(text) & HIGH_BITS
-        if not high_bits:
-            read_span(&text, min(size_of(text), <size_t>8), &passed)
-            continue
-        read_span(&text, low_zeros(high_bits) >> 3, &passed)
-        read_fixed(&text, 1, &byte)
-        if byte < 0xC2 or byte > 0xF4:
-            return False
-        following = 1 + (byte >= 0xE0) + (byte >= 0xF0)
-        code, least = byte & (0x3F >> following), 1 << 5 * following + 1
-        while following:
-            if not read_fixed(&text, 1, &byte) or byte >> 6 != 2:
-                return False
-            code, following = code << 6 | byte & 0x3F, following - 1
-        if code < least or code > 0x10FFFF or code >> 11 == 0xD800 >> 11:
-            return False
-    return True
 
 
 # Lists, oneofs and maps

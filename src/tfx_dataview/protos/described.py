@@ -13,13 +13,13 @@ from tfx_dataview.errors import DecoderError
 from tfx_dataview.protos.decoded import DecodedProtos
 from tfx_dataview.protos.flat import FlatDecoder, repeated_below
 from tfx_dataview.protos.outputs import Output, select
-from tfx_dataview.protos.paths import Expansion, path_of
+from tfx_dataview.protos.paths import Expansion
 from tfx_dataview.protos.plan import MAX_GRAPH_OUTPUTS, Plan
 from tfx_dataview.records.declared import Declared
 
 
 class DescribedDecoder(FlatDecoder):
-    """The flat columns, declared so that each key of a map becomes a feature too.
+    """The flat columns, declared so that TFDV's statistics list each key of a map too.
 
     A type with more outputs than a graph can have gives only those that its records use.
     """
@@ -75,14 +75,5 @@ class DescribedDecoder(FlatDecoder):
         return outermost >= 0 and not decoded.has(nodes[outermost])
 
     def _declared(self, output: Output) -> Declared:
-        declared = dataclasses.replace(super()._declared(output), hidden_if_unused=self._is_wide)
-        steps = output.steps
-        for depth, at in enumerate(repeated_below(steps, self.plan.rows), 1):
-            if not steps[at].is_map:
-                continue
-            key, value = self.plan.types.key_and_value(steps[at])
-            path = path_of(steps[: at + 1])
-            has_keys = key.kind == "string" and f"{path}.key" in self._outputs
-            if has_keys and steps[at + 1] == value and output.name.startswith(f"{path}.value"):
-                return dataclasses.replace(declared, in_map=(path, depth))
-        return declared
+        declared = super()._declared(output)
+        return dataclasses.replace(declared, hides_keys=False, hidden_if_unused=self._is_wide)

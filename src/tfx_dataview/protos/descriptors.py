@@ -27,6 +27,7 @@ from tfx_dataview.errors import (
 from tfx_dataview.files.filesystem import AnyPath, explained, open_file
 from tfx_dataview.files.names import plain
 from tfx_dataview.protos.message_types import MessageTypes
+from tfx_dataview.wording import argument
 
 DescriptorSet: TypeAlias = AnyPath | FileDescriptorSet
 MessageType: TypeAlias = "type[Message] | Descriptor | MessageTypes"
@@ -49,7 +50,9 @@ def load_descriptor_set(path: AnyPath, proto_path: Sequence[AnyPath] = ()) -> Fi
     if path.lower().endswith(".proto"):
         data = _compile(Path(plain(path)), [Path(plain(each)) for each in folders])
     elif folders:
-        raise ArgumentError(f"proto_path is for a .proto file, and {path} is not named like one.")
+        raise ArgumentError(
+            argument("proto_path") + f" is for a .proto file, and {path} is not named like one."
+        )
     else:
         with open_file(path) as file, explained("read", path):
             data = file.read()
@@ -164,7 +167,7 @@ def _installed(name: str) -> dict[str, FileDescriptorProto]:
 def _compile(source: Path, proto_path: Sequence[Path]) -> bytes:
     for named in proto_path:
         if not named.is_dir():
-            raise FileError(f"proto_path names {named}, which is not a folder.")
+            raise FileError(argument("proto_path") + f" names {named}, which is not a folder.")
     if not source.is_file():
         raise FileError(f"{source} does not exist. A .proto file must be on the local disk.")
     well_known = Path(import_extra("grpc_tools", "proto").__path__[0]) / "_proto"
@@ -185,7 +188,9 @@ def _compile(source: Path, proto_path: Sequence[Path]) -> bytes:
         if errors:
             raise DecoderError(
                 f"{source} does not compile:\n{errors}\n"
-                "Imports are looked for in its folder and those above, and in proto_path. "
+                "Imports are looked for in its folder and those above, and in "
+                + argument("proto_path")
+                + ". "
                 "To use a newer protoc, give the output of `protoc --include_imports -o FILE`."
             )
         return output.read_bytes()

@@ -16,6 +16,7 @@ from tfx_dataview.protos.message_types import Field, MessageTypes, Steps, choice
 from tfx_dataview.protos.paths import Expansion, is_wrapper, path_of
 from tfx_dataview.protos.table import Node
 from tfx_dataview.records.utf8 import invalid_utf8
+from tfx_dataview.wording import argument
 
 _TIMES = {
     "google.protobuf.Timestamp": pa.timestamp("ns", "UTC"),
@@ -91,13 +92,16 @@ class FieldType:
             # The least int64 is left out, since pandas takes it for a missing time.
             if abs(int(seconds[slot]) * 10**9 + int(nanos[slot])) >= 2**63:
                 path = path_of(self.node.steps)
+                parts = f"{path}.seconds", f"{path}.nanos"
                 _refuse(
                     decoded,
                     self.node,
                     int(slot),
                     f"{path} is {seconds[slot]:,} seconds, and Arrow's nanoseconds hold 292 years "
-                    f"either way. Put {path + '.seconds'!r} and {path + '.nanos'!r} in columns, or "
-                    "read all fields as numbers with dv.ProtoDecoder.",
+                    "either way. Pass "
+                    + argument("columns", *parts, text=f"columns={list(parts)}")
+                    + ", and the other fields that you want. Or read all as numbers with "
+                    "dv.ProtoDecoder.",
                 )
         return seconds * 10**9 + nanos
 
@@ -160,9 +164,8 @@ def _require_text(data: list[pa.Buffer], count: int, decoded: DecodedProtos, nod
     invalid = invalid_utf8(pa.Array.from_buffers(pa.binary(), count, [None, *data]))
     if invalid is not None:
         path = path_of(node.steps)
-        reason = (
-            f"the string {path} is not UTF-8. Pass bytes_features=[{path!r}] to read it as bytes."
-        )
+        cure = argument("bytes_features", path, text=f"bytes_features=[{path!r}]")
+        reason = f"the string {path} is not UTF-8. Pass " + cure + " to read it as bytes."
         _refuse(decoded, node, int(invalid.argmax()), reason)
 
 

@@ -12,20 +12,22 @@ import pyarrow.compute as pc
 
 from tfx_dataview.buffers import binary_array, from_bytes, from_numpy, list_array, offsets_from
 from tfx_dataview.protos.decoded import DecodedProtos, dtype_of, named
-from tfx_dataview.protos.message_types import Field, Steps, Value
+from tfx_dataview.protos.message_types import Field, MessageTypes, Steps, Value
 from tfx_dataview.protos.outputs import Output
+from tfx_dataview.protos.paths import path_of
 from tfx_dataview.protos.plan import Plan
 from tfx_dataview.protos.table import FieldTable, Node
 from tfx_dataview.protos.type_check import check_batch
+from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import assemble
-from tfx_dataview.records.declared import Declared
+from tfx_dataview.records.declared import BOOL, Declared
 
 _INT64 = np.dtype(np.int64)
 
 
-class FlatDecoder:
-    """An ArrowDecoder with a column of lists for each output of a plan.
+class FlatDecoder(ArrowDecoder):
+    """Gives a column of lists for each output of a plan.
 
     `order` names its columns, the record index among them. Left out, they are sorted.
     """
@@ -52,6 +54,13 @@ class FlatDecoder:
 
     def check(self, batch: RawBatch) -> None:
         check_batch(self.plan.types, self.plan.paths, batch)
+
+    @property
+    def types(self) -> MessageTypes:
+        return self.plan.types
+
+    def as_view(self) -> Plan:
+        return self.plan
 
     def ragged_dimensions(self, name: str) -> list[str]:
         """Name each ragged dimension of a column. Those of one name have the same lengths."""
@@ -92,14 +101,30 @@ class FlatDecoder:
 
     def _declared(self, output: Output) -> Declared:
         *above, leaf = output.steps
-        names = {0: "false", 1: "true"} if leaf.kind == "bool" else {}
+        names = BOOL.names if leaf.kind == "bool" else {}
         is_in_timestamp = bool(above) and above[-1].message == "google.protobuf.Timestamp"
+        in_map = self._map_of(output)
         return Declared(
             is_list=bool(repeated_below(output.steps, self.plan.rows)) and not _is_optional(output),
             is_bytes=leaf.kind == "bytes",
             is_timestamp=is_in_timestamp and leaf.name == "seconds",
             names=leaf.enum.names if leaf.enum and not output.as_names else names,
+            in_map=in_map,
+            hides_keys=bool(in_map),
         )
+
+    def _map_of(self, output: Output) -> tuple[str, int] | None:
+        """Return the path and depth of the map whose values these are, if its keys are at hand."""
+        steps = output.steps
+        for depth, at in enumerate(repeated_below(steps, self.plan.rows), 1):
+            if not steps[at].is_map:
+                continue
+            key, value = self.plan.types.key_and_value(steps[at])
+            path = path_of(steps[: at + 1])
+            has_keys = key.kind == "string" and f"{path}.key" in self._outputs
+            if has_keys and steps[at + 1] == value and output.name.startswith(f"{path}.value"):
+                return path, depth
+        return None
 
 
 def repeated_below(steps: Steps, rows: Steps) -> list[int]:

@@ -11,6 +11,7 @@ from tfx_dataview.errors import ArgumentTypeError, DecoderError, did_you_mean
 from tfx_dataview.kernel.protos import MAX_DEPTH
 from tfx_dataview.protos.message_types import Field, MessageTypes, Steps, choices
 from tfx_dataview.records.declared import with_key
+from tfx_dataview.wording import argument
 
 DEFAULT_DEPTH = 2
 MAX_FIELDS = 100_000
@@ -75,7 +76,9 @@ class Expansion:
 
     def __init__(self, types: MessageTypes, max_depth: int | None) -> None:
         if max_depth is not None and (not isinstance(max_depth, int) or max_depth < 1):
-            raise DecoderError(f"max_depth must be a whole number, 1 or more, not {max_depth!r}.")
+            raise DecoderError(
+                argument("max_depth") + f" must be a whole number, 1 or more, not {max_depth!r}."
+            )
         self._types = types
         self._depth = max_depth or DEFAULT_DEPTH
         self._count = 0
@@ -88,7 +91,7 @@ class Expansion:
         if self._count > MAX_FIELDS or len(steps) > MAX_DEPTH:
             raise DecoderError(
                 f"{self._types.root} has over {MAX_FIELDS:,} fields, or {MAX_DEPTH} levels, within "
-                "this depth. List the fields that you need, or lower max_depth."
+                "this depth. List the fields that you need, or lower " + argument("max_depth") + "."
             )
         above = [self._types.root, *(step.message for step in steps)]
         for field in fields:
@@ -102,7 +105,9 @@ def left_out(steps: Steps) -> str:
     """Return the warning for a path that the default depth has cut."""
     return (
         f"{steps[-1].message} is recursive, so {path_of(steps)} and deeper fields are left "
-        f"out. Set max_depth (now {DEFAULT_DEPTH}), or list the fields that you need."
+        "out. Set "
+        + argument("max_depth")
+        + f" (now {DEFAULT_DEPTH}), or list the fields that you need."
     )
 
 

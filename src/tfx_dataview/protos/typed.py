@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 import dataclasses
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
 from tfx_dataview.buffers import from_numpy
-from tfx_dataview.errors import DecoderError, UndecodableError
+from tfx_dataview.errors import DataViewWarning, DecoderError, UndecodableError
 from tfx_dataview.protos.decoded import DecodedProtos
+from tfx_dataview.protos.described import DescribedDecoder
 from tfx_dataview.protos.field_types import FieldType, FieldTypes, in_lists, list_type, with_choices
 from tfx_dataview.protos.message_types import MessageTypes, Steps
-from tfx_dataview.protos.paths import Expansion, last_optional, path_of, repeated_field, resolve
-from tfx_dataview.protos.plan import Plan, index_name
+from tfx_dataview.protos.paths import (
+    MAX_FIELDS,
+    Expansion,
+    last_optional,
+    left_out,
+    path_of,
+    repeated_field,
+    resolve,
+)
+from tfx_dataview.protos.plan import MAX_GRAPH_OUTPUTS, Plan, index_name
 from tfx_dataview.protos.table import FieldTable, Node
 from tfx_dataview.protos.type_check import check_batch
+from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.wording import argument
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,15 +49,22 @@ class Selection:
         is_field = any(field.name == "record_index" for field in self.types.inside(()))
         return [n for n in self.columns if n != "record_index" or is_field or self.rows is None]
 
-    def plan(self) -> Plan:
+    def plan(self, max_outputs: int = MAX_FIELDS) -> Plan:
         """Return the same fields as flat outputs, for statistics and for tensors."""
-        return Plan.of(self.types, self.fields, rows=self.rows, max_depth=self.max_depth)
+        return Plan.of(
+            self.types,
+            self.fields,
+            rows=self.rows,
+            max_depth=self.max_depth,
+            max_outputs=max_outputs,
+        )
 
 
-class TypedDecoder:
-    """An ArrowDecoder whose every batch has the one `schema`."""
+class TypedDecoder(ArrowDecoder):
+    """Every batch has the one `schema`."""
 
     empty_is_missing = True
+    is_fixed = True
 
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
@@ -83,7 +102,21 @@ class TypedDecoder:
         return TypedDecoder, (self.selection,)
 
     def project(self, names: Iterable[str]) -> TypedDecoder:
-        return TypedDecoder(dataclasses.replace(self.selection, columns=list(names)))
+        selection = dataclasses.replace(self.selection, columns=list(names))
+        return self if selection == self.selection else TypedDecoder(selection)
+
+    @property
+    def types(self) -> MessageTypes:
+        return self.selection.types
+
+    def described(self) -> DescribedDecoder:
+        return DescribedDecoder(self.selection.plan())
+
+    def as_view(self) -> Plan:
+        plan = self.selection.plan(MAX_GRAPH_OUTPUTS)
+        if plan.cut:  # Now, since a graph cannot warn when it meets such a field.
+            warnings.warn(left_out(plan.cut[0]), DataViewWarning, stacklevel=4)
+        return dataclasses.replace(plan, cut=())
 
     def check(self, batch: RawBatch) -> None:
         paths = [steps for _, field_type in self._columns.values() for steps in field_type.paths()]
@@ -117,7 +150,7 @@ def _string_path(types: MessageTypes, name: str) -> str:
     if steps[-1].message == "google.protobuf.StringValue":
         steps += types.inside(steps)
     if steps[-1].kind not in ("string", "bytes"):
-        raise DecoderError(f"bytes_features names {name}, which is not a string.")
+        raise DecoderError(argument("bytes_features") + f" names {name}, which is not a string.")
     return path_of(steps)
 
 

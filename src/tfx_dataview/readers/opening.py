@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from tfx_dataview.errors import (
     ArgumentError,
     ArgumentTypeError,
     DataViewWarning,
     DecoderError,
-    did_you_mean,
 )
 from tfx_dataview.files.filesystem import AnyPath
 from tfx_dataview.files.finding import Files
@@ -25,7 +23,6 @@ from tfx_dataview.protos.descriptors import (
     types_in,
     types_of,
 )
-from tfx_dataview.protos.flat import FlatDecoder
 from tfx_dataview.protos.message_types import MessageTypes
 from tfx_dataview.protos.typed import Selection, TypedDecoder
 from tfx_dataview.readers import artifacts
@@ -35,7 +32,7 @@ from tfx_dataview.readers.predictions.prediction_decoder import (
     are_predictions,
     records_in,
 )
-from tfx_dataview.records.columns import leaves, spellings
+from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.containers.choosing import (
     ContainerName,
     check_container,
@@ -45,14 +42,12 @@ from tfx_dataview.records.containers.container import TableContainer
 from tfx_dataview.records.containers.in_memory import TABLE_PATH, InMemory, as_table, is_table
 from tfx_dataview.records.containers.parquet import ParquetRows
 from tfx_dataview.records.examples.feature_decoder import (
-    FeatureDecoder,
     RecordType,
     detect_record_type,
     example_decoder,
 )
 from tfx_dataview.records.source import OnDamage, Source
 from tfx_dataview.records.tables import TableDecoder
-from tfx_dataview.statistics.table_columns import describable
 from tfx_dataview.views.view_decoder import ViewDecoder
 
 if TYPE_CHECKING:
@@ -67,122 +62,133 @@ SourceLike: TypeAlias = "Files | Artifact | Iterable[Artifact] | Channel | pa.Ta
 DecoderLike: TypeAlias = "TFGraphRecordDecoder | AnyPath | MessageType"
 
 
-def open_source(
+@dataclasses.dataclass(frozen=True)
+class Decoding:
+    """What a user has said of the records' type, which may be nothing."""
+
+    decoder: DecoderLike | ArrowDecoder | None = None
+    record_type: RecordType = "auto"
+
+    @property
+    def has_type(self) -> bool:
+        return self.decoder is not None or self.record_type != "auto"
+
+    @property
+    def types(self) -> MessageTypes | None:
+        """The message type that the decoder reads. A graph does not say."""
+        return None if self.decoder is None else self._chosen(None).types
+
+    def of(self, files: Source, names: Sequence[str] | None = None) -> Source:
+        """Return the files with a decoder of these columns, after a look at their first records."""
+        if files.container.is_table:
+            table = cast(TableContainer, files.container)
+            table.schema(files.paths[0])  # Refuses another file format.
+            return files.with_decoder(TableDecoder(files.paths, table, names))
+        files.require_a_record()
+        if self.has_type and not are_predictions(files.sample()):
+            return self._of_records(files, names)
+        if not self.has_type:
+            try:
+                return self._of_records(files, names)
+            except DecoderError:
+                if not are_predictions(files.sample()):
+                    raise
+        return self._of_predictions(files, names)
+
+    def required(self, files: Source, names: Sequence[str] | None) -> Source:
+        """As `of`, and refuse now a name that no record has."""
+        source = self.of(files, names)
+        source.decoder.require(names or (), source)
+        return source
+
+    def _of_records(self, files: Source, names: Sequence[str] | None) -> Source:
+        if self.decoder is None:
+            found = example_decoder(files.paths, self.record_type, names, files.container)
+            return files.with_decoder(found)
+        if self.record_type != "auto":
+            raise ArgumentError(
+                "Pass a decoder or a record_type, not both: a decoder knows its type."
+            )
+        sample = files.sample()  # Refuses another file format before TensorFlow is imported.
+        chosen = self._chosen(names)
+        for batch in sample[:1]:
+            chosen.check(batch)
+        return files.with_decoder(chosen)
+
+    def _of_predictions(self, logs: Source, names: Sequence[str] | None) -> Source:
+        """This describes the records inside the logs, unless it can be meant for the logs."""
+        records = records_in(logs)
+        if self.decoder is None:
+            if not (self.has_type or names or detect_record_type(records.paths, records.container)):
+                return logs.with_decoder(Predictions.beside(None))
+        elif (types := self.types) is None:
+            warnings.warn(
+                f"{logs.paths[0]} holds PredictionLogs, and this decoder is given each log whole. "
+                "For a row for each prediction, give the message type of the records in them, or "
+                "none.",
+                DataViewWarning,
+                stacklevel=4,
+            )
+            return self._of_records(logs, names)
+        elif is_log_type(types):
+            return self._of_records(logs, names)
+        return logs.with_decoder(Predictions.beside(self._of_records(records, names).decoder))
+
+    def _chosen(self, names: Sequence[str] | None) -> ArrowDecoder:
+        if not isinstance(self.decoder, ArrowDecoder):
+            return ViewDecoder(self.decoder, names)
+        return self.decoder.project(names) if names else self.decoder
+
+
+def open_files(
     source: SourceLike,
-    decoder: DecoderLike | None = None,
+    decoding: Decoding,
     *,
     split: str | None = None,
-    record_type: RecordType = "auto",
-    columns: Iterable[str] | None = None,
     on_damage: OnDamage = "fail",
     container: ContainerName = "auto",
     record_column: str | None = None,
-) -> Source:
-    """Find the files and their decoder, and look at the first records. See `read`."""
-    names = column_names(columns)
+) -> tuple[Source, Decoding]:
+    """Find the files and their container. Also return `decoding`, or else an artifact's view."""
     check_container(container, record_column)
-    has_type = decoder is not None or record_type != "auto"
+    has_type = decoding.has_type
     if is_table(source):
         if has_type or record_column or container != "auto" or split is not None:
             raise ArgumentError(
                 "A table in memory is decoded already, and takes no decoder, type, container, "
                 "record column or split. Leave that out."
             )
-        return _table([TABLE_PATH], InMemory(as_table(source)), names, on_damage)
-    given = replayable(source)
+        return Source(
+            [TABLE_PATH], on_damage=on_damage, container=InMemory(as_table(source))
+        ), decoding
+    given = list(source) if isinstance(source, Iterator) else source
     if getattr(given, "type_name", None) == "InferenceResult":
         given = [artifact.uri for artifact in _held(given)]
     if examples := _artifacts(given):
         split = _split(examples, split)
         paths = artifacts.table_files(examples, split) or artifacts.split_files(examples, split)
         if not has_type:
-            decoder = artifacts.bound_view(examples)
+            decoding = Decoding(artifacts.bound_view(examples))
     else:
         paths = files_of(given, split, warns=True)
     chosen = choose_container(paths, container, record_column, has_type=has_type)
-    if isinstance(chosen, ParquetRows):
-        return _table(paths, ParquetRows(names), names, on_damage)
-    files = Source(paths, on_damage=on_damage, container=chosen)
-    files.require_a_record()
-    if decoder is None and record_type == "auto":
-        try:
-            return _decoded(files, None, record_type, names)
-        except DecoderError:
-            if not are_predictions(files.sample()):
-                raise
-    elif not are_predictions(files.sample()):
-        return _decoded(files, decoder, record_type, names)
-    return _predictions(files, decoder, record_type, names)
+    return Source(paths, on_damage=on_damage, container=chosen), decoding
 
 
-def _predictions(
-    logs: Source, decoder: DecoderLike | None, record_type: RecordType, names: list[str] | None
+def open_source(
+    source: SourceLike, *, record_type: RecordType = "auto", on_damage: OnDamage = "fail"
 ) -> Source:
-    """The arguments describe the records inside the logs, unless they can be meant for the logs."""
-    records = records_in(logs)
-    if decoder is None:
-        is_known = record_type != "auto" or detect_record_type(records.paths, records.container)
-        if not is_known and not names:
-            return logs.with_decoder(Predictions.beside(None))
-    elif (types := _types_read_by(decoder)) is None:
-        warnings.warn(
-            f"{logs.paths[0]} holds PredictionLogs, and this decoder is given each log whole. For "
-            "a row for each prediction, give the message type of the records in them, or none.",
-            DataViewWarning,
-            stacklevel=5,
-        )
-        return _decoded(logs, decoder, record_type, names)
-    elif is_log_type(types):
-        return _decoded(logs, decoder, record_type, names)
-    fields = _decoded(records, decoder, record_type, names).decoder
-    return logs.with_decoder(Predictions.beside(fields))
-
-
-def _types_read_by(decoder: DecoderLike) -> MessageTypes | None:
-    """Return None for a graph, which does not say what it reads."""
-    if isinstance(decoder, TypedDecoder):
-        return decoder.selection.types
-    flat = decoder if isinstance(decoder, FlatDecoder) else ViewDecoder(decoder).kernel
-    return flat.plan.types if flat else None
-
-
-def replayable(source: SourceLike) -> Any:
-    """Return `source` in a form that can be read again, which an iterator or a stream cannot."""
-    if is_table(source):
-        return as_table(source)
-    return list(source) if isinstance(source, Iterator) else source
+    """Return records that need no decoder, after a look at the first ones."""
+    files, decoding = open_files(source, Decoding(record_type=record_type), on_damage=on_damage)
+    return decoding.of(files)
 
 
 def examples_source(examples: Sequence[Artifact], split: str) -> Source:
     """Return one split's records, decoded by the bound view or else as their payload format."""
     if paths := artifacts.table_files(examples, split):
-        table = describable(_table(paths, ParquetRows(), None, "fail"))
-        return dataclasses.replace(table, cure="run ExampleGen again")
+        return Decoding().of(Source(paths, container=ParquetRows(), cure="run ExampleGen again"))
     files = artifacts.split_source(examples, split)
-    return _decoded(files, *artifacts.decoding_of(examples, files), None)
-
-
-def _table(
-    paths: list[str], container: TableContainer, names: list[str] | None, on_damage: OnDamage
-) -> Source:
-    container.schema(paths[0])  # Refuses another file format.
-    return Source(paths, TableDecoder(paths, container, names), on_damage, container)
-
-
-def _decoded(
-    files: Source, decoder: DecoderLike | None, record_type: RecordType, names: list[str] | None
-) -> Source:
-    if decoder is None:
-        return files.with_decoder(example_decoder(files.paths, record_type, names, files.container))
-    if record_type != "auto":
-        raise ArgumentError("Pass a decoder or a record_type, not both: a decoder knows its type.")
-    sample = files.sample()  # Refuses another file format before TensorFlow is imported.
-    chosen = (
-        decoder if isinstance(decoder, TypedDecoder | FlatDecoder) else ViewDecoder(decoder, names)
-    )
-    for batch in sample[:1]:
-        chosen.check(batch)
-    return files.with_decoder(chosen)
+    return Decoding(*artifacts.decoding_of(examples, files))._of_records(files, None)
 
 
 def typed_decoder(
@@ -223,27 +229,6 @@ def column_names(columns: Iterable[str] | None, argument: str = "columns") -> li
     if not all(isinstance(name, str) for name in names):
         raise ArgumentTypeError(f"{argument} must be a list of names, not {columns!r}.")
     return list(dict.fromkeys(map(str, names)))
-
-
-def require_columns(source: Source, names: list[str] | None) -> None:
-    """Refuse a feature that no record has. This reads only until each has been seen."""
-    if isinstance(source.decoder, Predictions) and source.decoder.record:
-        source = records_in(source).with_decoder(source.decoder.record)
-    if not names or not isinstance(source.decoder, FeatureDecoder):
-        return
-    unseen, has_records = set(names), False
-    for batch, _ in source.batches(losses=[]):
-        has_records = True
-        unseen -= {name for path, _ in leaves(batch) for name in (path[0], *spellings(path))}
-        if not unseen:
-            return
-    if has_records:
-        decoder = dataclasses.replace(source.decoder, projections=())
-        whole = dataclasses.replace(source, decoder=decoder, on_damage="skip")
-        first = itertools.islice(whole.batches(losses=[]), 1)
-        known = [path[-1] for batch, _ in first for path, _ in leaves(batch)]
-        name = min(unseen)
-        raise ArgumentError(f"No record has a feature {name!r}{did_you_mean(name, known) or '.'}")
 
 
 def _held(source: Any) -> list[Any]:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 import functools
 import numbers
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
@@ -21,31 +20,25 @@ from tfx_dataview.errors import (
     needing_tfx,
 )
 from tfx_dataview.files.filesystem import AnyPath
-from tfx_dataview.protos.described import DescribedDecoder
 from tfx_dataview.protos.descriptors import DescriptorSet
-from tfx_dataview.protos.typed import TypedDecoder
 from tfx_dataview.readers.opening import (
     DecoderLike,
+    Decoding,
     SourceLike,
     column_names,
-    open_source,
-    replayable,
-    require_columns,
+    open_files,
     typed_decoder,
 )
-from tfx_dataview.readers.predictions.prediction_decoder import Predictions
 from tfx_dataview.readers.tables import frames
 from tfx_dataview.readers.tables.c_stream import export_stream
-from tfx_dataview.readers.tables.schemas import is_fixed, schema_for
-from tfx_dataview.readers.tables.uniform import UniformSchema
 from tfx_dataview.readers.tfdata.options import DatasetOptions
+from tfx_dataview.records.arrow_decoder import Undecoded
 from tfx_dataview.records.batches import BATCH_RECORDS
 from tfx_dataview.records.containers.choosing import ContainerName
-from tfx_dataview.records.examples.feature_decoder import RecordType, counting_items
+from tfx_dataview.records.examples.feature_decoder import RecordType
 from tfx_dataview.records.origins import WithOrigin
 from tfx_dataview.records.source import OnDamage, Source
-from tfx_dataview.records.tables import TableDecoder
-from tfx_dataview.statistics.table_columns import describable
+from tfx_dataview.records.uniform import UniformSchema
 from tfx_dataview.views.view_decoder import ViewDecoder
 
 if TYPE_CHECKING:
@@ -55,6 +48,27 @@ if TYPE_CHECKING:
 
     from tfx_dataview.readers.tfdata.tfxio import ViewTFXIO
     from tfx_dataview.statistics.options import StatisticsOptions
+    from tfx_dataview.statistics.profile import Profile
+    from tfx_dataview.statistics.workers import Progress
+
+
+class ReadOptions(TypedDict, total=False):
+    """The arguments of `read`, for functions that pass them on."""
+
+    decoder: DecoderLike | None
+    split: str | None
+    record_type: RecordType
+    columns: Iterable[str] | None
+    on_damage: OnDamage
+    bytes_features: Iterable[str]
+    descriptor_set: DescriptorSet | None
+    message_type: str | None
+    proto_path: Sequence[AnyPath]
+    rows: str | None
+    max_depth: int | None
+    container: ContainerName
+    record_column: str | None
+    with_origin: bool
 
 
 def read(
@@ -110,26 +124,20 @@ def read(
         ArgumentError: An argument cannot be used.
     """
     binary = column_names(bytes_features, "bytes_features") or []
-    given = replayable(source)
-
-    def with_columns(names: list[str] | None) -> Records:
-        chosen = {"columns": names, "rows": rows, "max_depth": max_depth, "bytes_features": binary}
-        typed = typed_decoder(decoder, descriptor_set, message_type, proto_path, **chosen)
-        opened = open_source(
-            given,
-            typed or decoder,
-            split=split,
-            record_type=record_type,
-            columns=names,
-            on_damage=on_damage,
-            container=container,
-            record_column=record_column,
-        )
-        if binary and isinstance(opened.decoder, TableDecoder):
-            raise ArgumentError("A table's columns keep their own types. Leave out bytes_features.")
-        return Records(opened, names, binary, with_origin, with_columns if names else None)
-
-    return with_columns(column_names(columns))
+    names = column_names(columns)
+    chosen = {"columns": names, "rows": rows, "max_depth": max_depth, "bytes_features": binary}
+    typed = typed_decoder(decoder, descriptor_set, message_type, proto_path, **chosen)
+    files, decoding = open_files(
+        source,
+        Decoding(typed or decoder, record_type),
+        split=split,
+        on_damage=on_damage,
+        container=container,
+        record_column=record_column,
+    )
+    if binary and files.container.is_table:
+        raise ArgumentError("A table's columns keep their own types. Leave out bytes_features.")
+    return Records(decoding.of(files, names), names, binary, with_origin, decoding)
 
 
 class Records:
@@ -141,23 +149,17 @@ class Records:
         columns: list[str] | None = None,
         bytes_features: Sequence[str] = (),
         with_origin: bool = False,
-        reopen: Callable[[list[str]], Records] | None = None,
+        reopen: Decoding | None = None,
     ) -> None:
-        self._source = source
-        self._rows = counting_items(source)
-        if with_origin:
-            self._rows = WithOrigin.around(self._rows)
-        self._reopen = reopen  # Gives the same records with other columns.
-        self._bytes_features = bytes_features
-        self._is_fixed = is_fixed(source.decoder)
-        self._typed = source.decoder if isinstance(source.decoder, TypedDecoder) else None
-        self._columns = columns
-        self._scanned: tuple[UniformSchema, list[RecordError]] | None = None
-        self._inferred: ViewDecoder | None = None
+        self._source = WithOrigin.around(source) if with_origin else source
+        self._choice = _Choice(columns, bytes_features, reopen if columns else None)
         self._whole = self  # Of a shard: all the records, which set its columns and types.
+        self._scanned: tuple[UniformSchema, list[RecordError]] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_reopen": None}
+        return self.__dict__ | {
+            "_choice": self._choice._replace(decoding=None)
+        }  # It may not pickle.
 
     def __repr__(self) -> str:
         first, *others = self._source.paths
@@ -166,7 +168,11 @@ class Records:
     @property
     def schema(self) -> pa.Schema:
         """The Arrow schema. Without a message type it depends on every record, and takes a pass."""
-        return self._rows.decoder.schema if self._is_fixed else self._whole._scan()[0].schema
+        return (
+            decoder.schema
+            if (decoder := self._source.decoder).is_fixed
+            else self._whole._scan()[0].schema
+        )
 
     @property
     def losses(self) -> list[RecordError]:
@@ -215,10 +221,7 @@ class Records:
             raise ArgumentError(f"index must be one of 0 to {count - 1}, not {index!r}.")
         part = copy.copy(self)
         part._source = self._source.part(int(index), int(count))
-        part._rows = part._source.with_decoder(self._rows.decoder)
         part._scanned = None
-        if reopen := self._reopen:
-            part._reopen = lambda names: reopen(names).shard(index, count)
         return part
 
     def to_arrow(self) -> pa.Table:
@@ -256,7 +259,7 @@ class Records:
         """
         named = {"batch_size": batch_size, "label_key": label_key, "shuffle": shuffle}
         checked = DatasetOptions.of(named | options)
-        view = self._view()
+        view = self._view
         from tfx_dataview.readers.tfdata.from_kernel import kernel_dataset
         from tfx_dataview.readers.tfdata.pipeline import record_dataset
 
@@ -269,46 +272,27 @@ class Records:
         """Return a tfx-bsl TFXIO, which may also give each record's bytes in a column."""
         from tfx_dataview.readers.tfdata.tfxio import ViewTFXIO
 
-        return ViewTFXIO(self._source, self._view(), raw_record_column_name)
+        return ViewTFXIO(self._source, self._view, raw_record_column_name)
+
+    def profile(self, options: StatisticsOptions | None = None) -> Profile:
+        """Return the profile of all records, which can be saved, added to others and checked."""
+        return profile_of(self, options, checked_by=())
 
     def statistics(self, options: StatisticsOptions | None = None) -> DatasetFeatureStatisticsList:
         """Return the statistics of all records, in TFDV's format."""
-        from tfx_dataview.statistics.engine import compute_statistics
-        from tfx_dataview.statistics.options import StatisticsOptions
-
-        require_columns(self._whole._source, self._columns)
-        options = StatisticsOptions.of(options)
-        if self._columns and self._reopen:
-            # The features that slice and weigh need not be among those to describe.
-            origin = self._rows.decoder.fields if isinstance(self._rows.decoder, WithOrigin) else ()
-            own = [*self._columns, *(field.name for field in origin)]
-            if isinstance(logs := self._source.decoder, Predictions):
-                own += filter(logs.owns, self.schema.names)
-            needed = (n for o, n in options.named_features() if o in ("slice_by", "weight_feature"))
-            if more := [name for name in dict.fromkeys(needed) if name not in own]:
-                allowlist = options.feature_allowlist or own
-                wider = self._reopen([*self._columns, *more])._described()
-                return compute_statistics(
-                    wider, dataclasses.replace(options, feature_allowlist=allowlist)
-                )
-        return compute_statistics(self._described(), options)
+        return profile_of(self, options, checked_by=None).statistics()
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         """Stream the batches to DuckDB, Polars or any other reader of this protocol."""
         reader = pa.RecordBatchReader.from_batches(self.schema, self.batches())
         return export_stream(reader, requested_schema)
 
-    def _described(self) -> Source:
-        """Return the records in the columns that statistics describe."""
-        source = describable(counting_items(self._source))
-        if self._typed:
-            source = source.with_decoder(DescribedDecoder(self._typed.selection.plan()))
-        if isinstance(source.decoder, Predictions):
-            source = source.with_decoder(source.decoder.described())
-        origin = self._rows.decoder
-        if isinstance(origin, WithOrigin):
-            return source.with_decoder(dataclasses.replace(origin, decoder=source.decoder))
-        return source
+    @property
+    def _rows(self) -> Source:
+        return self._source.with_decoder(self._source.decoder.for_tables())
+
+    def _require_columns(self) -> None:
+        self._source.decoder.require(self._choice.columns or (), self._whole._source)
 
     def _decoded(
         self, losses: list[RecordError] | None, batch_size: int = BATCH_RECORDS
@@ -316,14 +300,14 @@ class Records:
         return self._rows.numbered(self._rows.batches(losses=losses, max_records=batch_size))
 
     def _new_schema(self) -> UniformSchema:
-        return schema_for(self._rows.decoder, self._columns, self._bytes_features)
+        return self._rows.decoder.fitting(self._choice.columns, self._choice.bytes_features)
 
     def _scan(
         self, kept: list[pa.RecordBatch] | None = None
     ) -> tuple[UniformSchema, list[RecordError]]:
         if self._scanned is None or kept is not None:
-            require_columns(self._whole._source, self._columns)
-            is_part = self._whole is not self and not self._is_fixed
+            self._require_columns()
+            is_part = self._whole is not self and not self._source.decoder.is_fixed
             fitted = copy.deepcopy(self._whole._scan()[0]) if is_part else self._new_schema()
             losses: list[RecordError] = []
             for batch in self._decoded(losses):
@@ -337,7 +321,7 @@ class Records:
     def _uniform_batches(
         self, decoded: Callable[[list[RecordError] | None], Iterator[pa.RecordBatch]]
     ) -> Iterator[pa.RecordBatch]:
-        if self._is_fixed:
+        if self._source.decoder.is_fixed:
             yield from decoded(None)
             return
         scanned, losses = self._whole._scan()
@@ -354,30 +338,56 @@ class Records:
             fitted.observe(batch)
             yield fitted.conform(batch)
 
+    @functools.cached_property
     def _view(self) -> ViewDecoder:
-        """Return a decoder that gives tensors."""
-        if isinstance(self._source.decoder, TableDecoder):
-            raise ArgumentError(
-                "A table has no serialized records to make tensors of. Give to_numpy() to "
-                "tf.data.Dataset.from_tensor_slices, or name a record_column."
-            )
-        if isinstance(self._source.decoder, Predictions):
-            raise ArgumentError(
-                "Predictions are not decoded to tensors. Give to_numpy() to "
-                "tf.data.Dataset.from_tensor_slices."
-            )
-        if isinstance(self._rows.decoder, WithOrigin):
-            raise ArgumentError("Tensors do not carry their origin. Read without with_origin.")
-        from tfx_dataview.readers.tfdata.inferred import flat_view, inferred_view
+        """A decoder that gives tensors."""
+        decoder = self._source.decoder
+        if decoder.no_tensors:
+            raise ArgumentError(decoder.no_tensors)
+        if (view := decoder.as_view()) is not None:
+            return cast(ViewDecoder, view) if view is decoder else ViewDecoder(view)
+        from tfx_dataview.readers.tfdata.inferred import inferred_view
 
-        if isinstance(self._source.decoder, ViewDecoder):
-            return self._source.decoder
-        if self._inferred is None and self._typed:
-            self._inferred = flat_view(self._typed.selection)
-        if self._inferred is None:
-            require_columns(self._whole._source, self._columns)
-            self._inferred = inferred_view(self._whole._source)
-        return self._inferred
+        self._require_columns()
+        return inferred_view(self._whole._source)
+
+
+class _Choice(NamedTuple):
+    """Which columns were asked for, and what gives the same records with other ones."""
+
+    columns: list[str] | None
+    bytes_features: Sequence[str]
+    decoding: Decoding | None
+
+
+def source_of(records: Records) -> Source:
+    return records._source
+
+
+def profile_of(
+    records: Records,
+    options: StatisticsOptions | None,
+    checked_by: Sequence[str] | None,
+    progress: Progress | None = None,
+) -> Profile:
+    """As `Records.profile`. The other arguments are those of `compute_profile`."""
+    from tfx_dataview.statistics.engine import compute_profile
+    from tfx_dataview.statistics.options import StatisticsOptions
+
+    records._require_columns()
+    options, source = StatisticsOptions.of(options), records._source
+    columns, _, decoding = records._choice
+    hidden: list[str] = []
+    if columns and decoding:
+        # The features that slice and weigh need not be among those to describe.
+        needed = (n for o, n in options.named_features() if o in ("slice_by", "weight_feature"))
+        hidden = [
+            n for n in dict.fromkeys(needed) if n not in columns and not source.decoder.owns(n)
+        ]
+        if hidden:
+            wider = decoding.of(source.with_decoder(Undecoded()), [*columns, *hidden])
+            source = WithOrigin.around(wider) if source.decoder.names_files else wider
+    return compute_profile(source, options, progress=progress, checked_by=checked_by, hidden=hidden)
 
 
 def _warn_of(losses: list[RecordError]) -> None:

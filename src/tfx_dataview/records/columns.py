@@ -27,7 +27,9 @@ class Scattered(NamedTuple):
 
     path: FeaturePath
     array: pa.Array
-    rows: np.ndarray | None = None  # Rising, one for each entry of `array`. None is all rows.
+    rows: np.ndarray | None = (
+        None  # Never falling, one for each entry of `array`. None is all rows.
+    )
     declared: Declared = UNDECLARED
 
 

@@ -15,16 +15,20 @@ from tfx_dataview.files.partitions import partition_of
 from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import leaves
+from tfx_dataview.records.containers.container import Container
 from tfx_dataview.records.source import Source
+from tfx_dataview.records.uniform import UniformSchema
 
 
 @dataclasses.dataclass(frozen=True)
-class WithOrigin:
-    """An ArrowDecoder of the columns of another, and then of `fields`: file, record and `keys`."""
+class WithOrigin(ArrowDecoder):
+    """Gives the columns of another decoder, and then of `fields`: file, record and `keys`."""
 
     decoder: ArrowDecoder
     keys: Sequence[str]
     fields: Sequence[pa.Field]
+
+    names_files = True
 
     @classmethod
     def around(cls, source: Source) -> Source:
@@ -51,6 +55,40 @@ class WithOrigin:
     @property
     def empty_is_missing(self) -> bool:
         return self.decoder.empty_is_missing
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.decoder.is_fixed
+
+    @property
+    def no_tensors(self) -> str:  # type: ignore[override]
+        own = "Tensors do not carry their origin. Read without with_origin."
+        return self.decoder.no_tensors or own
+
+    def owns(self, name: str) -> bool:
+        return any(field.name == name for field in self.fields) or self.decoder.owns(name)
+
+    def require(self, names: Sequence[str], source: Source) -> None:
+        self.decoder.require(names, source.with_decoder(self.decoder))
+
+    def tuned(self, container: Container) -> Container:
+        return self.decoder.tuned(container)
+
+    def for_tables(self) -> WithOrigin:
+        return dataclasses.replace(self, decoder=self.decoder.for_tables())
+
+    def described(self) -> WithOrigin:
+        return dataclasses.replace(self, decoder=self.decoder.described())
+
+    def extended(self, names: Sequence[str]) -> WithOrigin:
+        return dataclasses.replace(self, decoder=self.decoder.extended(names))
+
+    def fitting(
+        self, order: Sequence[str] | None, bytes_features: Sequence[str], last: Sequence[str] = ()
+    ) -> UniformSchema:
+        if self.schema is not None:
+            return super().fitting(order, bytes_features)
+        return self.decoder.fitting(order, bytes_features, [field.name for field in self.fields])
 
     def project(self, names: Sequence[str]) -> WithOrigin:
         own = {field.name for field in self.fields}

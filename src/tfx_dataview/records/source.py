@@ -22,6 +22,7 @@ from tfx_dataview.records.halving import Failure, in_halves
 from tfx_dataview.records.kinds import Kinds
 from tfx_dataview.records.portions import Portion
 from tfx_dataview.records.sharding import plan_shards
+from tfx_dataview.wording import setting
 
 T = TypeVar("T")
 OnDamage = Literal["fail", "skip"]
@@ -29,6 +30,7 @@ OnDamage = Literal["fail", "skip"]
 Losses = list[RecordError] | Report | None
 
 _WARNINGS_PER_PASS = 10
+_SKIP = setting("on_damage", "skip")
 
 
 class Decoded(NamedTuple):
@@ -47,7 +49,7 @@ class Source:
     on_damage: OnDamage = "fail"
     container: Container = dataclasses.field(default_factory=TFRecord)
     # How whoever reads can get past damage. It completes "Restore the file, or ...".
-    cure: str = "set on_damage to 'skip'"
+    cure: str = _SKIP
     portion: Portion | None = None  # Which records of the files to read, if not all.
 
     def __post_init__(self) -> None:
@@ -58,7 +60,11 @@ class Source:
 
     def with_decoder(self, decoder: ArrowDecoder) -> Source:
         """Return the same files with another decoder."""
-        return dataclasses.replace(self, decoder=decoder)
+        return dataclasses.replace(self, decoder=decoder, container=decoder.tuned(self.container))
+
+    def described(self) -> Source:
+        """Return the same records, in the columns that statistics describe."""
+        return self.with_decoder(self.decoder.described())
 
     def part(self, index: int, count: int) -> Source:
         """Return one of `count` even parts. Only the files at its two ends are shared."""
@@ -187,7 +193,7 @@ class Source:
         except RecordError as error:
             if report:
                 raise  # It is the report's own.
-            reason = f"{error.reason}. Restore the file, or {self.cure}."
+            reason = f"{error.reason}. Restore the file, or " + self.cure + "."
             raise RecordError(error.path, error.index, reason) from None
 
     def _reporting(self, losses: Losses) -> contextlib.AbstractContextManager[Report | None]:
@@ -206,7 +212,7 @@ def _apply(
             yield outcome
             continue
         record, error = outcome
-        advice = "" if report else f" Check the record type, or {cure}."
+        advice = "" if report else " Check the record type, or " + cure + "."
         loss = error if isinstance(error, RecordError) else record.error(0, _reason(error) + advice)
         if report is None:
             raise loss from (None if loss is error else error)

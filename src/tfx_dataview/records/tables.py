@@ -5,21 +5,22 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_dataview.errors import ArgumentError, FileError, did_you_mean
+from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import assemble, leads_to
-from tfx_dataview.records.containers.container import TableContainer
+from tfx_dataview.records.containers.container import Container, TableContainer
+from tfx_dataview.records.table_columns import TableColumns
 
 _LARGE = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
 
 
 @dataclasses.dataclass(frozen=True)
-class TableDecoder:
+class TableDecoder(ArrowDecoder):
     """Gives each column that any of the files has, null where a file lacks it.
 
     A name in `columns` may go on into structs, as `user.id` does.
@@ -29,8 +30,11 @@ class TableDecoder:
     container: TableContainer
     columns: Sequence[str] | None = None
 
-    record_index_column: ClassVar[None] = None
-    empty_is_missing: ClassVar[bool] = False
+    is_fixed = True
+    no_tensors = (
+        "A table has no serialized records to make tensors of. Give to_numpy() to "
+        "tf.data.Dataset.from_tensor_slices, or name a record_column."
+    )
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
@@ -57,8 +61,11 @@ class TableDecoder:
     def project(self, names: Sequence[str]) -> TableDecoder:
         return dataclasses.replace(self, columns=list(names))
 
-    def check(self, batch: RawBatch) -> None:
-        """A table says its own types."""
+    def tuned(self, container: Container) -> Container:
+        return container.of_columns(self.columns)
+
+    def described(self) -> TableColumns:
+        return TableColumns(self if self.columns else None)
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         if not self.schema.names:

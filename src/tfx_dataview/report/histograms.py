@@ -8,8 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfx_dataview.validation.distances import histogram_knots, number_knots
-from tfx_dataview.validation.summary import Bucket, Numbers, Summary
+from tfx_dataview.statistics.distances import histogram_knots
+from tfx_dataview.statistics.figures import Bucket, Numbers, Summary
 
 _MOST_BUCKETS = 32
 
@@ -121,7 +121,7 @@ def _estimates(numbers: Numbers, cuts: list[float], whole: bool) -> list[float]:
     """Return the share of values below each cut, taking them as even between two knots."""
     if not cuts:
         return []
-    knots = number_knots(numbers)
+    knots = numbers.knots()
     if whole:
         exact = set(histogram_knots(numbers.fine)[1:-1])
         knots = sorted(k if k in exact else (_between_integers(*k), k[1]) for k in knots)

@@ -15,19 +15,20 @@ import jinja2
 import markupsafe
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
+from tfx_dataview import words
 from tfx_dataview.escaping import printable
 from tfx_dataview.files.filesystem import write_atomically
-from tfx_dataview.report import figures
+from tfx_dataview.report import phrases
+from tfx_dataview.report.attention import findings
+from tfx_dataview.report.overview import Overview, as_profile, overview
 from tfx_dataview.report.page_data import page_data
 from tfx_dataview.report.verdict import periods_of, verdict_data
-from tfx_dataview.statistics.storage import join_statistics
-from tfx_dataview.validation.attention import findings
-from tfx_dataview.validation.distances import SHIFT_THRESHOLD
+from tfx_dataview.statistics.distances import SHIFT_THRESHOLD
+from tfx_dataview.statistics.profile import Profile, side_by_side
 from tfx_dataview.validation.findings import KINDS, Finding
-from tfx_dataview.validation.overview import Overview, as_list, overview
 from tfx_dataview.validation.verdict import Validation
 
-Statistics: TypeAlias = DatasetFeatureStatisticsList
+Statistics: TypeAlias = Profile | DatasetFeatureStatisticsList
 
 _TITLE = "Data report"
 _SCRIPTS = ("charts.js", "readout.js", "feature.js", "datasets.js", "list.js")
@@ -62,20 +63,22 @@ def render_report(
     """Return a report to show in a notebook, `height` pixels tall, or to `.save(path)`.
 
     Args:
-        statistics: Statistics, a dict of them by name to compare, or the result of `validate`.
+        statistics: A profile or statistics, a dict of them by name to compare, or the result of
+            `validate`.
         title: The page's title. Or, as in TFDV, other statistics to compare with the first.
         height: Of the frame in a notebook.
     """
     if not isinstance(title, str):
-        statistics, title = _named(as_list(statistics), as_list(title)), _TITLE
+        statistics, title = _named(as_profile(statistics), as_profile(title)), _TITLE
     if isinstance(statistics, Mapping):
-        statistics = join_statistics({str(n): as_list(each) for n, each in statistics.items()})
+        statistics = side_by_side({str(n): as_profile(each) for n, each in statistics.items()})
     return Report(render_html(statistics, title), height)
 
 
-def _named(first: Statistics, second: Statistics) -> dict[str, Statistics]:
+def _named(first: Profile, second: Profile) -> dict[str, Statistics]:
     """Keep the names of two data sets where they tell them apart."""
-    names = [each.datasets[0].name if len(each.datasets) == 1 else "" for each in (first, second)]
+    both = (profile.statistics().datasets for profile in (first, second))
+    names = [datasets[0].name if len(datasets) == 1 else "" for datasets in both]
     names = names if all(names) and names[0] != names[1] else ["first", "second"]
     return dict(zip(names, (first, second), strict=True))
 
@@ -97,7 +100,7 @@ def render_html(statistics: Statistics | Validation, title: str = _TITLE) -> str
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.from_string(_asset("report.html.j2")).render(
         title=printable(title),
-        subtitle=figures.sizes(data.datasets, len(data.features)),
+        subtitle=phrases.sizes(data.datasets, len(data.features)),
         compared=len(data.splits) > 1,
         baseline=printable(data.splits[0].name) if data.splits else "",
         shift_threshold=SHIFT_THRESHOLD,
@@ -142,10 +145,10 @@ def _plain_rows(data: Overview) -> list[list[str]]:
     return [
         [
             printable(feature.name),
-            summary.type,
+            summary.declared_type,
             printable(split.name),
-            figures.percent(summary.missing_share),
-            figures.one_line(summary),
+            words.percent(summary.missing_share),
+            phrases.one_line(summary),
         ]
         for feature in data.features
         for split in data.splits

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from tfx_dataview.validation.attention import findings
+from tfx_dataview.report.attention import findings
+from tfx_dataview.report.overview import Overview
+from tfx_dataview.statistics.figures import Bucket, DataSet, Path, Summary
 from tfx_dataview.validation.findings import Finding
-from tfx_dataview.validation.overview import Overview
-from tfx_dataview.validation.summary import Bucket, DataSet, Path, Summary
 from tfx_dataview.validation.verdict import Validation
 
 FORMAT_VERSION = 1
@@ -74,6 +74,7 @@ def spell_non_finite(value: Any) -> Any:
 def _dataset(dataset: DataSet) -> dict[str, Any]:
     return {
         "name": dataset.name,
+        "title": dataset.title,
         "is_slice": dataset.is_slice,
         "num_examples": dataset.examples,
         "num_records": dataset.examples if dataset.records is None else dataset.records,
@@ -88,6 +89,7 @@ def _feature(path: Path, summary: Summary) -> dict[str, Any]:
         "name": ".".join(path),
         "path": list(path),
         "type": summary.type,
+        "declared_type": summary.declared_type,
         "num_non_missing": summary.levels[0].present,
         "num_missing": summary.levels[0].missing,
         "num_values": summary.values,
@@ -116,6 +118,8 @@ def _feature(path: Path, summary: Summary) -> dict[str, Any]:
             "invalid_utf8_count": categories.invalid_utf8,
             "top_values": [{"value": value, "count": _count(count)} for value, count in top],
         }
+    if summary.items:
+        feature["items"] = {"present": summary.items.present, "missing": summary.items.missing}
     if summary.named:
         feature["named_values"] = {name: _count(count) for name, count in summary.named.items()}
     if summary.is_timestamp:

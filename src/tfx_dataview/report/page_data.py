@@ -6,14 +6,16 @@ import math
 from collections import Counter, defaultdict
 from typing import Any
 
+from tfx_dataview import words
 from tfx_dataview.escaping import printable
-from tfx_dataview.report import figures
+from tfx_dataview.report import phrases
+from tfx_dataview.report.attention import is_mostly_missing
 from tfx_dataview.report.histograms import Bars, common_histograms
-from tfx_dataview.statistics.custom_stats import NOT_UTF8
-from tfx_dataview.validation.attention import is_mostly_missing
+from tfx_dataview.report.overview import FeatureRow, Overview, tree_steps
+from tfx_dataview.statistics.figures import Bucket, Path, Summary
+from tfx_dataview.statistics.names import profile_name
 from tfx_dataview.validation.findings import KINDS, Finding
-from tfx_dataview.validation.overview import Feature, Overview, tree_steps
-from tfx_dataview.validation.summary import Bucket, Path, Summary
+from tfx_dataview.words import NOT_UTF8
 
 _TOP_VALUES = 20
 
@@ -24,7 +26,7 @@ def page_data(overview: Overview, findings: list[Finding]) -> dict[str, Any]:
         ranked[finding.path].append((rank, finding))
     return {
         "datasets": [
-            {"name": figures.label(each.name), "examples": each.examples, "isSlice": each.is_slice}
+            {"name": words.label(each.title), "examples": each.examples, "isSlice": each.is_slice}
             for each in overview.datasets
         ],
         "features": [
@@ -37,8 +39,9 @@ def page_data(overview: Overview, findings: list[Finding]) -> dict[str, Any]:
     }
 
 
-def _feature(feature: Feature, overview: Overview, findings: list[Finding]) -> dict[str, Any]:
-    *parents, leaf = map(printable, tree_steps(feature.path))
+def _feature(feature: FeatureRow, overview: Overview, findings: list[Finding]) -> dict[str, Any]:
+    last = profile_name(feature.path[-1:], feature.is_timestamp)
+    *parents, leaf = map(printable, tree_steps((*feature.path[:-1], last)))
     axis, bars = common_histograms(feature.summaries, wholes=overview.wholes)
     values = _top_values(feature, overview)
     summaries = [
@@ -57,13 +60,13 @@ def _feature(feature: Feature, overview: Overview, findings: list[Finding]) -> d
         "columns": max((list(s["brief"]) for s in summaries if s), key=len),
         "axis": axis._asdict(),
         "shape": _shape(feature),
-        "dates": any(summary and summary.is_timestamp for summary in feature.summaries),
-        "labels": [figures.label(value) for value in values],
+        "dates": feature.is_timestamp,
+        "labels": [words.label(value) for value in values],
         "summaries": summaries,
     }
 
 
-def _shape(feature: Feature) -> str:
+def _shape(feature: FeatureRow) -> str:
     """Say how long the lists are, unless they are single values."""
     filled = [summary.levels for summary in feature.summaries if summary and summary.values]
     sizes = [
@@ -82,7 +85,7 @@ def _flag(finding: Finding) -> dict[str, str]:
     return {"label": label, "severity": severity, "text": finding.text}
 
 
-def _top_values(feature: Feature, overview: Overview) -> list[str]:
+def _top_values(feature: FeatureRow, overview: Overview) -> list[str]:
     shares: Counter[str] = Counter()
     most = max(summary.values for summary in feature.summaries if summary)
     for dataset, summary in zip(overview.datasets, feature.summaries, strict=True):
@@ -97,8 +100,8 @@ def _top_values(feature: Feature, overview: Overview) -> list[str]:
 
 def _summary(path: Path, summary: Summary, bars: Bars | None, values: list[str]) -> dict[str, Any]:
     data: dict[str, Any] = {
-        "brief": figures.brief(summary, compact=True),
-        "facts": list(figures.facts(path, summary).items()),
+        "brief": phrases.brief(summary, compact=True),
+        "facts": list(phrases.facts(path, summary).items()),
         "missing": _short(summary.missing_share),
     }
     if is_mostly_missing(summary):
@@ -114,9 +117,9 @@ def _summary(path: Path, summary: Summary, bars: Bars | None, values: list[str])
             data["quantiles"] = {"points": points, "estimated": summary.estimated}
     elif values and summary.top is not None and summary.values:
         data["top"] = _top(summary, summary.top, values)
-    names = figures.nouns(path, summary)
+    names = phrases.nouns(path, summary)
     lengths = {
-        key if isinstance(key, str) else figures.length_title(names, key): _points(b, ends=True)
+        key if isinstance(key, str) else phrases.length_title(names, key): _points(b, ends=True)
         for key, b in summary.lengths.items()
         if isinstance(key, str) or 0 <= key < len(summary.levels)
     }

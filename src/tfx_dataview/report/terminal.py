@@ -12,15 +12,16 @@ from rich.padding import Padding
 from rich.segment import Segment, Segments
 from rich.text import Text
 
+from tfx_dataview import words
 from tfx_dataview.escaping import printable
-from tfx_dataview.report import figures
+from tfx_dataview.report import phrases
+from tfx_dataview.report.attention import findings, is_mostly_missing
 from tfx_dataview.report.histograms import Axis, Bars, common_histograms
-from tfx_dataview.statistics.custom_stats import NOT_UTF8
-from tfx_dataview.validation.attention import findings, is_mostly_missing
+from tfx_dataview.report.overview import FeatureRow, Overview
+from tfx_dataview.statistics.figures import Summary
 from tfx_dataview.validation.findings import KINDS, Finding
-from tfx_dataview.validation.overview import Feature, Overview
-from tfx_dataview.validation.summary import Summary
 from tfx_dataview.validation.verdict import Validation
+from tfx_dataview.words import NOT_UTF8
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _ASCII = str.maketrans(_BLOCKS + "≈·…", "_.-=+*%#" + "~|>")
@@ -35,7 +36,7 @@ _SEVERITIES = {"high": "bold red", "medium": "bold yellow", "low": "bold"}
 def render_text(overview: Overview, console: Console) -> str:
     """Return the text, as wide and as coloured as `console` allows."""
     with console.capture() as captured:
-        console.print(Text(figures.sizes(overview.datasets, len(overview.features)), "bold"))
+        console.print(Text(phrases.sizes(overview.datasets, len(overview.features)), "bold"))
         if overview.features:
             console.print()
             console.print(Segments(_table(overview, console)), crop=False)
@@ -76,7 +77,7 @@ def _widths(overview: Overview, width: int) -> dict[str, int]:
     """The columns that fit, in order. The histogram is the first to go, and then the type."""
     names = ["feature", *(printable(feature.name) for feature in overview.features)]
     if len(overview.datasets) > 1:
-        names += [f"  {printable(dataset.name)}" for dataset in overview.datasets]
+        names += [f"  {printable(dataset.title)}" for dataset in overview.datasets]
     widths = {
         "feature": min(max(map(cell_len, names)), max(7, width * 3 // 8)),
         "type": max(len("type"), *(len(feature.type) for feature in overview.features)),
@@ -119,7 +120,7 @@ def _wrapped(text: Text, width: int, console: Console) -> list[Text]:
 
 
 def _rows(
-    feature: Feature, overview: Overview, widths: dict[str, int]
+    feature: FeatureRow, overview: Overview, widths: dict[str, int]
 ) -> Iterator[dict[str, Text]]:
     heading = {"feature": Text(printable(feature.name), "bold"), "type": Text(feature.type, "dim")}
     axis, histograms = common_histograms(feature.summaries, _BUCKETS, overview.wholes)
@@ -132,17 +133,17 @@ def _rows(
         return
     yield heading
     for dataset, own in zip(overview.datasets, cells, strict=True):
-        yield {"feature": Text(f"  {printable(dataset.name)}"), **own}
+        yield {"feature": Text(f"  {printable(dataset.title)}"), **own}
 
 
 def _cells(summary: Summary | None, width: int) -> dict[str, Text]:
     if summary is None:
         return {"values": Text("absent", "red")}
-    values = Text(figures.one_line(summary, width))
+    values = Text(phrases.one_line(summary, width))
     if summary.categories:  # A cut value is still recognised. A cut number misleads, so it wraps.
         values.truncate(width, overflow="ellipsis")
     style = "yellow" if is_mostly_missing(summary) else "" if summary.missing_share else "dim"
-    return {"missing": Text(figures.percent(summary.missing_share), style), "values": values}
+    return {"missing": Text(words.percent(summary.missing_share), style), "values": values}
 
 
 def _chart(summary: Summary | None, axis: Axis, bars: Bars | None) -> str:

@@ -8,10 +8,10 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from tfx_dataview import words
 from tfx_dataview.escaping import printable
-from tfx_dataview.validation import words
+from tfx_dataview.report.overview import Overview, lined_up
 from tfx_dataview.validation.findings import KINDS, Finding, Place, Trend
-from tfx_dataview.validation.overview import Overview, lined_up
 from tfx_dataview.validation.verdict import Validation
 
 _LABELLED_BARS = 8
@@ -23,7 +23,7 @@ def periods_of(result: Validation) -> tuple[str, Overview]:
     split = next((f.split for f in result.findings if f.split), next(iter(result.compared)))
     now, *past = result.compared[split]
     if len(result.compared) > 1:
-        now = replace(now, name=f"{now.name} ({split})")
+        now = replace(now, title=f"{now.name} ({split})")
     return split, lined_up([now, *reversed(past)])
 
 

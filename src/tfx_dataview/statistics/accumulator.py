@@ -1,33 +1,28 @@
-"""The statistics of some batches, in a form that merges with those of others."""
+"""Adds batches to the summary of a data set, as the options say."""
 
 from __future__ import annotations
 
-import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from tensorflow_metadata.proto.v0 import statistics_pb2
+from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
-from tfx_dataview.buffers import to_numpy
+from tfx_dataview.buffers import bytes_of, offsets_of, to_numpy
 from tfx_dataview.errors import ArgumentError, DataViewWarning, RecordError, did_you_mean
-from tfx_dataview.records.columns import ITEMS, Scattered, require_few_features, scatter
-from tfx_dataview.statistics import custom_stats
-from tfx_dataview.statistics.export.tfdv_format import write_dataset
-from tfx_dataview.statistics.map_keys import MapKeys
-from tfx_dataview.statistics.nesting import Column, Path, is_named, names_of, split_columns
+from tfx_dataview.kernel.features import Batch
+from tfx_dataview.kernel.hashing import hashes
+from tfx_dataview.records.columns import ITEMS, FeaturePath, Scattered, scatter
+from tfx_dataview.records.nesting import rows_of, unnested
+from tfx_dataview.statistics.map_keys import all_features
+from tfx_dataview.statistics.names import holders_of, is_named, names_of
 from tfx_dataview.statistics.options import StatisticsOptions
-from tfx_dataview.statistics.slices import (
-    MAX_SLICES,
-    SliceKey,
-    deal_out,
-    find_slices,
-    slice_name,
-    too_many_slices,
-)
-from tfx_dataview.statistics.summaries.datasets import DatasetSummary
+from tfx_dataview.statistics.profile import Profile
+from tfx_dataview.statistics.slices import deal_out, find_slices
+from tfx_dataview.statistics.summaries.splits import Sharing, SplitSummary, alone
+from tfx_dataview.wording import argument
 
 # Values wait until there are enough of them for each feature to be worth a sort or a hash table.
 _WAITING_BYTES = 8 << 20
@@ -36,21 +31,24 @@ _MOST_WAITING_BYTES = 64 << 20
 _LOSSES_QUOTED = 3
 
 
-def _holders(path: Path) -> set[str]:
-    """Return the messages and maps that a flat name lies in: `a` and `a.m` for `a.m[key]`."""
-    return {path[0][: step.start()] for step in re.finditer(r"[.\[]", path[0])}
-
-
 class Accumulator:
-    """The summary of a data set and of its slices. It pickles, and holds no records."""
+    """It pickles, and holds no records.
 
-    def __init__(self, options: StatisticsOptions) -> None:
+    Args:
+        checked_by: As for `SplitSummary`.
+        hidden: Features that are decoded only to slice or to weigh by.
+    """
+
+    def __init__(
+        self,
+        options: StatisticsOptions,
+        checked_by: Sequence[str] | None = None,
+        hidden: Collection[str] = (),
+    ) -> None:
         self.options = options
-        self.whole = DatasetSummary(options)
-        self._slices: dict[SliceKey, DatasetSummary] = {}
-        self._allowed: dict[Path, bool] = {}
-        self.map_keys = MapKeys()
-        self._num_losses = 0
+        self.summary = SplitSummary(options, checked_by)
+        self._hidden = frozenset(hidden)
+        self._allowed: dict[FeaturePath, bool] = {}
         self._first_losses: list[str] = []
         self._waiting = 0
 
@@ -66,167 +64,138 @@ class Accumulator:
         *,
         empty_is_missing: bool = False,
         record_index_column: str | None = None,
-        num_records: int = 0,
+        records: pa.Array | None = None,
     ) -> None:
-        """Take in rows from the file `origin`. The keywords say how they were decoded."""
+        """Take in rows from the file `origin`. The keywords say how, and from what, they came."""
         if self.options.empty_is_missing is not None:
             empty_is_missing = self.options.empty_is_missing
-        columns = self._columns(given, num_rows, empty_is_missing)
-        index = next((c for c in columns if c.path == (record_index_column,)), None)
-        weights = self._weights(columns, num_rows, origin)
-        described = self._described(columns, record_index_column)
-        self._waiting += self.whole.add(described, num_rows, weights, origin)
-        if record_index_column is not None:
-            self.whole.count_records(num_records)
-        slices = dict(find_slices(columns, num_rows, self.options.slice_by))
-        dealt = deal_out(given, num_rows, list(slices.values()))
-        for (key, rows), own in zip(slices.items(), dealt, strict=True):
-            part = self._columns(own, len(rows), empty_is_missing)
-            self._waiting += self._slice(key).add(
-                self._described(part, record_index_column),
-                len(rows),
-                None if weights is None else weights[rows],
-                origin,
-            )
+        summary, index_path = self.summary, (record_index_column,)
+        columns = list(all_features([each for each in given if each.path != index_path]))
+        weights, described = self._weights(columns, num_rows, origin), self._described(columns)
+        groups, slices = (summary.slicing and summary.slicing.groups(columns, num_rows)) or (
+            None,
+            None,
+        )
+        num_slices = len(summary.slicing.places) if summary.slicing else 0
+        is_serialized = records is not None and records.type == pa.large_binary()
+        codes = np.zeros(num_rows, np.uint64) if summary.records and not is_serialized else None
+        batch = Batch(num_rows, empty_is_missing, weights, groups, slices, num_slices, codes)
+        summary.whole.add(described, batch, num_rows, weights, origin)
+        self._waiting += batch.waiting
+        if summary.records:
+            summary.records.add(_hashes(records) if codes is None else codes)
+        index = next((to_numpy(unnested(c).array) for c in given if c.path == index_path), None)
+        if index is not None:
+            summary.whole.count_records(len(records or ()))
+
+        found = dict(find_slices(columns, num_rows, self.options.slice_by))
+        dealt = deal_out(described, num_rows, list(found.values()))
+        for (key, rows), own in zip(found.items(), dealt, strict=True):
+            own_weights = None if weights is None else weights[rows]
+            batch = Batch(len(rows), empty_is_missing, own_weights)
+            summary.slice(key).add(own, batch, len(rows), own_weights, origin)
+            self._waiting += batch.waiting
             if index is not None:
-                self._slice(key).count_records(len(np.unique(to_numpy(index.values)[rows])))
-        self._keep_within_limits()
+                summary.slice(key).count_records(len(np.unique(index[rows])))
+        summary.keep_limits()
+        features = len(summary.whole.features) * len(summary.datasets)
+        room = _WAITING_BYTES + features * _WAITING_BYTES_PER_FEATURE
+        if self._waiting > min(room, _MOST_WAITING_BYTES):
+            self.flush()
 
     def add_losses(self, losses: Sequence[RecordError]) -> None:
         """Note damage that was skipped."""
-        self._note_losses(len(losses), map(str, losses[:_LOSSES_QUOTED]))
+        self.summary.num_losses += len(losses)
+        self._quote(map(str, losses[:_LOSSES_QUOTED]))
 
-    def merge(self, other: Accumulator) -> Accumulator:
+    def merge(self, other: Accumulator, share: Sharing = alone) -> Accumulator:
         """Take in all that `other` holds, leave it unchanged, and return this accumulator."""
-        self.whole.merge(other.whole)
-        for key, summary in other._slices.items():
-            self._slice(key).merge(summary)
+        self.summary.merge(other.summary, share)
         self._allowed.update(other._allowed)
-        self.map_keys.merge(other.map_keys)
-        self._note_losses(other._num_losses, other._first_losses)
-        self._waiting += other._waiting
-        self._keep_within_limits()
+        self._quote(other._first_losses)
         return self
 
     def flush(self) -> None:
-        """Count the values that wait, and let go of them."""
-        for summary in (self.whole, *self._slices.values()):
-            summary.flush()
+        """Count the values that wait, where that saves memory."""
+        self.summary.flush()
         self._waiting = 0
 
-    def __getstate__(self) -> dict[str, Any]:
-        self.flush()
-        return self.__dict__
+    def profile(self, name: str = "", share: Sharing = alone) -> Profile:
+        """Return the result, as the data set `name`. It shares this accumulator's memory."""
+        self.summary.finish(share)
+        return Profile({name: self.summary})
 
-    def to_proto(self, name: str = "") -> statistics_pb2.DatasetFeatureStatisticsList:
+    def to_proto(self, name: str = "") -> DatasetFeatureStatisticsList:
         """Return the data set `name` and then its slices."""
-        notes = {
-            custom_stats.NUM_LOSSES: self._num_losses,
-            custom_stats.SAMPLE_RATE: self.options.sample_rate,
-        }
-        for path, feature in list(self.whole.features.items()):
-            if feature.declared.hidden_if_unused and not feature.levels[-1].total:
-                for summary in (self.whole, *self._slices.values()):
-                    summary.features.pop(path, None)
-        result = statistics_pb2.DatasetFeatureStatisticsList()
-        whole_name = name or (custom_stats.ALL_EXAMPLES if self.options.slice_by else "")
-        self.whole.complete()
-        write_dataset(self.whole, notes, result.datasets.add(name=whole_name))
-        for key, summary in sorted(self._slices.items()):
-            # Else the features that a slice lists would depend on where batches were cut.
-            for path, feature in self.whole.features.items():
-                summary.feature(path).adopt_type(feature)
-            summary.complete()
-            label = f"{name}: {slice_name(key)}" if name else slice_name(key)
-            write_dataset(
-                summary, notes | {custom_stats.IS_SLICE: 1}, result.datasets.add(name=label)
-            )
-        return result
+        return self.profile(name).statistics()
 
     def warn_of_losses(self) -> None:
-        if self._num_losses:
-            more = self._num_losses - len(self._first_losses)
+        if self.summary.num_losses:
+            more = self.summary.num_losses - len(self._first_losses)
             parts = [*self._first_losses, f"And {more:,} more"] if more else self._first_losses
             quoted = " ".join(f"{part.rstrip('.')}." for part in parts)
             warnings.warn(f"The statistics leave out damaged data: {quoted}", DataViewWarning, 3)
 
     @property
-    def paths(self) -> list[Path]:
+    def paths(self) -> list[FeaturePath]:
         """Every feature that was seen, described or not."""
         return list(self._allowed)
 
-    def note_paths(self, paths: Iterable[Path]) -> None:
+    def note_paths(self, paths: Iterable[FeaturePath]) -> None:
         """Note that these features exist. A struct comes before its fields."""
         allowlist = self.options.feature_allowlist
         for path in paths:
-            if path not in self._allowed:
+            if path in self._allowed:
+                continue
+            if allowlist is None:
+                is_inside_hidden = not self._allowed.get(path[:-1], True)
+                self._allowed[path] = not (is_inside_hidden or is_named(path, self._hidden))
+            else:
                 self._allowed[path] = (
-                    allowlist is None
-                    or self._allowed.get(path[:-1])
+                    self._allowed.get(path[:-1])
                     or is_named(path, allowlist)
-                    or not _holders(path).isdisjoint(allowlist)
+                    or not holders_of(path).isdisjoint(allowlist)
                 )
 
     def unknown_names(self) -> list[tuple[str, str]]:
         """Return each option that names a feature which was not seen, with that name."""
-        seen = self._seen_names()
-        if not (seen or self.whole.num_examples):
+        named = self.options.named_features()
+        if not named or not (self._allowed or self.summary.whole.num_examples):
             return []
-        holders = {("feature_allowlist", name) for path in self._allowed for name in _holders(path)}
-        return [p for p in self.options.named_features() if p[1] not in seen and p not in holders]
+        seen = self._seen_names()
+        holders = {("feature_allowlist", n) for path in self._allowed for n in holders_of(path)}
+        return [pair for pair in named if pair[1] not in seen and pair not in holders]
 
     def warn_of_unknown_names(self) -> None:
         for option, name in self.unknown_names():
             hint = did_you_mean(name, self._seen_names()) or "."
-            message = f"{option} names {name!r}, which no example has{hint}"
+            message = argument(option) + f" names {name!r}, which no example has{hint}"
             warnings.warn(message, DataViewWarning, 3)
 
     def _seen_names(self) -> set[str]:
         return {name for path in self._allowed for name in names_of(path)}
 
-    def _note_losses(self, count: int, first: Iterable[str]) -> None:
-        self._num_losses += count
-        self._first_losses = [*self._first_losses, *first][:_LOSSES_QUOTED]
+    def _quote(self, losses: Iterable[str]) -> None:
+        self._first_losses = [*self._first_losses, *losses][:_LOSSES_QUOTED]
 
-    def _slice(self, key: SliceKey) -> DatasetSummary:
-        if key not in self._slices:
-            if len(self._slices) == MAX_SLICES:
-                raise too_many_slices(self.options.slice_by)
-            self._slices[key] = DatasetSummary(self.options)
-        return self._slices[key]
-
-    def _columns(
-        self, given: Iterable[Scattered], num_rows: int, empty_is_missing: bool
-    ) -> list[Column]:
-        columns = list(split_columns(given, empty_is_missing))
-        return columns + list(self.map_keys.columns(columns, num_rows))
-
-    def _drop_keys_past_the_limit(self) -> None:
-        for path in self.map_keys.take_dropped():
-            self._allowed.pop(path, None)
-            for summary in (self.whole, *self._slices.values()):
-                summary.features.pop(path, None)
-
-    def _keep_within_limits(self) -> None:
-        self._drop_keys_past_the_limit()
-        require_few_features(len(self.whole.features))
-        features = len(self.whole.features) * (1 + len(self._slices))
-        room = _WAITING_BYTES + features * _WAITING_BYTES_PER_FEATURE
-        if self._waiting > min(room, _MOST_WAITING_BYTES):
-            self.flush()
-
-    def _described(self, columns: list[Column], index_column: str | None) -> list[Column]:
+    def _described(self, columns: list[Scattered]) -> list[Scattered]:
         """Return the columns that the allowlist lets through, with the structs around them."""
-        items = [column for column in columns if column.path == ITEMS]
-        columns = [column for column in columns if column.path not in (ITEMS, (index_column,))]
-        self.note_paths(column.path for column in columns)
-        if self.options.feature_allowlist is None:
-            return columns + items
-        paths = [column.path for column in columns if self._allowed[column.path]]
+        if len(self._allowed) > 2 * len(columns) + len(self.summary.whole.features):
+            # Keys that came and went must not pile up. Those that options name are still needed.
+            named = {name for _, name in self.options.named_features()}
+            self._allowed = {
+                path: allowed
+                for path, allowed in self._allowed.items()
+                if "[" not in path[-1] or is_named(path, named)
+            }
+        self.note_paths(column.path for column in columns if column.path != ITEMS)
+        if self.options.feature_allowlist is None and not self._hidden:
+            return columns
+        paths = [column.path for column in columns if self._allowed.get(column.path)]
         wanted = {path[:depth] for path in paths for depth in range(1, len(path))}.union(paths)
-        return [column for column in columns if column.path in wanted] + items
+        return [column for column in columns if column.path in wanted or column.path == ITEMS]
 
-    def _weights(self, columns: list[Column], num_rows: int, origin: str) -> np.ndarray | None:
+    def _weights(self, columns: list[Scattered], num_rows: int, origin: str) -> np.ndarray | None:
         name = self.options.weight_feature
         if name is None or not num_rows:
             return None
@@ -235,8 +204,9 @@ class Accumulator:
         if column is None:
             hint = did_you_mean(name, (names_of(c.path)[1] for c in columns))
             raise ArgumentError(f"{problem} it is absent{hint or '.'}")
-        values = column.values
-        if values.null_count or not np.array_equal(column.rows(num_rows), np.arange(num_rows)):
+        column = unnested(column)
+        values = column.array
+        if not np.array_equal(rows_of(column), np.arange(num_rows)):
             raise ArgumentError(f"{problem} an example has none, or several.")
         if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
             raise ArgumentError(f"{problem} it holds {values.type}.")
@@ -244,3 +214,7 @@ class Accumulator:
         if len(bad := weights[~np.isfinite(weights) | (weights < 0)]):
             raise ArgumentError(f"{problem} one is {bad[0]}. Weights are finite and not negative.")
         return weights
+
+
+def _hashes(records: pa.Array) -> np.ndarray:
+    return hashes(bytes_of(records), offsets_of(records), 2**64 - 1)

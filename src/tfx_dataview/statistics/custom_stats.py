@@ -33,9 +33,8 @@ NUM_LOSSES = "dataview_num_losses"
 SAMPLE_RATE = "dataview_sample_rate"
 IS_SLICE = "dataview_is_slice"
 
-# TFDV's names, which its checks and viewers know.
+# TFDV's name, which its checks and viewers know.
 ALL_EXAMPLES = "All Examples"
-NOT_UTF8 = "__BYTES_VALUE__"
 
 
 def is_estimate(feature: FeatureNameStatistics) -> bool:

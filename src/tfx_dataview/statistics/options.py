@@ -13,6 +13,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 from tfx_dataview.arguments import whole_number
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
 from tfx_dataview.statistics import tfdv_options
+from tfx_dataview.wording import argument
 
 _FORMAT_VERSION = 1
 
@@ -166,7 +167,9 @@ def _rate(value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise ArgumentTypeError(f"sample_rate must be a number, not {value!r}.")
     if not 0 < float(value) <= 1:
-        raise ArgumentError(f"sample_rate must be above 0 and at most 1, not {value}.")
+        raise ArgumentError(
+            argument("sample_rate") + f" must be above 0 and at most 1, not {value}."
+        )
     return float(value)
 
 

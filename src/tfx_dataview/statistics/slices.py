@@ -8,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfx_dataview.buffers import from_numpy, offsets_from, to_numpy, validity_of
+from tfx_dataview.buffers import from_numpy, offsets_from
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.records.columns import Scattered
-from tfx_dataview.statistics.nesting import Column, is_named
-from tfx_dataview.statistics.summaries.text import as_binary, shorten
+from tfx_dataview.records.nesting import rows_of, unnested
+from tfx_dataview.statistics.names import is_named
+from tfx_dataview.statistics.text import encoded, labels_of
+from tfx_dataview.wording import argument
 
 MAX_SLICES = 1000
 
@@ -27,21 +29,22 @@ def slice_name(key: SliceKey) -> str:
 
 def too_many_slices(slice_by: object) -> ArgumentError:
     return ArgumentError(
-        f"slice_by={slice_by!r} gives more than {MAX_SLICES:,} slices. "
+        argument("slice_by") + f"={slice_by!r} gives more than {MAX_SLICES:,} slices. "
         "Slice by features with fewer distinct values."
     )
 
 
 def find_slices(
-    columns: Sequence[Column], num_rows: int, slice_by: Sequence[str | Sequence[str]]
+    columns: Sequence[Scattered], num_rows: int, slice_by: Sequence[str | Sequence[str]]
 ) -> Iterator[tuple[SliceKey, np.ndarray]]:
     """Yield each slice with its rows. A row with several values is once in the slice of each."""
     crosses = {(item,) if isinstance(item, str) else tuple(sorted(item)) for item in slice_by}
     for cross in crosses:
         slices: dict[SliceKey, np.ndarray] = {(): np.arange(num_rows)}
         for name in cross:
-            found = [c for c in columns if len(c.values) and is_named(c.path, [name])]
-            slices = _divide(slices, name, found[0], num_rows) if found else {}
+            named = (unnested(column) for column in columns if is_named(column.path, [name]))
+            found = [column for column in named if len(column.array)]
+            slices = _divide(slices, name, found[0]) if found else {}
             if len(slices) > MAX_SLICES:
                 raise too_many_slices(slice_by)
         yield from slices.items()
@@ -56,9 +59,10 @@ def deal_out(
         return dealt
     # The slices' rows lie end to end. A row has one place there for each slice that it is in.
     rows, edges = np.concatenate(slices), offsets_from(np.array([len(each) for each in slices]))
-    places_by_row = np.argsort(rows, kind="stable")
-    counts = np.bincount(rows, minlength=num_rows)
-    ends = counts.cumsum()
+    if any(column.rows is not None for column in columns):
+        places_by_row = np.argsort(rows, kind="stable")
+        counts = np.bincount(rows, minlength=num_rows)
+        ends = counts.cumsum()
     for column in columns:
         entries, places, cuts = rows, None, edges
         if column.rows is not None:
@@ -78,24 +82,29 @@ def deal_out(
 
 
 def _divide(
-    slices: dict[SliceKey, np.ndarray], name: str, column: Column, num_rows: int
+    slices: dict[SliceKey, np.ndarray], name: str, column: Scattered
 ) -> dict[SliceKey, np.ndarray]:
-    if pa.types.is_floating(column.values.type) or pa.types.is_struct(column.values.type):
+    if pa.types.is_floating(column.array.type) or pa.types.is_struct(column.array.type):
         raise ArgumentError(
-            f"slice_by names {name!r}, which holds {column.values.type}. "
+            argument("slice_by") + f" names {name!r}, which holds {column.array.type}. "
             "Slices need a feature of strings or integers."
         )
-    encoded = pc.dictionary_encode(as_binary(pc.drop_null(column.values)))
-    labels = shorten(encoded.dictionary).to_pylist()
-    rows = column.rows(num_rows)[validity_of(column.values)]
+    distinct, places = encoded(column.array)
+    if len(distinct) > MAX_SLICES:
+        raise too_many_slices((name,))
+    labels = labels_of(distinct)
     # Sorted by value and then by row, with each pair once.
-    pairs = np.unique(to_numpy(encoded.indices).astype(np.int64) * num_rows + rows)
-    codes, rows = np.divmod(pairs, num_rows)
+    order = np.argsort(places.astype(np.int16), kind="stable")
+    codes, rows = places[order], rows_of(column)[order]
+    is_new = np.concatenate([[True], (codes[1:] != codes[:-1]) | (rows[1:] != rows[:-1])])
+    codes, rows = codes[is_new], rows[is_new]
     divided = {}
     for key, members in slices.items():
         inside = np.isin(rows, members) if key else slice(None)
-        present, starts = np.unique(codes[inside], return_index=True)
-        for code, part in zip(present, np.split(rows[inside], starts[1:]), strict=False):
+        starts = np.flatnonzero(np.diff(codes[inside], prepend=-1))
+        for code, part in zip(
+            codes[inside][starts], np.split(rows[inside], starts[1:]), strict=False
+        ):
             longer = (*key, (name, labels[code]))
             divided[longer] = part
     return divided

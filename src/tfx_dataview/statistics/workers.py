@@ -12,15 +12,13 @@ import dataclasses
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from typing import Any
 
 from tfx_dataview.errors import DataViewError, FeatureTypeError, RecordError
-from tfx_dataview.protos.described import DescribedDecoder
 from tfx_dataview.records.batches import RawBatch, Shard, in_groups, joined
-from tfx_dataview.records.columns import Scattered, scatter
-from tfx_dataview.records.examples.feature_decoder import FeatureDecoder
-from tfx_dataview.records.origins import WithOrigin
+from tfx_dataview.records.columns import Scattered
 from tfx_dataview.records.sharding import even_runs
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.accumulator import Accumulator
@@ -37,13 +35,23 @@ _WORKERS_PER_READER = 4
 
 
 class Job:
-    """One pass over a source. Run it once."""
+    """One pass over a source. Run it once.
+
+    `checked_by` and `hidden` are as for `Accumulator`.
+    """
 
     def __init__(
-        self, source: Source, options: StatisticsOptions, progress: Progress | None = None
+        self,
+        source: Source,
+        options: StatisticsOptions,
+        progress: Progress | None = None,
+        checked_by: Sequence[str] | None = None,
+        hidden: Collection[str] = (),
     ) -> None:
-        self._source = _narrowed(source, options)
+        self._source = _narrowed(source.described(), options, checked_by or ())
         self._options = options
+        self._new_accumulator = functools.partial(Accumulator, options, checked_by, hidden)
+        self._workers = options.workers or _cores()
         self._progress = progress
         self._losses: list[RecordError] = []
         self._stopped = threading.Event()
@@ -60,7 +68,7 @@ class Job:
             return self._total([self._count_shards(shards)])
 
     def _run(self) -> Accumulator:
-        workers = self._options.workers or _cores()
+        workers = self._workers
         if workers == 1:
             return self._total([self._count_shards(self._source.shards())])
         # Only a reader that starts at the start knows which records are the first.
@@ -71,12 +79,21 @@ class Job:
             return self._total(self._by_batch(shards, lanes))
         return self._total(self._by_shard(shards, workers))
 
+    def share(self, function: Callable[[list[Any]], object], items: list[Any]) -> None:
+        """Have each worker call `function` on a part of `items`."""
+        parts = [items[first :: self._workers] for first in range(self._workers)]
+        with ThreadPoolExecutor(self._workers, _THREAD_NAME) as pool:
+            others = [pool.submit(function, part) for part in parts[1:] if part]
+            function(parts[0])
+        for future in others:
+            future.result()
+
     def losses(self) -> list[RecordError]:
         """Return the damage that was skipped, in order."""
         return sorted(self._losses, key=lambda loss: (loss.path, loss.index))
 
     def _total(self, parts: list[Accumulator]) -> Accumulator:
-        total = functools.reduce(Accumulator.merge, parts)
+        total = functools.reduce(lambda one, other: one.merge(other, self.share), parts)
         total.add_losses(self.losses())
         return total
 
@@ -91,7 +108,7 @@ class Job:
 
     def _by_batch(self, shards: Sequence[Shard], workers: int) -> list[Accumulator]:
         """This thread reads what cannot be split, such as a gzip file, and deals out batches."""
-        parts = [Accumulator(self._options) for _ in range(workers)]
+        parts = [self._new_accumulator() for _ in range(workers)]
         running: collections.deque[Future[None]] = collections.deque()
         with contextlib.ExitStack() as stack:
             lanes = [stack.enter_context(ThreadPoolExecutor(1, _THREAD_NAME)) for _ in parts]
@@ -100,7 +117,9 @@ class Job:
                     running.popleft().result()
                 lane = number % workers
                 running.append(lanes[lane].submit(self._count, group, parts[lane]))
-            running += [lane.submit(part.flush) for lane, part in zip(lanes, parts, strict=True)]
+            running += [
+                lane.submit(part.summary.settle) for lane, part in zip(lanes, parts, strict=True)
+            ]
         for future in running:
             future.result()
         return parts
@@ -114,16 +133,16 @@ class Job:
             self._stopped.set()
 
     def _count_shards(self, shards: Iterable[Shard]) -> Accumulator:
-        accumulator = Accumulator(self._options)
+        accumulator = self._new_accumulator()
         # A decoder with a schema has all its columns for every record, so batches must not grow.
-        seen = accumulator.whole.features if self._source.decoder.schema is None else ()
+        seen = accumulator.summary.whole.features if self._source.decoder.schema is None else ()
         for group in self._groups(shards, seen):
             self._count(group, accumulator)
-        accumulator.flush()
+        accumulator.summary.settle()
         return accumulator
 
     def _groups(self, shards: Iterable[Shard], columns: Sized = ()) -> Iterator[list[RawBatch]]:
-        if isinstance(self._source.decoder, WithOrigin):  # It describes each record's file.
+        if self._source.decoder.names_files:
             return ([raw] for raw in self._read(shards) if len(raw))
         return in_groups(self._read(shards), columns)
 
@@ -145,23 +164,17 @@ class Job:
                 raw.path,
                 empty_is_missing=decoder.empty_is_missing,
                 record_index_column=decoder.record_index_column,
-                num_records=len(raw),
+                records=raw.records,
             )
 
     def _decoded(self, group: Sequence[RawBatch]) -> Iterable[tuple[_Columns, RawBatch]]:
+        decode = self._source.decoder.scattered
         if len(group) > 1:
             # Only the batches themselves know the file and index of a record to blame.
             with contextlib.suppress(DataViewError):
-                return [(self._decode(whole := joined(group)), whole)]
+                return [(decode(whole := joined(group)), whole)]
         apply = self._source.apply
-        return (each for raw in group for each in apply(self._decode, raw, self._losses))
-
-    def _decode(self, raw: RawBatch) -> _Columns:
-        decoder = self._source.decoder
-        if isinstance(decoder, FeatureDecoder):
-            return decoder.scattered(raw), len(raw)
-        batch = decoder(raw)
-        return scatter(batch), batch.num_rows
+        return (each for raw in group for each in apply(decode, raw, self._losses))
 
 
 @contextlib.contextmanager
@@ -170,7 +183,7 @@ def naming_the_record(source: Source) -> Iterator[None]:
     try:
         yield
     except TypeClash as clash:
-        source = dataclasses.replace(source, on_damage="skip")
+        source = dataclasses.replace(source.described(), on_damage="skip")
         with contextlib.suppress(DataViewError):
             source = source.with_decoder(source.decoder.project([".".join(clash.path)]))
         try:
@@ -180,15 +193,14 @@ def naming_the_record(source: Source) -> Iterator[None]:
         raise
 
 
-def _narrowed(source: Source, options: StatisticsOptions) -> Source:
+def _narrowed(source: Source, options: StatisticsOptions, also: Sequence[str]) -> Source:
     """Decode only the features that the options need, and any key of a map that they name."""
-    names = list(dict.fromkeys(name for _, name in options.named_features()))
-    if options.feature_allowlist is None and isinstance(source.decoder, DescribedDecoder):
+    names = list(dict.fromkeys([*(name for _, name in options.named_features()), *also]))
+    if options.feature_allowlist is None:
         return source.with_decoder(source.decoder.extended(names))
-    if options.feature_allowlist is not None:
-        # A view refuses a name that it lacks, which here is only worth a warning.
-        with contextlib.suppress(DataViewError):
-            return source.with_decoder(source.decoder.project(names))
+    # A view refuses a name that it lacks, which here is only worth a warning.
+    with contextlib.suppress(DataViewError):
+        return source.with_decoder(source.decoder.project(names))
     return source
 
 

@@ -14,8 +14,8 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import (
 
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.escaping import printable
+from tfx_dataview.statistics.figures import Path
 from tfx_dataview.validation.findings import KINDS, Blame, Finding
-from tfx_dataview.validation.summary import Path
 
 # The other kinds have no like among TFDV's.
 _TYPES = {

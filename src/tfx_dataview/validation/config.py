@@ -12,9 +12,9 @@ from typing import Any
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, FileError, did_you_mean
 from tfx_dataview.escaping import printable
 from tfx_dataview.files.filesystem import open_file
-from tfx_dataview.statistics.nesting import names_of
+from tfx_dataview.statistics.figures import Path
+from tfx_dataview.statistics.names import names_of
 from tfx_dataview.validation.findings import KINDS, Finding
-from tfx_dataview.validation.summary import Path
 
 if sys.version_info >= (3, 11):
     import tomllib

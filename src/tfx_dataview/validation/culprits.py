@@ -7,19 +7,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tfx_dataview.buffers import from_bytes, to_numpy
+from tfx_dataview.buffers import to_numpy, validity_of
 from tfx_dataview.records.batches import RawBatch
-from tfx_dataview.records.columns import scatter
+from tfx_dataview.records.columns import Scattered
 from tfx_dataview.records.containers.parquet import ParquetRows
+from tfx_dataview.records.nesting import LISTS, elements, lengths_of, rows_of, unnested
 from tfx_dataview.records.source import Source
 from tfx_dataview.records.tables import TableDecoder
 from tfx_dataview.records.writing import write_parquet, write_tfrecord
-from tfx_dataview.statistics.map_keys import MapKeys
-from tfx_dataview.statistics.nesting import Column, split_columns, spread
+from tfx_dataview.statistics import text
+from tfx_dataview.statistics.map_keys import all_features
 from tfx_dataview.statistics.options import StatisticsOptions
-from tfx_dataview.statistics.summaries import text
 from tfx_dataview.validation.findings import Blame, Finding, Place
 from tfx_dataview.validation.verdict import Validation
 
@@ -82,39 +81,40 @@ def _scan(
     empty_is_missing = options.empty_is_missing if options else None
     if empty_is_missing is None:
         empty_is_missing = source.decoder.empty_is_missing
-    for batch, raw in source.batches(losses=[]):  # The first pass has reported any damage.
-        found = list(split_columns(scatter(batch), empty_is_missing))
-        found += MapKeys().columns(found[:], batch.num_rows)
-        columns = {column.path: column for column in found}
-        index = columns.get((source.decoder.record_index_column or "",))
-        records = to_numpy(index.values) if index else np.arange(batch.num_rows)
+    decoder = source.decoder.described()
+    # The first pass has reported any damage.
+    for (given, count), raw in source.with_decoder(decoder).map(decoder.scattered, losses=[]):
+        columns = {column.path: column for column in all_features(given)}
+        index = columns.get((decoder.record_index_column,))
+        records = to_numpy(unnested(index).array) if index else np.arange(count)
         masks = [np.zeros(len(raw), bool) for _ in findings]
         for finding, mask in zip(findings, masks, strict=True):
             if finding.blame:
-                mask[records[_rows(columns.get(finding.path), finding.blame, len(records))]] = True
+                rows = _rows(columns.get(finding.path), finding.blame, count, empty_is_missing)
+                mask[records[rows]] = True
         yield raw, masks
 
 
-def _rows(column: Column | None, blame: Blame, count: int) -> np.ndarray:
+def _rows(column: Scattered | None, blame: Blame, count: int, empty_is_missing: bool) -> np.ndarray:
     rows = np.arange(count)
     if column is None:
         return rows if blame.test == "missing" else rows[:0]
     if blame.test not in ("missing", "empty"):
-        return column.rows(count)[_is_bad(column, blame)] if len(column.values) else rows[:0]
-    if column.only_rows is not None:  # A map's key, which has no list where it is missing.
-        return np.setdiff1d(rows, column.only_rows) if blame.test == "missing" else rows[:0]
-    found = [rows[:0]]
-    for depth, level in enumerate(column.levels):
-        if blame.values and depth not in blame.values:
-            continue
-        present = level.presence()
-        is_bad = ~present if blame.test == "missing" else present & (level.lengths == 0)
-        found.append(spread(rows, (*column.outer, *column.levels[:depth]))[is_bad])
-    return np.concatenate(found)
+        values = unnested(column)
+        return rows_of(values)[_is_bad(values, blame)] if len(values.array) else rows[:0]
+    found = [np.setdiff1d(rows, rows_of(column)) if blame.test == "missing" else rows[:0]]
+    while True:
+        present, is_list = validity_of(column.array), column.array.type.id in LISTS
+        is_empty = present & (lengths_of(column.array) == 0 if is_list else False)
+        is_missing = ~present | (is_empty & empty_is_missing)
+        found.append(rows_of(column)[is_missing if blame.test == "missing" else is_empty])
+        if not is_list:
+            return np.concatenate(found)
+        column = elements(column)
 
 
-def _is_bad(column: Column, blame: Blame) -> np.ndarray:
-    values = column.values
+def _is_bad(column: Scattered, blame: Blame) -> np.ndarray:
+    values = column.array
     if blame.test == "present":
         return np.ones(len(values), bool)
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
@@ -127,9 +127,9 @@ def _is_bad(column: Column, blame: Blame) -> np.ndarray:
         known = {name: n for n, name in column.declared.names.items()} if blame.by_name else {}
         among = np.isin(numbers, [_number(known.get(str(v), v)) for v in blame.values])
     else:
-        strings = text.shorten(text.as_binary(values))  # As the statistics have them.
-        wanted = from_bytes([str(value).encode() for value in blame.values]).cast(strings.type)
-        among = to_numpy(pc.is_in(strings, wanted).cast(pa.uint8())).astype(bool)
+        distinct, places = text.encoded(values)
+        wanted = {str(value).encode() for value in blame.values}
+        among = np.array([label in wanted for label in text.labels_of(distinct)])[places]
     return among if blame.test == "among" else ~among
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from tfx_dataview.escaping import printable
-from tfx_dataview.validation.summary import Path
+from tfx_dataview.statistics.figures import Path
 
 
 class Kind(NamedTuple):

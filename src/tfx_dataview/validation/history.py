@@ -5,11 +5,11 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 
+from tfx_dataview.statistics.figures import DataSet, Path, Summary
 from tfx_dataview.validation.config import Config
 from tfx_dataview.validation.findings import Finding
 from tfx_dataview.validation.rules import datasets, magnitudes, maps, presence, shifts, vocabulary
 from tfx_dataview.validation.rules.comparison import Comparison
-from tfx_dataview.validation.summary import DataSet, Path, Summary
 
 _Rule = Callable[[Comparison], Finding | None]
 

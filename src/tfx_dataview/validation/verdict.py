@@ -13,17 +13,17 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import (
     DatasetFeatureStatisticsList,
 )
 
+from tfx_dataview import words
 from tfx_dataview.errors import ArgumentError
+from tfx_dataview.escaping import printable
 from tfx_dataview.files.names import identity
-from tfx_dataview.validation import words
+from tfx_dataview.statistics.figures import DataSet
+from tfx_dataview.statistics.reading import read_datasets
 from tfx_dataview.validation.anomalies import against_schema, to_anomalies
-from tfx_dataview.validation.attention import of_dataset
 from tfx_dataview.validation.config import Config
 from tfx_dataview.validation.findings import Finding, in_order
 from tfx_dataview.validation.history import changes
-from tfx_dataview.validation.reading import read_datasets
 from tfx_dataview.validation.rules.datasets import volume
-from tfx_dataview.validation.summary import DataSet
 
 
 class Period(NamedTuple):
@@ -171,7 +171,9 @@ def _splits(period: Period) -> dict[str, _Split]:
     """Return the data sets that are no slices. Each is renamed after its period."""
     pairs = zip(read_datasets(period.statistics), period.statistics.datasets, strict=True)
     splits = {
-        dataset.name: _Split(dataclasses.replace(dataset, name=period.name), proto)
+        dataset.name: _Split(
+            dataclasses.replace(dataset, name=period.name, title=period.name), proto
+        )
         for dataset, proto in pairs
         if not dataset.is_slice
     }
@@ -194,6 +196,17 @@ def _against_history(
     if sizes and (finding := volume(now, sizes, config.thresholds(()).get("volume"))):
         yield finding
     yield from changes(now, past, config)
+
+
+def of_dataset(dataset: DataSet) -> Iterator[Finding]:
+    if dataset.is_slice:
+        return
+    name = printable(dataset.name)
+    if dataset.losses:
+        places = words.counted(dataset.losses, "damaged place")
+        yield Finding("damaged", (), dataset.losses, f"{name} skips {places}")
+    if not dataset.examples:
+        yield Finding("empty", (), 0, f"{name} has no examples", fails=True)
 
 
 def _excused(finding: Finding, reason: str) -> Finding:

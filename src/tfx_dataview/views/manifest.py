@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from tfx_dataview.errors import DecoderError
 from tfx_dataview.files.filesystem import list_files, look_up, open_file
 from tfx_dataview.protos.plan import Plan
+from tfx_dataview.wording import argument
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "dataview.json"
@@ -101,7 +102,10 @@ def require_view(folder: Folder) -> None:
         raise DecoderError(
             f"{folder} is not a saved view: it {found}. "
             "Give the folder of a DataViewProvider's output. For a message's definition, use "
-            "descriptor_set and message_type."
+            + argument("descriptor_set")
+            + " and "
+            + argument("message_type")
+            + "."
         )
 
 

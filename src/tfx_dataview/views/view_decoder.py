@@ -13,7 +13,9 @@ import pyarrow as pa
 from tfx_dataview.errors import ArgumentError, DecoderError, needing_tfx, require_outputs
 from tfx_dataview.files.names import identity
 from tfx_dataview.protos.flat import FlatDecoder
+from tfx_dataview.protos.message_types import MessageTypes
 from tfx_dataview.protos.plan import Plan
+from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.views.manifest import Folder, read_plan, view_fingerprint
 from tfx_dataview.views.own_check import run_own_check
@@ -44,8 +46,8 @@ class _Origin(Protocol):
     def graph(self, names: Names) -> ArrowGraph: ...
 
 
-class ViewDecoder:
-    """An ArrowDecoder that runs a decoder, or the view saved in a folder.
+class ViewDecoder(ArrowDecoder):
+    """Runs a decoder, a plan, or the view saved in a folder.
 
     `columns` names the outputs to keep; the record index, if there is one, always stays. A pickle
     holds the folder's name, the plan or the graph, so it needs none of the user's code.
@@ -54,7 +56,9 @@ class ViewDecoder:
     empty_is_missing = True
 
     def __init__(
-        self, decoder_or_folder: TFGraphRecordDecoder | Folder, columns: Sequence[str] | None = None
+        self,
+        decoder_or_folder: TFGraphRecordDecoder | Plan | Folder,
+        columns: Sequence[str] | None = None,
     ) -> None:
         names = [columns] if isinstance(columns, str) else columns
         self._names = None if names is None else tuple(names)
@@ -65,7 +69,6 @@ class ViewDecoder:
         self._origin = origin.project(self._names)
         self._graph: ArrowGraph | None = None
         self.kernel: FlatDecoder | None = None
-        self.record_index_column: str | None
         if plan := origin.plan:
             self.record_index_column = plan.index_name
             require_outputs(names or (), plan.names, "The column")
@@ -96,6 +99,13 @@ class ViewDecoder:
             f.with_type(index) if f.name == self.record_index_column else f for f in fields
         )
 
+    @property
+    def types(self) -> MessageTypes | None:
+        return self.kernel.types if self.kernel else None
+
+    def as_view(self) -> ViewDecoder:
+        return self
+
     def check(self, batch: RawBatch) -> None:
         """Raise DecoderError if the decoder's `check_records`, or its plan, refuses the sample."""
         run_own_check(self._checker, [batch])
@@ -122,9 +132,11 @@ class ViewDecoder:
         return self.__dict__ | {"_graph": None, "_checker": None}
 
 
-def _origin_of(view: _Origin | TFGraphRecordDecoder | Folder) -> _Origin:
+def _origin_of(view: _Origin | Plan | TFGraphRecordDecoder | Folder) -> _Origin:
     if isinstance(view, _Origin):
         return view
+    if isinstance(view, Plan):
+        return _Planned(view)
     if isinstance(view, str | os.PathLike):
         return _Saved(os.fspath(view))
     from tfx_dataview.decoders.proto.proto_decoder import plan_of

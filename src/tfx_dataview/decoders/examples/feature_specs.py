@@ -13,7 +13,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 from tfx_dataview.errors import ArgumentTypeError, DecoderError, RecordError
 from tfx_dataview.files.finding import Files, find_files
 from tfx_dataview.records.columns import EXAMPLES_COLUMN, ITEMS, FeaturePath, leaves
-from tfx_dataview.records.examples.feature_decoder import RecordType, counting_items, examples_in
+from tfx_dataview.records.examples.feature_decoder import RecordType, examples_in
 from tfx_dataview.records.schemas import SchemaLike, load_schema
 from tfx_dataview.records.shapes import ColumnShape
 from tfx_dataview.records.source import Source
@@ -116,7 +116,7 @@ def infer_source(source: Source, losses: list[RecordError] | None = None) -> Fea
     shapes: dict[FeaturePath, ColumnShape] = collections.defaultdict(ColumnShape)
     steps: dict[FeaturePath, int] = collections.defaultdict(int)
     records = 0
-    for batch, _ in counting_items(source).batches(losses=losses):
+    for batch, _ in source.with_decoder(source.decoder.for_tables()).batches(losses=losses):
         records += batch.num_rows
         for path, column in leaves(batch):
             if len(path) == 2:

@@ -12,10 +12,9 @@ import pyarrow.compute as pc
 from tfx_dataview import wire
 from tfx_dataview.buffers import from_numpy, list_array, to_numpy, values_of
 from tfx_dataview.errors import ArgumentError
-from tfx_dataview.protos.described import DescribedDecoder
 from tfx_dataview.protos.plan import index_name
-from tfx_dataview.protos.typed import TypedDecoder
 from tfx_dataview.readers.predictions.logs import take_apart
+from tfx_dataview.readers.predictions.schema import PredictionSchema
 from tfx_dataview.readers.predictions.tensors import output_columns
 from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch, Shard
@@ -48,13 +47,18 @@ class _Requests(Container):
 
 
 @dataclasses.dataclass(frozen=True)
-class Predictions:
-    """An ArrowDecoder of the model's outputs, then the columns of `record`, then `last`."""
+class Predictions(ArrowDecoder):
+    """Gives the model's outputs, then the columns of `record`, then `last`."""
 
     record: ArrowDecoder | None
     prefix: str = "prediction."
     signature: str = "_signature"
     record_index_column: str = "record_index"
+
+    no_tensors = (
+        "Predictions are not decoded to tensors. Give to_numpy() to "
+        "tf.data.Dataset.from_tensor_slices."
+    )
 
     @classmethod
     def beside(cls, record: ArrowDecoder | None) -> Predictions:
@@ -70,10 +74,6 @@ class Predictions:
         return cls(record, f"{prefix}.", signature, index_name(taken))
 
     @property
-    def schema(self) -> None:
-        return None
-
-    @property
     def empty_is_missing(self) -> bool:
         return self.record is None or self.record.empty_is_missing
 
@@ -86,19 +86,24 @@ class Predictions:
         return name.startswith(self.prefix) or name in self.last
 
     def described(self) -> Predictions:
-        """Return a decoder of the columns that statistics describe."""
-        if not isinstance(self.record, TypedDecoder):
-            return self
-        return dataclasses.replace(self, record=DescribedDecoder(self.record.selection.plan()))
+        return dataclasses.replace(self, record=self.record and self.record.described())
+
+    def require(self, names: Sequence[str], source: Source) -> None:
+        if self.record:
+            self.record.require(names, records_in(source).with_decoder(self.record))
+
+    def fitting(
+        self, order: Sequence[str] | None, bytes_features: Sequence[str], last: Sequence[str] = ()
+    ) -> PredictionSchema:
+        record = self.record.fitting(order, bytes_features) if self.record else None
+        index = self.record.record_index_column if self.record else None
+        return PredictionSchema(Predictions(None), self.prefix, record, index, [*self.last, *last])
 
     def project(self, names: Sequence[str]) -> Predictions:
         """Keep these of the record's columns. The log's own always stay."""
         fields = [name for name in names if not self.owns(name)]
         record = self.record.project(fields) if self.record and fields else None
         return dataclasses.replace(self, record=record)
-
-    def check(self, batch: RawBatch) -> None:
-        """Any sample passes: this decoder was chosen by one."""
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         logs = take_apart(batch)

@@ -6,21 +6,23 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from tfx_dataview.readers.predictions.prediction_decoder import Predictions
-from tfx_dataview.readers.tables.uniform import UniformSchema
-from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
+from tfx_dataview.records.arrow_decoder import ArrowDecoder
+from tfx_dataview.records.uniform import UniformSchema
 
 
 class PredictionSchema(UniformSchema):
     """The outputs; the fields, as `record` has them with no logs around; and then `last`."""
 
     def __init__(
-        self, decoder: Predictions, record: UniformSchema | None, last: Sequence[str]
+        self,
+        bare: ArrowDecoder,
+        prefix: str,
+        record: UniformSchema | None,
+        index: str | None,
+        last: Sequence[str],
     ) -> None:
-        super().__init__(Undecoded())
-        self._prefix, self._last = decoder.prefix, last
-        self._index = decoder.record and decoder.record.record_index_column
-        bare: ArrowDecoder = Predictions(None)
+        """`bare` decodes the logs alone. `index` is the record's own, which is left out."""
+        self._prefix, self._last, self._index = prefix, last, index
         self._parts = UniformSchema(bare), record or UniformSchema(bare), UniformSchema(bare, last)
 
     def observe(self, batch: pa.RecordBatch) -> None:

@@ -20,7 +20,6 @@ from tfx_dataview.readers.tfdata.feed import Feed
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.readers.tfdata.stream import RecordStream, with_label
 from tfx_dataview.records.batches import RawBatch
-from tfx_dataview.records.examples.feature_decoder import FeatureDecoder
 from tfx_dataview.records.halving import first_failure
 from tfx_dataview.records.source import Source
 from tfx_dataview.views.arrow_graph import as_tensor, decoding
@@ -55,9 +54,7 @@ class _GraphBatches:
         if decode:
             self._traced = tf.function(decode, input_signature=[RECORDS_SPEC], autograph=False)
             trial = self._try
-            if isinstance(source.decoder, FeatureDecoder):
-                # TensorFlow's parsers take some cut records, and other messages, for empty ones.
-                check = source.decoder.project([])
+            check = source.decoder.guard()
         self.stream = RecordStream(
             source, options, check=check, trial=trial, trial_records=_TRIAL_RECORDS
         )

@@ -11,6 +11,7 @@ from tfx_dataview.records.containers.container import Container
 from tfx_dataview.records.containers.parquet import ParquetRecords, ParquetRows
 from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.containers.unchecked import Delimited, OneMessage
+from tfx_dataview.wording import argument, setting
 
 ContainerName = Literal["auto", "tfrecord", "delimited", "message", "parquet"]
 CONTAINER_NAMES = get_args(ContainerName)
@@ -32,7 +33,9 @@ def check_container(name: str, record_column: str | None) -> None:
             f"{did_you_mean(str(name), CONTAINER_NAMES) or '.'}"
         )
     if not isinstance(record_column, str | None):
-        raise ArgumentTypeError(f"record_column must be a column's name, not {record_column!r}.")
+        raise ArgumentTypeError(
+            argument("record_column") + f" must be a column's name, not {record_column!r}."
+        )
     if record_column is not None and name not in ("auto", "parquet"):
         raise ArgumentError(f"A record column is for Parquet files, and the container is {name!r}.")
 
@@ -58,7 +61,8 @@ def choose_container(
         container.schema(paths[0])  # Refuses what is no Parquet file.
         raise FileError(
             f"{paths[0]} is a Parquet file. Name its column of serialized records with "
-            "record_column. A table is read with no message type or decoder."
+            + argument("record_column")
+            + ". A table is read with no message type or decoder."
         )
     return container
 
@@ -78,7 +82,12 @@ def _recognised(paths: Sequence[str], has_type: bool) -> Container:
                 return Delimited()
             raise FileError(
                 f"{path} is not a TFRecord file, and looks like varint-delimited records. "
-                "Give their type with descriptor_set and message_type. If they are Examples, set "
-                "container to 'delimited'."
+                "Give their type with "
+                + argument("descriptor_set")
+                + " and "
+                + argument("message_type")
+                + ". If they are Examples, "
+                + setting("container", "delimited")
+                + "."
             )
     return TFRecord()

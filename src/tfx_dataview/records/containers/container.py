@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Generator, Sequence
+from typing import ClassVar, Protocol
 
 import pyarrow as pa
 
@@ -19,12 +19,21 @@ Batches = Generator[RawBatch, None, None]
 class Container(Protocol):
     """A file format that holds records. It knows nothing of their meaning, and it must pickle."""
 
+    is_table: ClassVar[bool] = False  # Its records are not bytes, but the rows of a table.
+    has_checksums: ClassVar[bool] = False
+
     def recognises(self, path: str) -> bool:
         """Tell, from little reading, whether the file is of this format."""
 
     def size(self, path: str) -> int:
         """Return the size of a file in bytes, to share out work and to show progress."""
         return file_size(path)
+
+    def of_columns(
+        self, names: Sequence[str] | None, keeps_dictionaries: bool = False
+    ) -> Container:
+        """Return a container that need give only these columns, if it holds a table."""
+        return self
 
     def split(self, path: str, size: int, pieces: int) -> list[Shard]:
         """Return about `pieces` shards of a file of `size` bytes, or one if it cannot be split."""
@@ -42,9 +51,10 @@ class Container(Protocol):
         """
 
 
-@runtime_checkable
 class TableContainer(Container, Protocol):
     """A container whose records are not bytes, but the rows of a table."""
+
+    is_table: ClassVar[bool] = True
 
     def schema(self, path: str) -> pa.Schema | None:
         """Return the schema of the file's rows, or None if damage hides it."""

@@ -34,11 +34,14 @@ if TYPE_CHECKING:
 
 _BUFFER = 1 << 20  # Without one, a row group's whole column is read at once.
 _ROWS_MEASURED = 16
+_TEXT = {kind.id for kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())}
 _FAULTS = (pa.ArrowInvalid, OSError)  # The file system's own errors are FileErrors by then.
 
 
 class _Parquet(Container):
     """Its shards count row groups."""
+
+    keeps_dictionaries = False  # Whether text is read as it is usually stored, with no expanding.
 
     def recognises(self, path: str) -> bool:
         with open_file(path) as file, explained("read", path):
@@ -52,7 +55,7 @@ class _Parquet(Container):
         return Shard.between(path, [(group, starts[group]) for group in groups])
 
     def read(self, shard: Shard, report: Report | None, max_bytes: int) -> Batches:
-        with _opened(shard.path) as parquet:
+        with _opened(shard.path, self.keeps_dictionaries) as parquet:
             if parquet is None:
                 fault = "the file is cut short: a Parquet file ends with its footer"
                 size = self.size(shard.path)
@@ -69,10 +72,16 @@ class _Parquet(Container):
 
 
 @dataclasses.dataclass(frozen=True)
-class ParquetRows(_Parquet, TableContainer):
+class ParquetRows(TableContainer, _Parquet):
     """The Container of a table. Given `columns`, it reads only what leads to those."""
 
     columns: Sequence[str] | None = None
+    keeps_dictionaries: bool = False
+
+    def of_columns(
+        self, names: Sequence[str] | None, keeps_dictionaries: bool = False
+    ) -> Container:
+        return ParquetRows(names, keeps_dictionaries)
 
     def schema(self, path: str) -> pa.Schema | None:
         with _opened(path) as parquet:
@@ -121,6 +130,10 @@ def _binary_columns(schema: pa.Schema) -> list[str]:
     return [name for name, kind in named if "binary" in str(kind).partition("<")[0]]
 
 
+def _text_columns(schema: pa.Schema) -> list[str]:
+    return [field.name for field in schema if field.type.id in _TEXT]
+
+
 class _RowGroups:
     def __init__(self, parquet: ParquetFile, path: str, names: Sequence[str], size: int) -> None:
         self._parquet = parquet
@@ -137,11 +150,10 @@ class _RowGroups:
             return
         about = self._parquet.metadata.row_group(group)
         try:
-            # The footer's sizes are of encoded values, which repeats make far smaller.
-            if not self._row_bytes and (first := next(self._read(group, _ROWS_MEASURED), None)):
-                self._row_bytes = first.nbytes / len(first)
+            self._row_bytes = self._row_bytes or self._measured(group)
             row_bytes = max(self._row_bytes, about.total_byte_size / about.num_rows, 1)
-            for batch in self._read(group, int(np.clip(max_bytes / row_bytes, 1, BATCH_RECORDS))):
+            rows = int(np.clip(max_bytes / row_bytes, 1, BATCH_RECORDS))
+            for batch in self._read(group, rows, self._names):
                 batch.validate(full=True)  # Arrow trusts a file's offsets, and its UTF-8.
                 indices = np.arange(index, index + len(batch))
                 index += len(batch)
@@ -154,15 +166,32 @@ class _RowGroups:
             fault, rows = f"row group {group} is damaged ({reason})", max(stop - index, 0)
             lose(report, self._path, index, fault, f"Its last {rows:,} rows are lost", records=rows)
 
-    def _read(self, group: int, rows: int) -> Iterator[pa.RecordBatch]:
-        batches = self._parquet.iter_batches(rows, [group], self._names, use_threads=False)
+    def _measured(self, group: int) -> float:
+        """Return the size of a row. The footer's is of encoded values, which may be far less."""
+        schema = self._parquet.schema_arrow
+        widths = {name: _width(schema.field(name).type) for name in self._names}
+        others = [name for name, width in widths.items() if not width]
+        first = next(self._read(group, _ROWS_MEASURED, others), None) if others else None
+        return sum(widths.values()) + (first.nbytes / len(first) if first else 0)
+
+    def _read(self, group: int, rows: int, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        batches = self._parquet.iter_batches(rows, [group], names, use_threads=False)
         # Arrow takes the name "a.b" for the field b of the column a too.
         return (
-            pa.RecordBatch.from_arrays([b[name] for name in self._names], self._names)
-            if b.schema.names != self._names
+            pa.RecordBatch.from_arrays([b[name] for name in names], names)
+            if b.schema.names != names
             else b
             for b in batches
         )
+
+
+def _width(kind: pa.DataType) -> float:
+    """Return the bytes of each value, or 0 if they vary."""
+    return (
+        kind.bit_width / 8
+        if (pa.types.is_primitive(kind) and kind != pa.null()) or pa.types.is_dictionary(kind)
+        else 0
+    )
 
 
 class _ExplainedFile(io.RawIOBase):
@@ -187,7 +216,7 @@ class _ExplainedFile(io.RawIOBase):
 
 
 @contextlib.contextmanager
-def _opened(path: str) -> Iterator[ParquetFile | None]:
+def _opened(path: str, keeps_dictionaries: bool = False) -> Iterator[ParquetFile | None]:
     """Yield the file, or None if it has lost its end."""
     from pyarrow.parquet import ParquetFile
 
@@ -207,6 +236,9 @@ def _opened(path: str) -> Iterator[ParquetFile | None]:
             checks = {}  # Before pyarrow 13.
         try:
             parquet = ParquetFile(file, buffer_size=_BUFFER, **checks)
+            if keeps_dictionaries and (text := _text_columns(parquet.schema_arrow)):
+                coded = {"metadata": parquet.metadata, "read_dictionary": text}
+                parquet = ParquetFile(file, buffer_size=_BUFFER, **coded, **checks)
         except (*_FAULTS, pa.ArrowNotImplementedError, UnicodeDecodeError) as error:
             raise FileError(
                 f"{path} is a Parquet file whose footer cannot be read ({_reason(error)}). "

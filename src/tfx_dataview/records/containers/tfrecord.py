@@ -25,6 +25,8 @@ _BAD_HEADER = "the header fails its checksum: the file is damaged, or not a TFRe
 class TFRecord(Container):
     """The Container of TFRecord files, plain or compressed."""
 
+    has_checksums = True
+
     def recognises(self, path: str) -> bool:
         return inspect_file(path).has_records
 

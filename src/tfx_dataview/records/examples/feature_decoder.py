@@ -5,15 +5,17 @@ from __future__ import annotations
 import collections
 import dataclasses
 import functools
+import itertools
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import ClassVar, Literal, get_args
+from typing import Literal, get_args
 
 import pyarrow as pa
 
 from tfx_dataview import wire
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, did_you_mean
 from tfx_dataview.kernel.examples import UnusualEncoding
+from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import (
     CONTEXT,
@@ -22,8 +24,10 @@ from tfx_dataview.records.columns import (
     SEQUENCE_COLUMN,
     Scattered,
     assemble,
+    leaves,
     no_fields,
     require_free_name,
+    spellings,
 )
 from tfx_dataview.records.containers.choosing import choose_container
 from tfx_dataview.records.containers.container import Container
@@ -107,8 +111,8 @@ def example_decoder(
 
 
 @dataclasses.dataclass(frozen=True)
-class FeatureDecoder:
-    """The ArrowDecoder of records made of tf.train.Feature.
+class FeatureDecoder(ArrowDecoder):
+    """Decodes records made of tf.train.Feature.
 
     Examples are decoded as SequenceExamples, whose context has the same encoding, so that
     feature lists are noticed however late they first appear.
@@ -121,17 +125,13 @@ class FeatureDecoder:
     is_strict: bool = True  # Refuses a record of another type, which would decode as empty.
     counts_items: bool = False  # Adds the column `ITEMS` to ranking lists.
 
-    schema: ClassVar[None] = None
-    record_index_column: ClassVar[None] = None
-    empty_is_missing: ClassVar[bool] = False
-
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         context, nested, _, items, _ = self._decode(batch)
         if self.counts_items and items is not None:
             nested[ITEMS[1]] = items
         return assemble(len(batch), context, self._parent, nested)
 
-    def scattered(self, batch: RawBatch) -> list[Scattered]:
+    def scattered(self, batch: RawBatch) -> tuple[list[Scattered], int]:
         """Decode at a cost that follows the values, however few records have each name.
 
         A ranked feature leaves out the items that lack it. The column `ITEMS` has them all.
@@ -143,7 +143,7 @@ class FeatureDecoder:
             columns.append(Scattered((self._parent,), no_fields(len(batch))))
         for name, array in nested.items():
             columns.append(Scattered((self._parent, name), array, rows.get((name, True))))
-        return columns if items is None else [*columns, Scattered(ITEMS, items)]
+        return columns if items is None else [*columns, Scattered(ITEMS, items)], len(batch)
 
     @property
     def _parent(self) -> str:
@@ -153,8 +153,30 @@ class FeatureDecoder:
         """Return a decoder of those of its features that `names` has. Others are ignored."""
         return dataclasses.replace(self, projections=(*self.projections, frozenset(names)))
 
-    def check(self, batch: RawBatch) -> None:
-        """Any sample passes: `example_decoder` chose by one, and decoding refuses other types."""
+    def for_tables(self) -> FeatureDecoder:
+        return dataclasses.replace(self, counts_items=True)
+
+    def guard(self) -> FeatureDecoder:
+        """TensorFlow's parsers take some cut records, and other messages, for empty ones."""
+        return self.project([])
+
+    def require(self, names: Sequence[str], source: Source) -> None:
+        """This reads only until each name has been seen."""
+        unseen, has_records = set(names), False
+        for batch, _ in source.batches(losses=[]) if names else ():
+            has_records = True
+            unseen -= {name for path, _ in leaves(batch) for name in (path[0], *spellings(path))}
+            if not unseen:
+                return
+        if has_records:
+            decoder = dataclasses.replace(self, projections=())
+            whole = dataclasses.replace(source, decoder=decoder, on_damage="skip")
+            first = itertools.islice(whole.batches(losses=[]), 1)
+            known = [path[-1] for batch, _ in first for path, _ in leaves(batch)]
+            name = min(unseen)
+            raise ArgumentError(
+                f"No record has a feature {name!r}{did_you_mean(name, known) or '.'}"
+            )
 
     @functools.cached_property
     def _wanted(self) -> tuple[list[tuple[bytes, bool]], tuple[bool, bool]]:
@@ -206,13 +228,6 @@ class FeatureDecoder:
                     f"the record is of another type, among {expected}. "
                     "Read each type of record on its own.",
                 )
-
-
-def counting_items(source: Source) -> Source:
-    """Return a source whose ranking lists, if that is what it has, show all their items."""
-    if not isinstance(source.decoder, FeatureDecoder):
-        return source
-    return source.with_decoder(dataclasses.replace(source.decoder, counts_items=True))
 
 
 def _sample(paths: Sequence[str], container: Container | None) -> list[bytes]:

@@ -6,21 +6,25 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 from tensorflow_metadata.proto.v0.statistics_pb2 import (
     DatasetFeatureStatistics,
+    DatasetFeatureStatisticsList,
     FeatureNameStatistics,
+    Histogram,
 )
 
+from tfx_dataview.kernel.features import Lengths
+from tfx_dataview.kernel.numbers import FINE_BUCKETS, Distribution
+from tfx_dataview.kernel.strings import StringSummary, rank_buckets
+from tfx_dataview.records.columns import FeaturePath
 from tfx_dataview.statistics import custom_stats
-from tfx_dataview.statistics.export.buckets import write_quantiles, write_standard
-from tfx_dataview.statistics.export.fine_histogram import MOST_BUCKETS, write_fine_histogram
-from tfx_dataview.statistics.nesting import is_named
+from tfx_dataview.statistics.names import is_named
 from tfx_dataview.statistics.options import StatisticsOptions
+from tfx_dataview.statistics.slices import slice_name
 from tfx_dataview.statistics.summaries.datasets import DatasetSummary
-from tfx_dataview.statistics.summaries.features import FeatureSummary, Level
-from tfx_dataview.statistics.summaries.numeric import Distribution, NumericSummary
-from tfx_dataview.statistics.summaries.strings import SizeSummary, StringSummary
+from tfx_dataview.statistics.summaries.features import FeatureSummary
+from tfx_dataview.statistics.summaries.splits import SplitSummary
+from tfx_dataview.words import NOT_UTF8
 
 TYPES = {
     "int": FeatureNameStatistics.INT,
@@ -29,16 +33,43 @@ TYPES = {
     "struct": FeatureNameStatistics.STRUCT,
     None: FeatureNameStatistics.STRING,
 }
+_NOT_UTF8 = NOT_UTF8.encode()
+_STANDARD, _QUANTILES = Histogram.STANDARD, Histogram.QUANTILES
 
 
-def write_dataset(
-    summary: DatasetSummary, notes: Mapping[str, float | None], out: DatasetFeatureStatistics
+def write_split(
+    split: SplitSummary, name: str, out: DatasetFeatureStatisticsList, unlisted: bool = False
+) -> None:
+    """Add the data set `name` and then its slices, with the `unlisted` keys of maps or without."""
+    notes = {
+        custom_stats.NUM_LOSSES: split.num_losses,
+        custom_stats.SAMPLE_RATE: split.options.sample_rate,
+    }
+    paths = sorted(
+        path
+        for path, feature in split.whole.features.items()
+        if (unlisted or not feature.declared.is_unlisted)
+        and (feature.num_values or not feature.declared.hidden_if_unused)
+    )
+    whole_name = name or (custom_stats.ALL_EXAMPLES if split.options.slice_by else "")
+    _write_dataset(split.whole, paths, notes, out.datasets.add(name=whole_name))
+    for key, summary in sorted(split.slices.items()):
+        dataset = out.datasets.add(name=f"{name}: {slice_name(key)}" if name else slice_name(key))
+        _write_dataset(summary, paths, notes | {custom_stats.IS_SLICE: 1}, dataset)
+
+
+def _write_dataset(
+    summary: DatasetSummary,
+    paths: list[FeaturePath],
+    notes: Mapping[str, float | None],
+    out: DatasetFeatureStatistics,
 ) -> None:
     """Fill `out`. Those of the `notes` that are set become marks on every feature."""
     out.num_examples = summary.num_examples
     out.weighted_num_examples = summary.weighted_num_examples
-    options = summary.options
-    for path, feature in sorted(summary.features.items()):
+    options, notes = summary.options, {name: note for name, note in notes.items() if note}
+    for path in paths:
+        feature = summary.features[path]
         proto = out.features.add(type=TYPES[feature.kind])
         proto.path.step.extend(path)
         common = _write_values(feature, options, proto)
@@ -60,147 +91,143 @@ def write_marks(figures: Mapping[str, float | None], out: FeatureNameStatistics)
             out.custom_stats.add(name=name, num=figure)
 
 
-def label_of(value: bytes) -> str:
-    try:
-        return value.decode()
-    except UnicodeDecodeError:
-        return custom_stats.NOT_UTF8
-
-
 def _write_values(
     feature: FeatureSummary, options: StatisticsOptions, out: FeatureNameStatistics
 ) -> Any:
     """Describe the values, and return the common statistics that go with their kind."""
-    values = feature.values
-    if feature.kind is None and is_named(feature.path, options.bytes_features):
-        values = SizeSummary()
-    if isinstance(values, NumericSummary):
-        _write_numbers(feature, options, out)
+    strings = feature.strings
+    if feature.numbers is not None:
+        if feature.num_values:
+            _write_numbers(feature.numbers.result(), feature, options, out)
         return out.num_stats.common_stats
-    if isinstance(values, SizeSummary):
-        out.type = FeatureNameStatistics.BYTES
-        if values.count:
-            out.bytes_stats.avg_num_bytes = values.mean
-            out.bytes_stats.min_num_bytes = values.least
-            out.bytes_stats.max_num_bytes = out.bytes_stats.max_num_bytes_int = values.most
-        return out.bytes_stats.common_stats
     if feature.kind == "struct":
         return out.struct_stats.common_stats
-    if values is not None:
-        _write_strings(feature, options, out)
+    if feature.kind in ("bytes", None) and is_named(feature.path, options.bytes_features):
+        out.type = FeatureNameStatistics.BYTES
+        if strings is not None and strings.count:
+            out.bytes_stats.avg_num_bytes = strings.mean_bytes
+            out.bytes_stats.min_num_bytes = strings.least_bytes
+            out.bytes_stats.max_num_bytes = strings.most_bytes
+            out.bytes_stats.max_num_bytes_int = int(strings.most_bytes)
+        return out.bytes_stats.common_stats
+    if strings is not None:
+        _write_strings(strings, feature, options, out)
     return out.string_stats.common_stats
 
 
 def _write_numbers(
-    feature: FeatureSummary, options: StatisticsOptions, out: FeatureNameStatistics
+    numbers: Distribution,
+    feature: FeatureSummary,
+    options: StatisticsOptions,
+    out: FeatureNameStatistics,
 ) -> None:
-    if not feature.levels[-1].total:
-        return
-    numbers = feature.values.result()
-    _write_distribution(numbers, options, out.num_stats)
-    out.num_stats.min, out.num_stats.max = numbers.bounds()
-    out.num_stats.num_zeros = int(numbers.moments.zeros)
+    stats = out.num_stats
+    _write_distribution(numbers, int(numbers.nans), options, stats)
+    least, most = stats.min, stats.max = numbers.bounds()
+    stats.num_zeros = int(numbers.zeros)
     rank_error = numbers.rank_error
-    if feature.weighted_values is not None:
-        weighted = feature.weighted_values.result()
-        _write_distribution(weighted, options, out.num_stats.weighted_numeric_stats)
+    if feature.weighted_numbers is not None:
+        weighted = feature.weighted_numbers.result()
+        _write_distribution(weighted, int(numbers.nans), options, stats.weighted_numeric_stats)
         rank_error = max(rank_error, weighted.rank_error)
-        for histogram in out.num_stats.weighted_numeric_stats.histograms:
-            histogram.num_nan = int(numbers.nans)
-    for histogram in out.num_stats.histograms:
-        histogram.num_nan = int(numbers.nans)
     figures = {
         custom_stats.QUANTILES_RANK_ERROR: rank_error,
-        custom_stats.NUM_DISTINCT: None if numbers.rank_error else len(numbers.finite.values),
+        custom_stats.NUM_DISTINCT: None if numbers.rank_error else len(numbers),
         custom_stats.NUM_NEGATIVE_INFINITIES: numbers.negative_infinities,
         custom_stats.NUM_POSITIVE_INFINITIES: numbers.positive_infinities,
     }
     write_marks(figures, out)
-    write_fine_histogram(numbers.finite, out)
-    write_marks({custom_stats.IS_TIMESTAMP: feature.declared.is_timestamp}, out)
-    finite, names = numbers.finite, feature.declared.names or {}
-    is_few = feature.kind == "int" and len(finite.values) <= MOST_BUCKETS
-    are_codes = is_few and out.num_stats.max - out.num_stats.min >= MOST_BUCKETS
+    if fine := numbers.fine_buckets():
+        out.custom_stats.add(name=custom_stats.FINE_HISTOGRAM).histogram.MergeFromString(fine)
+    if feature.declared.is_timestamp:
+        out.custom_stats.add(name=custom_stats.IS_TIMESTAMP, num=1)
+    names = feature.declared.names
+    are_codes = feature.kind == "int" and len(numbers) <= FINE_BUCKETS <= most - least
     if (names or are_codes) and not numbers.rank_error:
-        _write_names(names, zip(finite.values.tolist(), finite.counts.tolist(), strict=True), out)
+        values, counts = numbers.arrays()
+        _write_names(names, zip(values.tolist(), counts.tolist(), strict=True), out)
 
 
 def _write_names(
     names: Mapping[int, str], counts: Iterable[tuple[int, float]], out: FeatureNameStatistics
 ) -> None:
     kind = custom_stats.NAMED_VALUES if names else custom_stats.CODES
-    add = out.custom_stats.add(name=kind).rank_histogram.buckets.add
-    for rank, (number, count) in enumerate(sorted(counts, key=lambda pair: -pair[1])):
-        add(low_rank=rank, high_rank=rank, label=names.get(number, str(number)), sample_count=count)
+    ranked = sorted(counts, key=lambda pair: -pair[1])
+    top = [(names.get(number, str(number)).encode(), count) for number, count in ranked]
+    out.custom_stats.add(name=kind).rank_histogram.MergeFromString(rank_buckets(top))
 
 
-def _write_distribution(numbers: Distribution, options: StatisticsOptions, out: Any) -> None:
-    finite = numbers.finite
-    out.mean, out.std_dev = numbers.moments.mean, numbers.moments.deviation
-    out.median = float(finite.quantiles(np.array([0.5]))[0]) if len(finite.values) else math.nan
-    standard = out.histograms.add()
+def _write_distribution(
+    numbers: Distribution, nans: int, options: StatisticsOptions, out: Any
+) -> None:
+    out.mean, out.std_dev, out.median = numbers.mean, numbers.deviation, numbers.quantile(0.5)
+    standard = out.histograms.add(num_nan=nans)
     if count := numbers.negative_infinities:
         standard.buckets.add(low_value=-math.inf, high_value=-math.inf, sample_count=count)
-    write_standard(finite, options.num_histogram_buckets, standard)
+    standard.MergeFromString(numbers.even_buckets(options.num_histogram_buckets))
     if count := numbers.positive_infinities:
         standard.buckets.add(low_value=math.inf, high_value=math.inf, sample_count=count)
-    write_quantiles(finite, options.num_quantiles_histogram_buckets, out.histograms.add())
+    quantiles = numbers.quantile_buckets(options.num_quantiles_histogram_buckets)
+    out.histograms.add(num_nan=nans, type=_QUANTILES).MergeFromString(quantiles)
 
 
 def _write_strings(
-    feature: FeatureSummary, options: StatisticsOptions, out: FeatureNameStatistics
+    strings: StringSummary,
+    feature: FeatureSummary,
+    options: StatisticsOptions,
+    out: FeatureNameStatistics,
 ) -> None:
-    strings = feature.values
-    out.string_stats.unique = strings.num_distinct()
-    out.string_stats.avg_length = strings.sizes.mean
-    out.string_stats.invalid_utf8_count = strings.num_invalid
+    stats = out.string_stats
+    stats.unique = strings.num_distinct()
+    stats.avg_length = strings.mean_bytes
+    stats.invalid_utf8_count = int(strings.num_invalid)
     sizes = options.num_top_values, options.num_rank_histogram_buckets
-    write_top(strings, *sizes, out.string_stats)
-    if feature.weighted_values is not None:
-        write_top(feature.weighted_values, *sizes, out.string_stats.weighted_string_stats)
+    write_top(strings, *sizes, stats)
+    if feature.weighted_strings is not None:
+        write_top(feature.weighted_strings, *sizes, stats.weighted_string_stats)
     if strings.is_estimate:
         out.custom_stats.add(name=custom_stats.TOP_VALUES_COUNT_ERROR, num=strings.error)
-    elif feature.declared.names and strings.sizes.count:  # An enum that was made categorical.
-        counts = [(int(value), count) for value, count in strings.top(strings.num_distinct())]
+    elif feature.declared.names and strings.count:  # An enum that was made categorical.
+        counts = [(int(value), count) for value, count in strings.top(stats.unique)]
         _write_names(feature.declared.names, counts, out)
 
 
 def write_top(strings: StringSummary, num_top_values: int, num_ranks: int, out: Any) -> None:
-    top = strings.top(max(num_top_values, num_ranks))
+    top = strings.top_labels(max(num_top_values, num_ranks), _NOT_UTF8)
     for value, count in top[:num_top_values]:
-        out.top_values.add(value=label_of(value), frequency=count)
-    add = out.rank_histogram.buckets.add
-    for rank, (value, count) in enumerate(top[:num_ranks]):
-        add(low_rank=rank, high_rank=rank, label=label_of(value), sample_count=count)
+        out.top_values.add(value=value, frequency=count)
+    if ranked := rank_buckets(top[:num_ranks]):
+        out.rank_histogram.MergeFromString(ranked)
 
 
 def _write_presence(
     feature: FeatureSummary, expected: int, options: StatisticsOptions, out: Any
 ) -> None:
     levels = feature.levels
-    out.SetInParent()
     out.num_non_missing = levels[0].present
     out.num_missing = expected - levels[0].present
     out.tot_num_values = levels[-1].total
     sizes = feature.innermost if len(levels) > 1 else levels[0]
-    if sizes.lengths:
-        out.min_num_values, out.max_num_values = min(sizes.lengths), max(sizes.lengths)
+    if sizes.present:
+        lengths, histogram = sizes.result(), out.num_values_histogram
+        out.min_num_values, out.max_num_values = int(lengths.least), int(lengths.most)
         out.avg_num_values = sizes.total / sizes.present
-        buckets = options.num_values_histogram_buckets
-        write_quantiles(sizes.tally(), buckets, out.num_values_histogram)
+        histogram.type = _QUANTILES
+        histogram.MergeFromString(lengths.quantile_buckets(options.num_values_histogram_buckets))
     for level in levels if len(levels) > 1 else ():
+        least, most = level.result().bounds() if level.present else (0, 0)
         out.presence_and_valency_stats.add(
             num_missing=expected - level.present,
             num_non_missing=level.present,
-            min_num_values=min(level.lengths, default=0),
-            max_num_values=max(level.lengths, default=0),
+            min_num_values=int(least),
+            max_num_values=int(most),
             tot_num_values=level.total,
         )
         expected = level.total
 
 
-def _write_weighted_presence(levels: list[Level], expected: float, out: Any) -> None:
-    def write(level: Level, expected: float, total: float, out: Any) -> None:
+def _write_weighted_presence(levels: list[Lengths], expected: float, out: Any) -> None:
+    def write(level: Lengths, expected: float, total: float, out: Any) -> None:
         missing = expected - level.weighted_present
         # Two sums of the same weights differ by rounding, which must not read as missing values.
         out.num_missing = missing if missing > 1e-12 * expected else 0
@@ -214,8 +241,13 @@ def _write_weighted_presence(levels: list[Level], expected: float, out: Any) -> 
         expected = level.weighted_total
 
 
-def _write_inner_lengths(levels: list[Level], buckets: int, out: FeatureNameStatistics) -> None:
+def _write_inner_lengths(levels: list[Lengths], buckets: int, out: FeatureNameStatistics) -> None:
     for number, level in enumerate(levels[1:], start=2):
-        for kind, write in (("quantiles", write_quantiles), ("standard", write_standard)):
-            mark = out.custom_stats.add(name=f"level_{number}_value_list_length_{kind}")
-            write(level.tally(), buckets, mark.histogram)
+        lengths, name = level.result(), f"level_{number}_value_list_length_"
+        for kind, code, wire in (
+            ("quantiles", _QUANTILES, lengths.quantile_buckets(buckets)),
+            ("standard", _STANDARD, lengths.even_buckets(buckets)),
+        ):
+            histogram = out.custom_stats.add(name=name + kind).histogram
+            histogram.type = code
+            histogram.MergeFromString(wire)

@@ -2,39 +2,56 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import zlib
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tfx_dataview.buffers import validity_of
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError
+from tfx_dataview.kernel.features import MAX_DEPTH, Batch, Counts, Leaf, Lengths
+from tfx_dataview.kernel.numbers import NumberSummary
+from tfx_dataview.kernel.strings import StringSummary
+from tfx_dataview.kernel.tallies import Domain
+from tfx_dataview.records.columns import FeaturePath, Scattered
 from tfx_dataview.records.declared import UNDECLARED
-from tfx_dataview.statistics.nesting import Column, Lists, Path, is_named, spread
+from tfx_dataview.records.nesting import LISTS, with_leaves
+from tfx_dataview.records.table_columns import widened
+from tfx_dataview.statistics.names import is_named, profile_name
 from tfx_dataview.statistics.options import StatisticsOptions
-from tfx_dataview.statistics.sketches.tally import Tally, count, steps
-from tfx_dataview.statistics.summaries.numeric import NumericSummary
-from tfx_dataview.statistics.summaries.strings import SizeSummary, StringSummary
+from tfx_dataview.statistics.text import as_binary
 
-_KINDS = {
-    "int": (pa.types.is_integer, pa.types.is_boolean),
-    "float": (pa.types.is_floating,),
-    "bytes": (
-        pa.types.is_large_binary,
-        pa.types.is_binary,
-        pa.types.is_large_string,
-        pa.types.is_string,
-    ),
-    "struct": (pa.types.is_struct,),
+_NARROW_INTEGERS = [
+    pa.bool_(),
+    pa.int8(),
+    pa.int16(),
+    pa.int32(),
+    pa.uint8(),
+    pa.uint16(),
+    pa.uint32(),
+]
+# The kind of feature whose values have each type, and how the kernel takes them, if it does.
+_TYPES: dict[int, tuple[str | None, Leaf | None]] = {
+    pa.null().id: (None, Leaf.NULLS),
+    pa.struct([]).id: ("struct", Leaf.STRUCTS),
+    pa.int64().id: ("int", Leaf.INT64),
+    pa.uint64().id: ("int", Leaf.UINT64),
+    **{kind.id: ("int", None) for kind in _NARROW_INTEGERS},
+    pa.float16().id: ("float", None),
+    pa.float32().id: ("float", Leaf.FLOAT32),
+    pa.float64().id: ("float", Leaf.FLOAT64),
+    pa.binary().id: ("bytes", Leaf.TEXT),
+    pa.string().id: ("bytes", Leaf.TEXT),
+    pa.large_binary().id: ("bytes", Leaf.LARGE_TEXT),
+    pa.large_string().id: ("bytes", Leaf.LARGE_TEXT),
 }
+_CODED = [pa.dictionary(pa.int32(), values) for values in (pa.string(), pa.binary())]
+_SUMMARIES = ("numbers", "weighted_numbers", "strings", "weighted_strings")
 
 
 class TypeClash(ArgumentError):
     """A feature has two types. The summaries know in which files, and not in which records."""
 
-    def __init__(self, path: Path, message: str) -> None:
+    def __init__(self, path: FeaturePath, message: str) -> None:
         super().__init__(path, message)
         self.path = path
 
@@ -42,163 +59,99 @@ class TypeClash(ArgumentError):
         return self.args[1]
 
 
-class Level:
-    """The lengths of the lists that are present. N values allow only about sqrt(2N) lengths."""
+class FeatureSummary(Counts):
+    """One feature. `kind` is "int", "float", "bytes" or "struct", or None while it is unknown.
 
-    def __init__(self) -> None:
-        self.lengths: Counter[int] = Counter()
-        self.weighted_present = 0.0
-        self.weighted_total = 0.0
+    It has `numbers` or `strings`, by how its values are described. A struct has neither.
+    """
 
-    def add(self, lists: Lists, weights: np.ndarray | None = None) -> None:
-        present = len(lists.lengths) - lists.num_missing
-        if not present:
-            return
-        longest = int(lists.lengths.max())
-        if longest * present == lists.total:
-            self.lengths[longest] += present
-        elif longest == 1:
-            self.lengths.update({0: present - lists.total, 1: lists.total})
-        else:
-            tally = count(lists.lengths.astype(np.int64, copy=False))
-            counts = tally.counts.tolist()
-            counts[0] -= lists.num_missing
-            pairs = zip(tally.values.tolist(), counts, strict=True)
-            self.lengths.update({length: int(times) for length, times in pairs if times})
-        if weights is not None:
-            self.weighted_present += float(weights[lists.presence()].sum())
-            self.weighted_total += float((weights * lists.lengths).sum())
-
-    def merge(self, other: Level) -> None:
-        self.lengths.update(other.lengths)
-        self.weighted_present += other.weighted_present
-        self.weighted_total += other.weighted_total
-
-    @property
-    def present(self) -> int:
-        return self.lengths.total()
-
-    @property
-    def total(self) -> int:
-        return sum(length * times for length, times in self.lengths.items())
-
-    def tally(self) -> Tally:
-        lengths = sorted(self.lengths)
-        return Tally(np.array(lengths), np.array([self.lengths[n] for n in lengths], float))
-
-
-class FeatureSummary:
-    """One feature. `kind` is "int", "float", "bytes" or "struct", or None while it is unknown."""
-
-    def __init__(self, path: Path, options: StatisticsOptions) -> None:
+    def __init__(self, path: FeaturePath, options: StatisticsOptions) -> None:
         self.path = path
         self.kind: str | None = None
         self.declared = UNDECLARED
-        self.levels: list[Level] = []
-        # For nested lists: how many values each outermost list holds in all.
-        self.innermost = Level()
-        # A NumericSummary, StringSummary or SizeSummary; None for a struct or an unknown kind.
-        self.values: Any = None
-        self.weighted_values: Any = None
-        self._options = options
-        self._origin = ""
-        self._arrow_type: tuple[pa.DataType, int] | None = None
+        self.origin = ""  # Where it first had its kind.
+        self.options = options
+        self.salt = zlib.crc32(repr(path).encode())
+        self._arrow_type: pa.DataType | None = None
+        self._convert: Any = None
 
-    def add(self, column: Column, row_weights: np.ndarray | None, origin: str) -> int:
-        """Take in a column from the file `origin`. Return the bytes that wait for `flush`."""
-        values = column.values
-        if self._arrow_type != (values.type, len(column.levels)):
-            self._require_type(self._kind_of(values.type), len(column.levels), origin)
-            self._arrow_type = (values.type, len(column.levels))
+    def __reduce__(self) -> tuple[Any, ...]:
+        names = ("kind", "declared", "origin", "levels", "innermost", "by_slice", *_SUMMARIES)
+        state = {name: getattr(self, name) for name in names}
+        return FeatureSummary, (self.path, self.options), (None, state)
+
+    @property
+    def name(self) -> str:
+        """Its name in a profile."""
+        return profile_name(self.path, self.declared.is_timestamp)
+
+    @property
+    def num_values(self) -> int:
+        return self.levels[-1].total if self.levels else 0
+
+    def add(self, column: Scattered, batch: Batch, origin: str) -> None:
+        """Give `batch` a column from the file `origin` to count."""
+        array = column.array
+        if self._arrow_type is None or not array.type.equals(self._arrow_type):
+            self._take_type(array.type, origin)
         self.declared = column.declared
-        if row_weights is not None and column.only_rows is not None:
-            row_weights = row_weights[column.only_rows]
-        weights = None if row_weights is None else spread(row_weights, column.outer)
-        for level, lists in zip(self.levels, column.levels, strict=False):
-            level.add(lists, weights)
-            weights = None if weights is None else spread(weights, [lists])
-        if len(column.levels) > 1:
-            self.innermost.add(_innermost(column.levels))
-        if self.values is None or len(values) == values.null_count:
-            return 0
-        if values.null_count:
-            weights = None if weights is None else weights[validity_of(values)]
-            values = pc.drop_null(values)
-        waiting = self.values.add(values)
-        if weights is not None:
-            waiting += self.weighted_values.add(values, weights) + weights.nbytes
-        return waiting
-
-    def flush(self) -> None:
-        for summary in (self.values, self.weighted_values):
-            if summary is not None:
-                summary.flush()
-
-    def merge(self, other: FeatureSummary) -> None:
-        self.adopt_type(other)
-        for mine, theirs in zip(self.levels, other.levels, strict=False):
-            mine.merge(theirs)
-        self.innermost.merge(other.innermost)
-        if other.values is not None:
-            self.values.merge(other.values)
-        if other.weighted_values is not None:
-            self.weighted_values.merge(other.weighted_values)
+        batch.add(self, with_leaves(array, self._convert) if self._convert else array, column.rows)
 
     def adopt_type(self, other: FeatureSummary) -> None:
         """Take on the kind and depth of `other`, or raise if they differ from what was seen."""
-        self._require_type(other.kind, len(other.levels), other._origin)
+        self.require_type(other.kind, len(other.levels), other.origin)
         if other.kind:
             self.declared = other.declared
 
-    def _require_type(self, kind: str | None, depth: int, origin: str) -> None:
+    def require_type(self, kind: str | None, depth: int, origin: str) -> None:
         if kind and self.kind and (kind, depth) != (self.kind, len(self.levels)):
             raise TypeClash(
                 self.path,
                 f"The feature {'.'.join(self.path)!r} is {_describe(self.kind, len(self.levels))} "
-                f"in {self._origin} and {_describe(kind, depth)} in {origin}. Write it with one "
+                f"in {self.origin} and {_describe(kind, depth)} in {origin}. Write it with one "
                 "type, or leave it out with feature_allowlist.",
             )
-        self.levels += [Level() for _ in range(depth - len(self.levels))]
+        self.levels += [Lengths() for _ in range(depth - len(self.levels))]
         if kind and not self.kind:
-            self.kind, self._origin = kind, origin
-            self.values = self._new_summary()
-            if self._options.weight_feature is not None:
-                self.weighted_values = self._new_summary()
+            self.kind, self.origin = kind, origin
+            self.numbers, self.strings = self._new_summaries()
+            if self.options.weight_feature is not None:
+                self.weighted_numbers, self.weighted_strings = self._new_summaries()
 
-    def _new_summary(self) -> NumericSummary | StringSummary | SizeSummary | None:
-        options = self._options
+    def _new_summaries(self) -> tuple[NumberSummary | None, StringSummary | None]:
         if self.kind == "struct":
-            return None
+            return None, None
+        if self.kind == "bytes" or is_named(self.path, self.options.categorical_features):
+            return None, StringSummary(self.capacity)
+        domain = Domain.REAL if self.kind == "float" else Domain.SIGNED
+        return NumberSummary(domain, self.options.max_distinct), None
+
+    @property
+    def capacity(self) -> int:
+        """How many different strings it counts exactly."""
+        options = self.options
         if self.kind == "bytes" and is_named(self.path, options.bytes_features):
-            return SizeSummary()
-        if self.kind == "bytes" or is_named(self.path, options.categorical_features):
-            listed = max(options.num_top_values, options.num_rank_histogram_buckets)
-            return StringSummary(max(options.max_distinct, listed))
-        return NumericSummary(options.max_distinct)
+            return 0
+        return max(options.max_distinct, options.num_top_values, options.num_rank_histogram_buckets)
 
-    def _kind_of(self, arrow_type: pa.DataType) -> str | None:
-        kind = kind_of(arrow_type)
-        if kind or pa.types.is_null(arrow_type):
-            return kind
-        raise ArgumentTypeError(
-            f"The feature {'.'.join(self.path)!r} holds {arrow_type}. "
-            "Statistics describe numbers and strings; convert it to one of them."
-        )
-
-
-def kind_of(arrow_type: pa.DataType) -> str | None:
-    """Return the kind of feature whose values have this type, if there is one."""
-    return next((kind for kind, tests in _KINDS.items() if any(t(arrow_type) for t in tests)), None)
+    def _take_type(self, arrow_type: pa.DataType, origin: str) -> None:
+        values, depth, large = arrow_type, 0, 0
+        while values.id in LISTS and depth < MAX_DEPTH:
+            values, depth, large = values.value_type, depth + 1, large | LISTS[values.id] << depth
+        if values.id not in _TYPES and values not in _CODED:
+            raise ArgumentTypeError(
+                f"The feature {'.'.join(self.path)!r} holds {values}. "
+                "Statistics describe numbers and strings; convert it to one of them."
+            )
+        kind, leaf = _TYPES.get(values.id, ("bytes", Leaf.CODED_TEXT))
+        self.require_type(kind, depth + (not kind or not depth), origin)
+        self._arrow_type, self._convert = arrow_type, None
+        if kind in ("int", "float") and self.strings is not None:
+            leaf, self._convert = Leaf.LARGE_TEXT, as_binary
+        elif leaf is None:
+            leaf, self._convert = Leaf.INT64 if kind == "int" else Leaf.FLOAT64, widened
+        self.leaf, self.depth, self.large = leaf, depth, 2**depth - 1 if self._convert else large
 
 
 def _describe(kind: str, depth: int) -> str:
     return kind if depth == 1 else f"{kind} in lists {depth} deep"
-
-
-def _innermost(levels: tuple[Lists, ...]) -> Lists:
-    if all(level.total == len(level.lengths) and level.lengths.all() for level in levels[1:]):
-        return levels[0]  # One value in each inner list, as in most sequences.
-    ends = np.cumsum(levels[0].lengths)
-    for level in levels[1:]:
-        ends = np.concatenate([[0], np.cumsum(level.lengths)])[ends]
-    return levels[0]._replace(lengths=steps(ends), total=levels[-1].total)

@@ -7,8 +7,8 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from tfx_dataview.statistics.figures import Path, Summary
 from tfx_dataview.validation.rules.movement import ENOUGH_PERIODS
-from tfx_dataview.validation.summary import Path, Summary
 
 _CALENDAR_WORDS = {"year", "quarter", "month", "week", "weekday", "dow", "day", "date", "hour"}
 _CALENDAR_WORDS |= {"dayofweek", "dayofmonth", "dayofyear", "weekofyear", "weekend", "holiday"}

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from tfx_dataview.validation.distances import sample_size
+from tfx_dataview.statistics.distances import sample_size
+from tfx_dataview.statistics.figures import Path, Summary
 from tfx_dataview.validation.findings import Blame, Finding, Trend
 from tfx_dataview.validation.rules import clocks
 from tfx_dataview.validation.rules.movement import ENOUGH_PERIODS, Outcome, Share, rise
-from tfx_dataview.validation.summary import Path, Summary
-from tfx_dataview.validation.words import percent
+from tfx_dataview.words import percent
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tfx_dataview.validation import words
+from tfx_dataview import words
+from tfx_dataview.statistics.figures import DataSet, Path, Summary
 from tfx_dataview.validation.findings import Blame, Finding, Trend
 from tfx_dataview.validation.rules.comparison import span
 from tfx_dataview.validation.rules.movement import (
@@ -16,7 +17,6 @@ from tfx_dataview.validation.rules.movement import (
     chance_of,
     usual_move,
 )
-from tfx_dataview.validation.summary import DataSet, Path, Summary
 
 # Shares of the smallest past period. Without history, a weekend or a holiday must still pass.
 _LOW_VOLUME, _LOW_VOLUME_WITHOUT_HISTORY, _ODD_VOLUME = 0.7, 0.45, 0.8

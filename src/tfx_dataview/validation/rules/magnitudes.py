@@ -7,13 +7,13 @@ import math
 import re
 import statistics
 
-from tfx_dataview.validation import words
-from tfx_dataview.validation.distances import sample_size, value_shift
+from tfx_dataview import words
+from tfx_dataview.statistics.distances import sample_size, value_shift
+from tfx_dataview.statistics.figures import Numbers, Summary
 from tfx_dataview.validation.findings import Blame, Finding
 from tfx_dataview.validation.rules.clocks import Clock
 from tfx_dataview.validation.rules.comparison import Comparison
 from tfx_dataview.validation.rules.movement import Outcome, Share, chance_of
-from tfx_dataview.validation.summary import Numbers, Summary
 
 _LEAST_FACTOR = 4
 # Where most values are 0 only the mean and the extreme are known, and these are noisier.
@@ -25,6 +25,10 @@ _LEAST_FOR_A_RANGE = 100
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-9")
 _TYPE_LIMITS = {float(2**bits - less) for bits in (15, 16, 31, 32, 63, 64) for less in (0, 1)}
 _ENDS_OF_TIME = (-62135596800, 253402300799)  # Of a Timestamp. The first is Go's zero time.
+
+
+def _value_of(summary: Summary, value: float | None, digits: int = 4) -> str:
+    return words.moment(value) if summary.is_timestamp else words.number(value, digits)
 
 
 def scale(feature: Comparison) -> Finding | None:
@@ -155,7 +159,7 @@ def _beyond(feature: Comparison, now: Numbers, past: list[Numbers], side: int) -
     outcome = Outcome.FAIL if is_known and (is_many or is_absurd) else Outcome.LOOK
     outcome = feature.judged("out-of-range", share.value, outcome)
     title = "max" if side > 0 else "min"
-    write = functools.partial(words.value_of, feature.now)
+    write = functools.partial(_value_of, feature.now)
     text = (
         f"{write(low)} to {write(high)} in the baseline, {title} {write(value, 7)} now, "
         f"with at least {words.counted(count, 'value')} far outside"

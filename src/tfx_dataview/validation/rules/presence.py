@@ -5,14 +5,14 @@ from __future__ import annotations
 import dataclasses
 import math
 
-from tfx_dataview.statistics.custom_stats import NOT_UTF8
-from tfx_dataview.validation import words
-from tfx_dataview.validation.distances import number_knots, sample_size
+from tfx_dataview import words
+from tfx_dataview.statistics.distances import sample_size
+from tfx_dataview.statistics.figures import Summary
 from tfx_dataview.validation.findings import Blame, Finding
 from tfx_dataview.validation.rules.clocks import Clock
 from tfx_dataview.validation.rules.comparison import Comparison
 from tfx_dataview.validation.rules.movement import Outcome, Share, rise
-from tfx_dataview.validation.summary import Summary
+from tfx_dataview.words import NOT_UTF8
 
 _MOSTLY, _AT_REST = 0.5, 0.8
 
@@ -81,7 +81,7 @@ def stuck(feature: Comparison) -> Finding | None:
     if share < 1 and (share < _MOSTLY / 2 or feature.clock or _is_category(feature, value)):
         return None
     commonest = next(iter(feature.now.top or ()), None)
-    name = words.label(commonest) if commonest else words.value_of(feature.now, float(value), 7)
+    name = words.label(commonest) if commonest else _value_of(feature.now, float(value), 7)
     found = _piled_up(feature, "stuck", value, f"the value {name}")
     if not found or not found.trend:
         return None
@@ -182,7 +182,7 @@ def _most_share(summary: Summary, value: float | str) -> float:
     """The share of the values that may equal `value`."""
     if isinstance(value, str) or not value or not summary.numbers:
         return _least_share(summary, value)
-    knots = number_knots(summary.numbers)
+    knots = summary.numbers.knots()
     below = max((share for x, share in knots if x < value), default=0)
     return max(0, min((share for x, share in knots if x > value), default=1) - below)
 
@@ -204,3 +204,7 @@ def _empty_share(summary: Summary) -> float:
             empty = sum(bucket.size for bucket in buckets if bucket.high == 0)
             shares.append(empty / total)
     return max(shares, default=0)
+
+
+def _value_of(summary: Summary, value: float | None, digits: int = 4) -> str:
+    return words.moment(value) if summary.is_timestamp else words.number(value, digits)

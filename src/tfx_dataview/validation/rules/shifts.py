@@ -7,13 +7,13 @@ import math
 import statistics
 from collections.abc import Callable
 
-from tfx_dataview.validation import words
-from tfx_dataview.validation.distances import Shift, length_shift, value_shift
+from tfx_dataview import words
+from tfx_dataview.statistics.distances import Shift, length_shift, value_shift
+from tfx_dataview.statistics.figures import Summary
 from tfx_dataview.validation.findings import Finding, Trend
 from tfx_dataview.validation.rules.comparison import Comparison, span
 from tfx_dataview.validation.rules.movement import MANY_PERIODS, Outcome
 from tfx_dataview.validation.rules.presence import is_mostly_at_rest
-from tfx_dataview.validation.summary import Summary
 
 # The distance that fails: with history, past its usual moves; without, past any that is likely.
 _LARGE, _LARGE_WITHOUT_HISTORY = 0.2, 0.4

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from tfx_dataview.validation import words
-from tfx_dataview.validation.distances import sample_size
+from tfx_dataview import words
+from tfx_dataview.statistics.distances import sample_size
+from tfx_dataview.statistics.figures import Summary
 from tfx_dataview.validation.findings import Blame, Finding
 from tfx_dataview.validation.rules.comparison import Comparison, span
 from tfx_dataview.validation.rules.movement import Outcome, Share, chance_of
-from tfx_dataview.validation.summary import Summary
 
 # Shares are of the examples and not of the values: a map's key is one value in many, in every one.
 _MANY_NEW = 0.01

@@ -1,0 +1,152 @@
+"""The columns that statistics of a table describe: numbers and strings, in lists and structs."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfx_dataview.buffers import from_numpy, to_numpy, validity_of
+from tfx_dataview.errors import ArgumentTypeError
+from tfx_dataview.records.arrow_decoder import ArrowDecoder
+from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.columns import Scattered, assemble, leads_to
+from tfx_dataview.records.containers.container import Container
+from tfx_dataview.records.declared import BOOL, UNDECLARED, Declared
+from tfx_dataview.records.nesting import lists_like, with_nulls_of
+
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_PER_SECOND_OF_DATES = {pa.date32(): 1 / 86_400, pa.date64(): 1e3}
+_LISTS = (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray)
+_CODED = [pa.dictionary(pa.int32(), values) for values in (pa.string(), pa.binary())]
+_PLAIN = [pa.int64(), pa.uint64(), pa.float32(), pa.float64(), pa.string(), pa.large_string()]
+_PLAIN_IDS = {kind.id for kind in _PLAIN}
+
+
+@dataclasses.dataclass(frozen=True)
+class TableColumns(ArrowDecoder):
+    """Times become seconds, and each key of a map column becomes a feature.
+
+    Attributes:
+        chosen: Picks columns first. Without it, no file has to be looked at beforehand.
+        names: Only the columns that lead to these features are read.
+    """
+
+    chosen: ArrowDecoder | None = None
+    names: Sequence[str] | None = None
+
+    def project(self, names: Sequence[str]) -> TableColumns:
+        return dataclasses.replace(self, names=list(names))
+
+    def tuned(self, container: Container) -> Container:
+        if self.chosen:
+            return self.chosen.tuned(container)
+        return container.of_columns(self.names, keeps_dictionaries=True)
+
+    def __call__(self, batch: RawBatch) -> pa.RecordBatch:
+        """One type stands for each kind of value, so that files may differ in widths."""
+        fields, arrays = _fields(self._columns(batch, is_uniform=True))
+        if not fields:
+            return assemble(len(batch), {}, "", {})
+        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
+
+    def scattered(self, batch: RawBatch) -> tuple[list[Scattered], int]:
+        return list(self._columns(batch, is_uniform=False)), len(batch)
+
+    def _columns(self, batch: RawBatch, is_uniform: bool) -> Iterator[Scattered]:
+        rows = self.chosen(batch) if self.chosen else batch.rows()
+        for name, column in zip(rows.schema.names, rows.columns, strict=True):
+            if self.names is not None and not leads_to(name, self.names):
+                continue
+            if not is_uniform and _is_plain(column):
+                yield Scattered((name,), column)
+                continue
+            try:
+                yield from _features(name, column)
+            except pa.ArrowNotImplementedError as error:
+                raise ArgumentTypeError(
+                    f"The column {name!r} of {batch.path} holds {column.type}, which statistics "
+                    "cannot describe. Convert it, or name the features to describe."
+                ) from error
+
+
+def _is_plain(column: pa.Array) -> bool:
+    """Tell whether summaries take the column as it is."""
+    kind = column.type
+    return kind.id in _PLAIN_IDS or (kind in _CODED and not column.dictionary.null_count)
+
+
+def _features(name: str, column: pa.Array) -> Iterator[Scattered]:
+    """A map gives the two columns that a message's map gives. Any other column gives one."""
+    if not pa.types.is_map(column.type):
+        array, declared = _converted(column)
+        yield Scattered((name,), array, None, declared)
+        return
+    entries = _as_list(column)
+    if (items := pc.list_flatten(entries).flatten()[1]).null_count:
+        entries = lists_like(entries, pc.list_flatten(entries), validity_of(items))
+    keys, values = pc.list_flatten(entries).flatten()
+    (keys, of_keys), (values, declared) = _converted(keys), _converted(values)
+    if pa.types.is_large_binary(keys.type):
+        declared = dataclasses.replace(declared, in_map=(name, 1))
+    yield Scattered((f"{name}.key",), lists_like(entries, keys), None, of_keys)
+    yield Scattered((f"{name}.value",), lists_like(entries, values), None, declared)
+
+
+def _fields(columns: Iterable[Scattered]) -> tuple[list[pa.Field], list[pa.Array]]:
+    found = list(columns)
+    fields = [each.declared.on(pa.field(each.path[0], each.array.type)) for each in found]
+    return fields, [each.array for each in found]
+
+
+def _converted(array: pa.Array) -> tuple[pa.Array, Declared]:
+    kind = array.type
+    if isinstance(array, pa.ExtensionArray):
+        return _converted(array.storage)
+    if pa.types.is_dictionary(kind):
+        return _converted(pc.take(array.dictionary, array.indices))
+    if isinstance(array, _LISTS):
+        lists = _as_list(array)
+        values, declared = _converted(pc.list_flatten(lists))
+        if values.null_count and pa.types.is_floating(values.type):
+            values = pc.fill_null(values, math.nan)  # Pandas writes a NaN as a null.
+        is_value = pa.types.is_integer(values.type) or pa.types.is_large_binary(values.type)
+        kept = validity_of(values) if is_value and values.null_count else None
+        return lists_like(lists, values, kept), declared
+    if pa.types.is_struct(kind):
+        children = zip(kind, array.flatten(), strict=True)
+        fields, arrays = _fields(part for f, child in children for part in _features(f.name, child))
+        return with_nulls_of(array, pa.struct(fields), [], arrays), UNDECLARED
+    if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
+        is_moment = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+        return _seconds(array), Declared(is_timestamp=is_moment)
+    return widened(array), BOOL if pa.types.is_boolean(kind) else UNDECLARED
+
+
+def widened(values: pa.Array) -> pa.Array:
+    """Return numbers with 64 bits, and anything else as large binary."""
+    kind = values.type
+    if pa.types.is_null(kind) or kind == pa.uint64():
+        return values
+    if pa.types.is_boolean(kind) or pa.types.is_integer(kind):
+        return pc.cast(values, pa.int64())
+    if kind == pa.float16():  # Arrow casts it only from version 16 on.
+        return with_nulls_of(values, pa.float64(), [pa.py_buffer(to_numpy(values).astype(float))])
+    is_number = pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return pc.cast(values, pa.float64() if is_number else pa.large_binary())
+
+
+def _as_list(array: pa.Array) -> pa.Array:
+    if not pa.types.is_map(array.type):
+        return array
+    kind, buffers = pa.list_(array.values.type), array.buffers()[:2]
+    return pa.Array.from_buffers(kind, len(array), buffers, -1, array.offset, [array.values])
+
+
+def _seconds(times: pa.Array) -> pa.Array:
+    ticks = to_numpy(times.view(pa.int64() if times.type.bit_width == 64 else pa.int32()))
+    per_second = _PER_SECOND_OF_DATES.get(times.type) or _PER_SECOND[times.type.unit]
+    return with_nulls_of(times, pa.float64(), from_numpy(ticks / per_second).buffers()[1:])

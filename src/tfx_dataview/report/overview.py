@@ -1,0 +1,138 @@
+"""Lines up each feature across the data sets, and measures its shift between splits."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
+
+from tfx_dataview.errors import ArgumentTypeError
+from tfx_dataview.statistics.distances import Shift, shift
+from tfx_dataview.statistics.figures import DataSet, Path, Summary
+from tfx_dataview.statistics.names import nanos_of, profile_name
+from tfx_dataview.statistics.profile import Profile, figures_of
+
+_DOT = re.compile(r"\.(?![^\[]*\])")
+
+
+@dataclass(frozen=True)
+class FeatureRow:
+    path: Path
+    summaries: list[Summary | None]  # One for each data set of the overview.
+    shifts: list[tuple[Shift, DataSet]]  # Of each other split, from the baseline.
+
+    @property
+    def shift(self) -> tuple[Shift, DataSet] | None:
+        """The split that is furthest from the baseline."""
+        return max(self.shifts, key=lambda p: (p[0].beyond_chance, p[0].distance), default=None)
+
+    @property
+    def name(self) -> str:
+        return profile_name(self.path, self.is_timestamp)
+
+    @property
+    def is_timestamp(self) -> bool:
+        return any(summary and summary.is_timestamp for summary in self.summaries)
+
+    @property
+    def type(self) -> str:
+        """Every type it has. One with no values is left out: TFDV calls that a string."""
+        summaries = [summary for summary in self.summaries if summary]
+        typed = [summary for summary in summaries if summary.values] or summaries
+        return "/".join(dict.fromkeys(summary.declared_type for summary in typed))
+
+
+@dataclass(frozen=True)
+class Overview:
+    datasets: list[DataSet]  # Splits, the baseline first; then slices.
+    features: list[FeatureRow]  # In tree order.
+
+    @property
+    def splits(self) -> list[DataSet]:
+        """The data sets that should be alike. Slices are meant to differ."""
+        return _splits(self.datasets)
+
+    @property
+    def wholes(self) -> int:
+        """How many of the data sets are no slices."""
+        return sum(not dataset.is_slice for dataset in self.datasets)
+
+
+def overview(profile: Profile | DatasetFeatureStatisticsList) -> Overview:
+    datasets = figures_of(as_profile(profile))
+    datasets.sort(key=lambda d: (d.is_slice, not d.examples, d.name != "train"))
+    return lined_up(datasets)
+
+
+def lined_up(datasets: list[DataSet]) -> Overview:
+    splits = _splits(datasets)
+    paths = sorted({path for dataset in datasets for path in dataset.features}, key=_tree_order)
+    features = [
+        FeatureRow(
+            path, [dataset.features.get(path) for dataset in datasets], _shifts(path, splits)
+        )
+        for path in paths
+    ]
+    nanos = {nanos_of(feature.path) for feature in features if feature.is_timestamp}
+    return Overview(
+        datasets, [f for f in features if f.path not in nanos and not _only_a_parent(f)]
+    )
+
+
+def tree_steps(path: Path) -> Path:
+    """A view names a nested field with dots, in a single step. A map's key may have dots too."""
+    split = ((step, _DOT.split(step)) for step in path)
+    return tuple(part for step, parts in split for part in (parts if all(parts) else [step]))
+
+
+def as_profile(given: Any) -> Profile:
+    if isinstance(given, Profile):
+        return given
+    if isinstance(given, DatasetFeatureStatisticsList):
+        return Profile(stored=given)
+    # Facets has its own copy of the message, in another package, with the same field numbers.
+    if type(given).__name__ == DatasetFeatureStatisticsList.__name__:
+        return Profile(stored=DatasetFeatureStatisticsList.FromString(given.SerializeToString()))
+    raise ArgumentTypeError(
+        f"A report needs a DatasetFeatureStatisticsList or a Profile, not a "
+        f"{type(given).__name__}. Get one from dv.read(files).profile() or "
+        "dv.load_statistics(path)."
+    )
+
+
+def _splits(datasets: list[DataSet]) -> list[DataSet]:
+    return [dataset for dataset in datasets if dataset.examples and not dataset.is_slice]
+
+
+def _shifts(path: Path, splits: list[DataSet]) -> list[tuple[Shift, DataSet]]:
+    if not splits or (baseline := splits[0].features.get(path)) is None:
+        return []
+    return [
+        (found, split)
+        for split in splits[1:]
+        if path in split.features and (found := shift(baseline, split.features[path]))
+    ]
+
+
+def _only_a_parent(feature: FeatureRow) -> bool:
+    """A struct that is there exactly once in every example, such as ##SEQUENCE##."""
+    return all(
+        summary is not None
+        and summary.type == "struct"
+        and all(level[1:4] == (0, 1, 1) for level in summary.levels)
+        for summary in feature.summaries
+    )
+
+
+def _tree_order(path: Path) -> tuple[list[tuple[bool, list[str], str]], Path]:
+    """Plain fields before nested ones, and f2 before f10."""
+    steps = tree_steps(path)
+    keys = [(depth < len(steps), _natural(step), step) for depth, step in enumerate(steps, 1)]
+    return keys, path
+
+
+def _natural(name: str) -> list[str]:
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [part.zfill(20) if i % 2 else part for i, part in enumerate(parts)]

@@ -1,1 +1,0 @@
-"""Counts, moments and quantiles of numbers, in bounded memory."""
