@@ -24,6 +24,8 @@ _COMMANDS = {
     "verify": "check that every record is intact and decodes",
     "validate": "check data against past periods or a schema, and say what changed",
     "convert": "write records as Parquet tables, or as TFRecord files",
+    "models": "list the versions in a serving folder, with their days and metrics",
+    "rollback": "serve an earlier model again",
 }
 
 

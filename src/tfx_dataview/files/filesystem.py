@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import shutil
 import stat
@@ -17,6 +18,7 @@ from tfx_dataview.files.remote import RemoteFile
 
 # The schemes of object stores, and the extra that brings each one's client.
 _STORES = {"gs": "gcs", "gcs": "gcs", "s3": "s3", "s3a": "s3"}
+_PIECE_BYTES = 8 << 20
 
 
 class Entry(NamedTuple):
@@ -91,11 +93,32 @@ def open_file(path: AnyPath) -> IO[bytes]:
         return cast(IO[bytes], RemoteFile(filesystem, inner, os.fspath(path)))
 
 
+def read_file(path: AnyPath) -> bytes:
+    """Return the contents of a file that fits in memory."""
+    return b"".join(read_in_pieces(path))
+
+
+def read_in_pieces(path: AnyPath) -> Iterator[bytes]:
+    """Yield the contents of a file of any size."""
+    with open_file(path) as file, explained("read", path):
+        yield from iter(lambda: file.read(_PIECE_BYTES), b"")
+
+
 def copy_file(source: AnyPath, target: AnyPath) -> None:
-    """Copy a file that fits in memory, whole or not at all."""
-    with open_file(source) as file, explained("read", source):
-        data = file.read()
-    write_atomically(target, data)
+    """Copy a file whole or not at all. Only a large one may need a temporary file."""
+    pieces = read_in_pieces(source)
+    first, second = next(pieces, b""), next(pieces, b"")
+    if not second:
+        write_atomically(target, first)
+        return
+    with writing_atomically(target) as file:
+        file.writelines(itertools.chain([first, second], pieces))
+
+
+def rename(source: AnyPath, target: AnyPath) -> None:
+    """Give a local file or folder another name on the same disk, in one step."""
+    with explained("move", source):
+        os.rename(plain(source), plain(target))
 
 
 def write_atomically(path: AnyPath, data: bytes) -> None:

@@ -9,7 +9,7 @@ from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
 
 from tfx_dataview.errors import DataViewError
 from tfx_dataview.escaping import printable
-from tfx_dataview.files.filesystem import explained, list_files, open_file
+from tfx_dataview.files.filesystem import list_files, read_file
 from tfx_dataview.report.html import render_html
 from tfx_dataview.statistics.storage import load_statistics
 
@@ -61,6 +61,4 @@ def _plain_page(sections: dict[str, list[str]]) -> bytes:
 
 
 def _read(folder: str, name: str) -> bytes:
-    path = os.path.join(folder, name)
-    with open_file(path) as file, explained("read", path):
-        return file.read()
+    return read_file(os.path.join(folder, name))

@@ -1,0 +1,1 @@
+"""A serving folder that knows its history. Nothing here needs TensorFlow."""
