@@ -27,18 +27,40 @@ class DataViewTransform(components.Transform):
 class DataViewEvaluator(components.Evaluator):
     """TFX's Evaluator, for models from `serving_signatures`, with many rows to a record or one.
 
-    It computes the common metrics a batch at a time, and writes what TFMA would write.
+    It computes the common metrics a batch at a time, and writes what TFMA would write. With
+    either argument below, it also judges the model on the held-out records of the newest span, and
+    refuses it only for a fault that is large and beyond chance.
+
+    Args:
+        judge_prediction: The output that predicts the label, as a probability or a number. It must
+            be calibrated, and no worse than the baseline model's.
+        judge_loss: An output with each row's loss, by which to compare with the baseline model.
     """
 
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(evaluator.Executor)
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        judge_prediction: str | None = None,
+        judge_loss: str | None = None,
+        **kwargs: Any,
+    ) -> None:
         if kwargs.get("module_file") or kwargs.get("module_path"):
             raise ArgumentError(
                 "DataViewEvaluator brings its own module. To use yours, pass it to TFX's "
                 f"Evaluator, and import `custom_extractors` into it from {_EVALUATION_MODULE}."
             )
         super().__init__(*args, **{**kwargs, "module_path": _EVALUATION_MODULE})
+        for name, output in [("judge_prediction", judge_prediction), ("judge_loss", judge_loss)]:
+            if output is None:
+                continue  # TFX's spec has no such property, and the cache's keys stay as they are.
+            if not (output and isinstance(output, str) and self.exec_properties.get("eval_config")):
+                raise ArgumentError(
+                    f"{name} must be the name of a model's output, and needs an eval_config that "
+                    "names the label."
+                )
+            self.spec.exec_properties[name] = output
 
 
 class DataViewBulkInferrer(components.BulkInferrer):

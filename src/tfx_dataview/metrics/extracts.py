@@ -27,28 +27,42 @@ class Extracts:
         names = [name for name in schema.names if name in _used(config)] or schema.names[:1]
         self._source = source.with_decoder(source.decoder.project(names))
         self._config = config
-        self._predict = PredictRows(model_paths, config)
+        self._predict = PredictRows(model_paths, config, source.decoder.record_index_column)
 
     def setup(self) -> None:
         self._predict.setup()
 
     def of(self, shard: Shard) -> Iterator[dict[str, Any]]:
+        return map(self.of_batch, self.batches(shard))
+
+    def batches(self, shard: Shard) -> Iterator[Decoded]:
+        batches = self._source.batches(shard, max_records=_BATCH_RECORDS)
+        return (decoded for decoded in batches if decoded.columns.num_rows)
+
+    def of_batch(self, decoded: Decoded) -> dict[str, Any]:
         specs = list(self._config.model_specs)
         find = model_util.get_feature_values_for_model_spec_field
-        for decoded in self._source.batches(shard, max_records=_BATCH_RECORDS):
-            if not decoded.columns.num_rows:
-                continue
-            (extracts,) = self._predict.process(self._inputs(decoded))
-            extracts[tfma.LABELS_KEY] = find(specs, "label_key", "label_keys", extracts, True)
-            weights = find(specs, "example_weight_key", "example_weight_keys", extracts)
-            if weights is not None:
-                extracts[tfma.EXAMPLE_WEIGHTS_KEY] = weights
-            yield extracts
+        (extracts,) = self._predict.process(self._inputs(decoded))
+        extracts[tfma.LABELS_KEY] = find(specs, "label_key", "label_keys", extracts, True)
+        weights = find(specs, "example_weight_key", "example_weight_keys", extracts)
+        if weights is not None:
+            extracts[tfma.EXAMPLE_WEIGHTS_KEY] = weights
+        return extracts
+
+    def record_of_each_row(self, decoded: Decoded) -> np.ndarray:
+        """Return positions within the batch."""
+        if index := self._source.decoder.record_index_column:
+            return to_numpy(decoded.columns[index].flatten())
+        return np.arange(decoded.columns.num_rows)
+
+    def named_outputs(self, extracts: dict[str, Any]) -> dict[str, np.ndarray]:
+        """Return the outputs of the one model. The extracts drop the name of an only one."""
+        outputs = extracts[tfma.PREDICTIONS_KEY]
+        return outputs if isinstance(outputs, dict) else {self._predict.only_output(): outputs}
 
     def _inputs(self, decoded: Decoded) -> dict[str, Any]:
-        batch, records = decoded.columns, np.array(decoded.raw.to_list(), object)
-        if index := self._source.decoder.record_index_column:
-            records = records[to_numpy(batch[index].flatten())]
+        batch = decoded.columns
+        records = np.array(decoded.raw.to_list(), object)[self.record_of_each_row(decoded)]
         # TFMA leaves out lists within lists.
         names = [f.name for f in batch.schema if not pa.types.is_nested(f.type.value_type)]
         flat = pa.RecordBatch.from_arrays([batch[name] for name in names], names)

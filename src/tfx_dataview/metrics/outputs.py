@@ -73,6 +73,23 @@ def _write(file: tuple[str, Iterable[bytes | None]], folder: str, config: tfma.E
             map(tfma.ValidationResult.FromString, records)
         )
         records = [verdict.SerializeToString()]
-    with tf.io.TFRecordWriter(os.path.join(folder, name)) as writer:
+    _write_records(os.path.join(folder, name), records)
+
+
+def add_faults(folder: str, faults: list[str]) -> None:
+    """Add the verdict on the newest day to TFMA's, for all that read `load_validation_result`."""
+    verdict = tfma.load_validation_result(folder)
+    if verdict.missing_thresholds:  # The newest day is then all that there is to judge by.
+        verdict = tfma.ValidationResult(validation_ok=True)
+    if faults:
+        verdict.validation_ok = False
+        failures = verdict.metric_validations_per_slice.add(slice_key={}).failures
+        for fault in faults:
+            failures.add(metric_key={"name": "newest_day"}, message=fault)
+    _write_records(os.path.join(folder, _VALIDATIONS), [verdict.SerializeToString()])
+
+
+def _write_records(path: str, records: Iterable[bytes]) -> None:
+    with tf.io.TFRecordWriter(path) as writer:
         for record in records:
             writer.write(record)

@@ -22,6 +22,7 @@ from tensorflow_model_analysis.utils.model_util import get_default_signature_nam
 
 from tfx_dataview.errors import ArgumentError, did_you_mean
 from tfx_dataview.signatures.calling import call_signature, view_index_name
+from tfx_dataview.signatures.making import RECORD_INDEX
 
 # Where a model has these signatures, TFMA calls them unless the configuration names others.
 _DEFAULT_PREPROCESSING = ("transformed_features", "transformed_labels")
@@ -44,8 +45,9 @@ def custom_extractors(
 class PredictRows(beam.DoFn):
     """Adds predictions and transformed features to a batch of TFMA's extracts."""
 
-    def __init__(self, paths: list[str], config: EvalConfig) -> None:
-        self._paths = paths
+    def __init__(self, paths: list[str], config: EvalConfig, index_name: str | None = None) -> None:
+        """Without `index_name`, the bound view's record index is found by the models' names."""
+        self._paths, self._index_name = paths, index_name
         self._config = config.SerializeToString()
         # A worker has a copy of this DoFn for each thread, and they share the models.
         self._shared = [Shared() for _ in paths]
@@ -58,7 +60,13 @@ class PredictRows(beam.DoFn):
             shared.acquire(functools.partial(tf.saved_model.load, path))
             for shared, path in zip(self._shared, self._paths, strict=True)
         ]
-        self._index_names = [view_index_name(model) for model in self._models]
+        self._index_names = [self._index_name, *map(view_index_name, self._models)]
+
+    def only_output(self) -> str:
+        """Return the name of the output of the first model, which has only one."""
+        model = self._models[0]
+        outputs = model.signatures[_signature_of(self._specs[0], model)].structured_outputs
+        return next(name for name in outputs if name != RECORD_INDEX)
 
     def process(self, extracts: dict[str, Any]) -> Iterator[dict[str, Any]]:
         rows = extracts[tfma.INPUT_KEY]
@@ -69,8 +77,7 @@ class PredictRows(beam.DoFn):
         index = next(indexes, np.arange(len(rows)))
         predictions, features = {}, {}
         for spec, model in zip(self._specs, self._models, strict=True):
-            signature = spec.signature_name or get_default_signature_name_from_model(model)
-            outputs = _outputs_by_row(model, signature, rows, index)
+            outputs = _outputs_by_row(model, _signature_of(spec, model), rows, index)
             predictions[spec.name] = outputs if len(outputs) > 1 else outputs.popitem()[1]
             defaults = [name for name in _DEFAULT_PREPROCESSING if name in model.signatures]
             features[spec.name] = {
@@ -87,6 +94,10 @@ class PredictRows(beam.DoFn):
             tfma.PREDICTIONS_KEY: predictions if alone is None else predictions[alone],
             tfma.constants.TRANSFORMED_FEATURES_KEY: features if alone is None else features[alone],
         }
+
+
+def _signature_of(spec: Any, model: Any) -> str:
+    return spec.signature_name or get_default_signature_name_from_model(model)
 
 
 def _with_queries(

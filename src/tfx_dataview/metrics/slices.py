@@ -26,7 +26,7 @@ def rows_by_slice(
     found = defaultdict(list)
     for spec in config.slicing_specs or [SlicingSpec()]:
         names = [*spec.feature_keys, *spec.feature_values]
-        columns = [{n: _RowValues(source[n]) for n in names if n in source} for source in sources]
+        columns = [{n: RowValues(source[n]) for n in names if n in source} for source in sources]
         slicers = [slicer_lib.SingleSliceSpec(spec=spec)]
         for rows in _alike([column for source in columns for column in source.values()], count):
             *first, last = ({n: column.row(rows[0]) for n, column in s.items()} for s in columns)
@@ -35,7 +35,7 @@ def rows_by_slice(
     return {key: np.unique(np.concatenate(parts)) for key, parts in found.items()}
 
 
-class _RowValues:
+class RowValues:
     """A feature in any of TFMA's forms, as the values of each row."""
 
     def __init__(self, feature: Any) -> None:
@@ -62,7 +62,7 @@ class _RowValues:
         return codes
 
 
-def _alike(columns: Sequence[_RowValues], count: int) -> Iterator[np.ndarray]:
+def _alike(columns: Sequence[RowValues], count: int) -> Iterator[np.ndarray]:
     """Yield groups of rows that have the same values in all columns."""
     codes = np.array([np.zeros(count, int), *(column.codes() for column in columns)])
     order = np.lexsort(codes)
