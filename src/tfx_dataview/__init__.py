@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from tfx_dataview.components.binder import DataViewBinder as DataViewBinder
     from tfx_dataview.components.example_gen import DataViewExampleGen as DataViewExampleGen
     from tfx_dataview.components.provider import DataViewProvider as DataViewProvider
+    from tfx_dataview.components.serving import DataViewPusher as DataViewPusher
+    from tfx_dataview.components.serving import served_model as served_model
     from tfx_dataview.components.statistics_gen import (
         DataViewStatisticsGen as DataViewStatisticsGen,
     )
@@ -96,6 +98,8 @@ _HOMES = {
     "DataViewTransform": "components.adapted",
     "DataViewEvaluator": "components.adapted",
     "DataViewBulkInferrer": "components.adapted",
+    "DataViewPusher": "components.serving",
+    "served_model": "components.serving",
     "serving_signatures": "signatures.making",
     "airflow_dag": "orchestration.airflow_runner",
     "compile_for_kubeflow": "orchestration.kubeflow_runner",

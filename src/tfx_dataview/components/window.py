@@ -14,11 +14,11 @@ from tfx_dataview.executors.window import PassedSpansStrategy
 
 
 def training_window(validator: DataViewValidator, spans: int = 7) -> Any:
-    """Return a Resolver whose output `examples` is the span just checked, and those before it.
+    """Return a Resolver whose output `examples` is this run's span, and those before it.
 
     Unlike with TFX's SpanRangeStrategy, a span that failed is left out, one that was run twice
-    counts once, and a backfill gets no later spans. The Resolver waits for the validator. Put it
-    among the pipeline's components, and let one run of the pipeline end before the next starts.
+    counts once, and a backfill gets no later spans. It does not matter which run was last. The
+    Resolver waits for the validator. Put it among the pipeline's components.
 
     Args:
         validator: It must have been given `examples`, which are what the window holds.
@@ -27,11 +27,14 @@ def training_window(validator: DataViewValidator, spans: int = 7) -> Any:
     examples = validator.inputs.get("examples")
     if examples is None:
         raise ArgumentError(f"A window holds what was checked, so give {validator.id} `examples`.")
+    checked = validator.outputs["checked_statistics"]
     node = resolver.Resolver(
         strategy_class=PassedSpansStrategy,
         config={"spans": whole_number("spans", spans, 1)},
         examples=_of_all_runs(examples),
-        checked=_of_all_runs(validator.outputs["checked_statistics"]),
+        checked=checked,
+        # With the output's key too, TFX's compiler would take this for the channel above.
+        earlier=types.Channel(type=checked.type, producer_component_id=validator.id),
     ).with_id("TrainingWindow")
     node.add_upstream_node(validator)
     return node

@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import argparse
 import json
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 from tfx_dataview.errors import import_extra
 from tfx_dataview.files.filesystem import remove, remove_markers, write_atomically
+from tfx_dataview.kubeflow.absent import ABSENT
 from tfx_dataview.kubeflow.pages import PAGE_KEYS, page_of
+from tfx_dataview.stock.ranges import with_range
 
 import_extra("kfp.pipeline_spec", "kubeflow")  # Before TFX imports it, and names no extra.
 
@@ -30,7 +33,7 @@ _Json = dict[str, Any]
 
 def _run(parsed: tuple[argparse.Namespace, list[str]]) -> None:
     flags, _ = parsed
-    task = json.loads(flags.json_serialized_invocation_args)
+    task = _task_of(flags)
     _prepare_inputs(task["inputs"], json.loads(flags.json_serialized_inputs_spec_args))
     # The launcher adds this output for itself, with a type that TFX cannot import.
     outputs = task["outputs"].get("artifacts", {})
@@ -40,7 +43,7 @@ def _run(parsed: tuple[argparse.Namespace, list[str]]) -> None:
     for uri in uris.values():
         remove(uri)  # A retry gets the folders of the try before it.
     flags.json_serialized_invocation_args = json.dumps(task)
-    if {"input_base", "input_config"} <= task["inputs"].get("parameterValues", {}).keys():
+    if {"input_base", "input_config"} <= task["inputs"]["parameterValues"].keys():
         _run_example_gen_driver(task["outputs"], flags)
         flags.json_serialized_invocation_args = json.dumps(task)
     kubeflow_v2_run_executor.main(parsed)
@@ -52,8 +55,23 @@ def _run(parsed: tuple[argparse.Namespace, list[str]]) -> None:
         write_atomically(uris[PAGE_KEYS[key]], page_of(key, uris[key]))
 
 
+def _run_hook(flags: argparse.Namespace) -> None:
+    """On Vertex AI, this picks ExampleGen's span before the task starts."""
+    flags.json_serialized_invocation_args = json.dumps(_task_of(flags))
+    driver.main(flags)
+
+
+def _task_of(flags: argparse.Namespace) -> _Json:
+    task = json.loads(flags.json_serialized_invocation_args)
+    inputs = task.setdefault("inputs", {})
+    inputs["parameterValues"] = with_range(inputs.get("parameterValues", {}))
+    return task
+
+
 def _prepare_inputs(inputs: _Json, declared: _Json) -> None:
-    for key, artifact in _artifacts(inputs):
+    for key, artifact in list(_artifacts(inputs)):
+        if ABSENT in artifact.get("metadata", {}):
+            del inputs["artifacts"][key]
         # The launcher's inputs have an empty type, from which TFX cannot tell their class.
         if not any(artifact.get("type", {}).values()):
             artifact["type"] = declared["artifacts"][key]["artifactType"]
@@ -99,5 +117,8 @@ def _read(path: str) -> _Json:
 
 
 def main() -> None:
-    """Run the task that the command line describes."""
-    app.run(_run, flags_parser=kubeflow_v2_run_executor._parse_flags)
+    """Run the task, or the hook, that the command line describes."""
+    if any(flag.startswith("--executor_class_path") for flag in sys.argv):
+        app.run(_run, flags_parser=kubeflow_v2_run_executor._parse_flags)
+    else:
+        app.run(_run_hook, flags_parser=driver._parse_flags)

@@ -19,16 +19,18 @@ def airflow_dag(pipeline: Any, **dag_arguments: Any) -> Any:
 
     Args:
         pipeline: A `tfx.dsl.Pipeline`. A runtime parameter takes its value from the run's `conf`,
-            or else from its default, which may be a template such as "{{ ds }}".
+            or else from its default, which may be a template such as "{{ ds }}". In a run that is
+            triggered by hand, the template sees the last whole period of the schedule. ExampleGen's
+            `range_config` may be given a date, such as "2026-03-09", or a span's number.
         dag_arguments: Passed to `airflow.DAG`, such as `schedule` and `default_args`.
 
     Raises:
         FileError: TensorFlow cannot open the pipeline's root, its input or its destination.
     """
     airflow = import_extra("airflow", "airflow")
-    from airflow.operators.python import PythonOperator
     from tfx.dsl.components.common import importer
 
+    from tfx_dataview.orchestration.airflow_operator import ComponentOperator
     from tfx_dataview.stock.tensorflow_paths import (
         check_pipeline_paths,
         require_tensorflow_opens,
@@ -41,7 +43,7 @@ def airflow_dag(pipeline: Any, **dag_arguments: Any) -> Any:
             source = node.exec_properties[importer.SOURCE_URI_KEY]
             require_tensorflow_opens(source, f"the source of {node.id}")
         parameters = _runtime_parameters(node)
-        task = PythonOperator(
+        task = ComponentOperator(
             task_id=node.id,
             python_callable=functools.partial(_run, pipeline, node, parameters),
             # Airflow renders these, and nothing else.
@@ -69,12 +71,13 @@ def _run(
     pipeline: Any, node: Any, parameters: dict[str, Any], rendered: dict[str, str], dag_run: Any
 ) -> None:
     from tfx_dataview.orchestration.airflow_task import run_node
+    from tfx_dataview.stock.ranges import with_range
 
     values = {
         key: _value(parameter, dag_run.conf, rendered.get(key, parameter.default))
         for key, parameter in parameters.items()
     }
-    run_node(pipeline, node, dag_run.run_id, values)
+    run_node(pipeline, node, dag_run.run_id, with_range(values))
 
 
 def _value(parameter: Any, conf: dict[str, Any], default: Any) -> Any:

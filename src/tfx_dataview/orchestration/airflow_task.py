@@ -6,6 +6,7 @@ first one's folder, and hand the outputs of both to the tasks downstream.
 
 from __future__ import annotations
 
+import contextvars
 from typing import Any
 from unittest import mock
 
@@ -14,11 +15,18 @@ from tfx.orchestration import data_types, metadata
 from tfx.orchestration.config import config_utils, pipeline_config
 from tfx.utils import telemetry_utils
 
+from tfx_dataview.resolvers.checks import AIRFLOW_RUN
 from tfx_dataview.stock.execution import Artifacts
 
 
 def run_node(pipeline: Any, node: Any, run_id: str, parameters: dict[str, Any]) -> None:
     """Run a component, an Importer or a Resolver. `parameters` replace execution properties."""
+    context = contextvars.copy_context()
+    context.run(AIRFLOW_RUN.set, run_id)
+    context.run(_launch, pipeline, node, run_id, parameters)
+
+
+def _launch(pipeline: Any, node: Any, run_id: str, parameters: dict[str, Any]) -> None:
     info = pipeline.pipeline_info
     info = data_types.PipelineInfo(info.pipeline_name, info.pipeline_root, run_id)
     node.exec_properties.update(parameters)

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
-from ml_metadata.proto import Event
+from absl import logging
 from tfx.dsl.components.common import resolver
 
+from tfx_dataview.resolvers.checks import Check, checks_behind, of_this_run, taken_in
 from tfx_dataview.resolvers.history import has_passed
+from tfx_dataview.serving.spans import span_name
 from tfx_dataview.stock.execution import Artifacts, span_of
+from tfx_dataview.words import listed
 
 
 class PassedSpansStrategy(resolver.ResolverStrategy):
-    """Picks the examples of the newest check, and of the last that passed for each span before."""
+    """Picks this run's examples, and the newest that passed of each span shortly before.
+
+    The input `checked` has this run's verdict, and `earlier` those of all runs. Where `checked`
+    has those of all runs, this run's is known on Airflow, and elsewhere taken to be the last.
+    """
 
     __module__ = "tfx_dataview.executors.window"  # What a compiled pipeline stores.
 
@@ -20,22 +27,42 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
         self._spans = spans
 
     def resolve_artifacts(self, store: Any, input_dict: Artifacts) -> Artifacts:
-        checked = {artifact.id: artifact for artifact in input_dict["checked"]}
-        examples = {artifact.id: artifact for artifact in input_dict["examples"]}
-        # By execution and not by artifact, since a cache hit gives an old artifact again.
-        results = _by_execution(store.get_events_by_artifact_ids(list(checked)), Event.OUTPUT)
-        events = store.get_events_by_execution_ids(list(results))
-        inputs = _by_execution([e for e in events if e.artifact_id in examples], Event.INPUT)
-        *earlier, (now, result) = (
-            (examples[inputs[run]], checked[results[run]]) for run in sorted(inputs)
-        )
-        window = {
-            span_of(each): each
-            for each, verdict in earlier
-            if has_passed(verdict) and 0 < span_of(now) - span_of(each) < self._spans
+        own = {verdict.id for verdict in input_dict["checked"]}
+        checks = checks_behind(store, [*input_dict["checked"], *input_dict.get("earlier", [])])
+        now = of_this_run(store, [check for check in checks if check.verdict.id in own])
+        last = span_of(now.examples)
+        by_span: dict[int, list[Check]] = {}
+        for check in checks:
+            by_span.setdefault(span_of(check.examples), []).append(check)
+
+        window, unchecked = [], []
+        for span in range(max(last - self._spans + 1, min(by_span)), last):
+            if span not in by_span:
+                unchecked.append(span_name(span))
+            elif isinstance(chosen := _choose(store, by_span[span], now), Check):
+                window.append(chosen)
+            else:
+                logging.warning("The window leaves out %s: %s.", span_name(span), chosen)
+        if unchecked:
+            logging.warning("The window leaves out %s: no check has passed.", listed(unchecked))
+        resolved = {
+            "examples": [check.examples for check in [*window, now]],
+            "checked": [now.verdict],
+            "earlier": [check.verdict for check in window],
         }
-        return {"examples": [*map(window.__getitem__, sorted(window)), now], "checked": [result]}
+        return {key: resolved[key] for key in input_dict if key in resolved}
 
 
-def _by_execution(events: list[Event], kind: int) -> dict[int, int]:
-    return {event.execution_id: event.artifact_id for event in events if event.type == kind}
+def _choose(store: Any, checks: list[Check], now: Check) -> Check | str:
+    """Return the check of a span's newest examples that can be used, or else why none can."""
+    reasons = []
+    for check in sorted(checks, key=lambda c: (taken_in(store, c.examples), c.execution))[::-1]:
+        if not (reason := _objection(check, now)):
+            return check
+        reasons.append(reason)
+    return reasons[0]
+
+
+def _objection(earlier: Check, now: Check) -> str:
+    """Return why earlier examples cannot be trained on beside this run's, or "" if they can."""
+    return "" if has_passed(earlier.verdict) else "it failed its check"
