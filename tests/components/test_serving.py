@@ -34,7 +34,9 @@ def test_it_looks_behind_transform_and_infra_validator():
     examples = dv.DataViewExampleGen("logs").outputs["examples"]
     schema = tfx.dsl.Importer("schema", TYPES.Schema).outputs["result"]
     transform = dv.DataViewTransform(examples, schema, preprocessing_fn="none")
-    trainer = tfx.components.Trainer(transform.outputs["transformed_examples"], run_fn="none")
+    trainer = tfx.components.Trainer(
+        examples=transform.outputs["transformed_examples"], run_fn="none"
+    )
     infra = tfx.components.InfraValidator(trainer.outputs["model"], tfx.proto.ServingSpec())
     pusher = dv.DataViewPusher(infra_blessing=infra.outputs["blessing"], push_destination=TO)
     assert sources(pusher) == {"infra_blessing": "InfraValidator", "examples": "DataViewExampleGen"}

@@ -118,7 +118,7 @@ def daily(folder, day=None, window=dv.training_window, on_failure="fail"):
     if window:
         nodes.append(window(gate, 3))
         examples = nodes[-1].outputs["examples"]
-    trainer = cheap(tfx.components.Trainer(examples, run_fn="none"), Train)
+    trainer = cheap(tfx.components.Trainer(examples=examples, run_fn="none"), Train)
     trainer.add_upstream_node(gate)
     served, model = dv.served_model(folder / "serving"), trainer.outputs["model"]
     evaluator = cheap(tfx.components.Evaluator(examples, model, served.outputs["model"]), Evaluate)
