@@ -3,7 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 KERNEL := $(wildcard $(addprefix src/tfx_dataview/kernel/*.,pyx pxd h))
 WORKERS ?= 2
-PYTEST := $(BIN)/python -m pytest --numprocesses=$(WORKERS) --dist=loadfile
+PYTEST := $(BIN)/python -m pytest --numprocesses=$(WORKERS) --dist=worksteal
+# With it, every process would compile this package again, and pytest its tests.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-slow fuzz lint bench
 

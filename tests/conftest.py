@@ -3,6 +3,7 @@ import importlib.util
 import logging
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,12 +20,51 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+LINES = ("1.16", "1.21")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--line", choices=LINES, help="leave out the tests that CI runs only on the other TFX line"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    line = config.getoption("--line")
+    if line:
+        config.hook.pytest_deselected(items=[i for i in items if _line_of(i) not in (None, line)])
+        items[:] = [item for item in items if _line_of(item) in (None, line)]
+
+
+def _line_of(item):
+    """Return the one line that a test needs. The browser is the same on both."""
+    marker = item.get_closest_marker("one_line")
+    if marker is None:
+        return LINES[0] if "browser" in item.fixturenames else None
+    if marker.args not in [(line,) for line in LINES]:
+        raise pytest.UsageError(f"{item.nodeid}: one_line takes one of {LINES}.")
+    return marker.args[0]
+
+
 # TensorFlow and TFX make a million objects that never die, and tracing a graph makes enough new
 # ones to have the collector walk over all of them, again and again.
-gc.set_threshold(100_000)
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(100_000)
+        gc.enable()
 
 
-def pytest_collection_finish():
+@pytest.fixture(scope="module", autouse=True)
+def _less_overhead():
+    if "apache_beam" in sys.modules:
+        importlib.import_module("beam_memory")
+    yield
+    gc.collect()
     gc.freeze()
 
 

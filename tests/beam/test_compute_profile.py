@@ -107,7 +107,13 @@ def test_a_task_that_failed_midway_leaves_nothing_behind(data, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cluster", ["beam", "dask"])
+@pytest.mark.parametrize(
+    "cluster",
+    [
+        pytest.param("beam", marks=pytest.mark.one_line("1.16")),
+        pytest.param("dask", marks=pytest.mark.one_line("1.21")),
+    ],
+)
 def test_two_worker_processes(data, tmp_path, cluster):
     # Beam's servers listen on every interface, so they get a network that has only loopback.
     isolated = ["unshare", "--user", "--map-root-user", "--net"]

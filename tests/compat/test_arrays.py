@@ -120,5 +120,7 @@ def test_keras_learns_from_it():
     x = np.linspace(-1, 1, 64, dtype=np.float32)[:, None]
     model = tf_keras.Sequential([tf_keras.layers.Dense(1)])
     model.compile(tf_keras.optimizers.legacy.SGD(0.5), "mse")
+    # AutoGraph would spend many seconds on rewriting Keras.
+    model.train_step = tf.autograph.experimental.do_not_convert(model.train_step)
     model.fit(dv.gen_tensorflow_dataset((x, 3 * x)).batch(32), epochs=15, verbose=0)
     assert model.get_weights()[0][0, 0] == pytest.approx(3, abs=0.05)

@@ -2,14 +2,13 @@
 
 import json
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from tfx import v1 as tfx
 from tfx.types.standard_artifacts import Examples
 
+import forked
 import tfx_dataview as dv
 from pipelines import Workspace, features, imported
 from tfrecords import example, write_records
@@ -77,6 +76,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.one_line("1.16")
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("node", "output"),
@@ -84,10 +84,8 @@ def contents(folder):
 )
 def test_a_retry_after_a_killed_worker_leaves_whole_artifacts(tmp_path, numbers, node, output):
     source = contents(numbers)
-    command = [sys.executable, "-c", DIE_BEFORE_RENAMING, __file__, tmp_path, numbers, output]
-    assert (
-        subprocess.run(command, cwd=Path(__file__).parents[1] / "support").returncode
-        == -signal.SIGKILL
+    forked.run(
+        "-c", DIE_BEFORE_RENAMING, __file__, tmp_path, numbers, output, status=-signal.SIGKILL
     )
 
     workspace = run_statistics(tmp_path, numbers)

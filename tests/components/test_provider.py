@@ -43,6 +43,7 @@ def test_a_module_that_only_the_worker_has_works_by_dotted_path(workspace, tmp_p
     assert decoded(workspace, provider, [example({"x": 2.0})]) == {"scaled": [[20.0]]}
 
 
+@pytest.mark.slow
 def test_caching_hits_until_the_module_or_its_sibling_is_edited(workspace, numbers, tmp_path):
     source = tmp_path / "source"
     source.mkdir()

@@ -33,6 +33,7 @@ def test_any_split_names_and_a_report(workspace, tmp_path):
         assert name in Path(output.uri, "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_numbers_and_the_inferred_schema_are_stock_tfxs(workspace, tmp_path):
     random = np.random.default_rng(0)
     prices = random.normal(50, 9, 300).astype(np.float32)

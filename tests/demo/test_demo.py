@@ -32,6 +32,7 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
+@pytest.mark.one_line("1.21")
 @pytest.mark.slow
 def test_the_demo_beats_its_baseline_and_says_little(tmp_path):
     result = demo(cwd=tmp_path)

@@ -204,6 +204,7 @@ def test_a_model_with_named_outputs_and_the_default_thresholds(inputs, compare):
 MEANS = 'metrics { class_name: "MeanLabel" } metrics { class_name: "MeanPrediction" }'
 
 
+@pytest.mark.slow
 def test_the_signatures_that_tfma_calls_by_default(inputs, compare):
     config = f'model_specs {{ label_key: "not_y" }} metrics_specs {{ {MEANS} }}'
     ours = compare({**inputs.alone, "model": inputs.with_more}, config, module=None)
@@ -212,6 +213,7 @@ def test_the_signatures_that_tfma_calls_by_default(inputs, compare):
     assert mean == pytest.approx(1 - sum(float(row["p"]) for row in rows) / 70)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("executor", [Stock, evaluator.Executor], ids=["TFMA", "ours"])
 def test_a_misspelt_output_of_a_model_with_one_fails(inputs, tmp_path, executor):
     config = f"""model_specs {{ label_key: "y" }}
@@ -227,6 +229,7 @@ def ranking(query_key):
       metrics {{ class_name: "NDCG" config: '"gain_key": "soft", "top_k_list": [5]' }} }}"""
 
 
+@pytest.mark.slow
 def test_a_query_key_may_be_an_output_of_transform(inputs, tmp_path):
     """TFMA finds only raw features, so it is given the one that `query` is made from."""
     ranker = {**inputs.alone, "model": inputs.with_more}
@@ -237,6 +240,7 @@ def test_a_query_key_may_be_an_output_of_transform(inputs, tmp_path):
     assert_close({key: ours[key] for key in ndcg}, ndcg)
 
 
+@pytest.mark.slow
 def test_a_query_key_that_is_nowhere_is_refused(inputs, tmp_path):
     with pytest.raises(dv.DataViewError, match=r"query_key 'huor' is not an output.*hour"):
         evaluate(evaluator.Executor, tmp_path, inputs.alone, ranking("huor"))
@@ -252,7 +256,13 @@ def test_no_rows_bless_nothing(inputs, compare, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cluster", ["beam", "dask"])
+@pytest.mark.parametrize(
+    "cluster",
+    [
+        pytest.param("beam", marks=pytest.mark.one_line("1.21")),
+        pytest.param("dask", marks=pytest.mark.one_line("1.16")),
+    ],
+)
 def test_two_worker_processes(inputs, tmp_path, cluster):
     # Beam's servers listen on every interface, so they get a network that has only loopback.
     isolated = ["unshare", "--user", "--map-root-user", "--net"]

@@ -22,6 +22,10 @@ TWO_ROWS = example({"a": 1.0, "b": 2.0})
 THREE_ROWS = example({"a": [3.0, 4.0], "b": 5.0})
 NO_ROWS = example({"other": 1})
 RECORDS = [NO_ROWS, TWO_ROWS, TWO_ROWS, NO_ROWS, THREE_ROWS] * 4
+EVALUATORS = [
+    pytest.param(Evaluator, id="by row", marks=pytest.mark.slow),
+    pytest.param(InBatches, id="by batch"),
+]
 
 
 class Joined(TFGraphRecordDecoder):
@@ -113,7 +117,7 @@ def infer(folder, model, records):
     return [tf.make_ndarray(log.predict_log.response.outputs["outputs"]).tolist() for log in logs]
 
 
-@pytest.mark.parametrize("executor", [Evaluator, InBatches], ids=["by row", "by batch"])
+@pytest.mark.parametrize("executor", EVALUATORS)
 def test_evaluator_pairs_each_label_with_its_prediction_for_a_baseline_too(
     tmp_path, model, executor
 ):
@@ -123,7 +127,7 @@ def test_evaluator_pairs_each_label_with_its_prediction_for_a_baseline_too(
     assert errors == {"candidate": 0, "baseline": pytest.approx((3 + 3 + 12) / 7)}
 
 
-@pytest.mark.parametrize("executor", [Evaluator, InBatches], ids=["by row", "by batch"])
+@pytest.mark.parametrize("executor", EVALUATORS)
 def test_evaluator_refuses_a_model_with_half_of_the_views_rows(tmp_path, model, executor):
     half = model_of(tmp_path / "half", ["a"], 1)
     with pytest.raises(dv.DataViewError, match="different rows for a record"):

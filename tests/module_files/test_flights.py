@@ -12,7 +12,7 @@ from pipelines import features, records_in
 from tfx_dataview.demo import flights, pipeline, results
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.one_line("1.16")]  # The demo has them on 1.21.
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ from pipelines import features
 from tfx_dataview.demo import flights
 
 
+@pytest.mark.one_line("1.21")
 @pytest.mark.slow
 def test_ranking_lists_from_statistics_to_a_served_model(train, few_flights):
     trained = train(flights.departure_lists(few_flights), ["ranking.py"] * 3)

@@ -6,6 +6,7 @@ from pipelines import features
 from tfx_dataview.demo import flights
 
 
+@pytest.mark.one_line("1.16")
 @pytest.mark.slow
 def test_sequence_examples_from_statistics_to_a_served_model(train, few_flights):
     trained = train(flights.aircraft_sequences(few_flights), ["sequence.py"] * 3)

@@ -92,6 +92,7 @@ def test_parsing_the_dag_packages_and_runs_nothing(project, airflow, tmp_path):
     assert not heavy.intersection(parsed["imported"])
 
 
+@pytest.mark.one_line("1.16")
 def test_the_dag_runs_from_raw_protos_to_a_pushed_model(project, airflow):
     airflow.python("-m", "airflow", "dags", "test", "returns-ds", "2024-01-30")
 

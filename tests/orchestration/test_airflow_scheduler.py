@@ -46,6 +46,7 @@ def test_the_docs_give_the_settings_that_the_scheduler_is_tested_with():
     assert [name for name, value in DOCUMENTED.items() if f"{name}={value}" not in DOCS] == []
 
 
+@pytest.mark.one_line("1.21")
 @pytest.mark.slow
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="Airflow 2 does not run on Python 3.13")
 def test_a_killed_task_is_retried_and_each_run_takes_its_own_day(tmp_path):

@@ -56,6 +56,7 @@ def day(number, is_bad=False):
     return with_faults(columns, fare=every(2, None)) if is_bad else columns
 
 
+@pytest.mark.one_line("1.16")
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="Airflow 2 does not run on Python 3.13")
 def test_on_airflow_a_bad_day_stops_and_the_next_good_day_runs(tmp_path):
     airflow = Airflow(tmp_path)

@@ -225,6 +225,7 @@ def test_a_retried_task_starts_from_an_empty_folder(validation):
     assert left not in validation.store.names()
 
 
+@pytest.mark.one_line("1.21")
 @pytest.mark.slow
 def test_every_task_of_a_new_project_runs_without_the_project(store, tmp_path, monkeypatch):
     project, data, output = tmp_path / "project", tmp_path / "data", tmp_path / "bucket"
@@ -242,6 +243,7 @@ def test_every_task_of_a_new_project_runs_without_the_project(store, tmp_path, m
     del sys.modules["pipeline"]
     assert str(project) not in json.dumps(run.spec)
     shutil.rmtree(project)
+    run.from_scratch = {"DataViewProvider"}
 
     run.run_all()
 

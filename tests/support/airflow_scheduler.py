@@ -10,14 +10,15 @@ import the modules of this folder.
 """
 
 import contextlib
+import functools
 import os
 import signal
 import sqlite3
-import subprocess
-import sys
+import tempfile
 import time
 from pathlib import Path
 
+import forked
 from shop import run_python
 
 # What docs/orchestrators.md tells a user to set.
@@ -40,19 +41,24 @@ def settings(home):
     }
 
 
+@functools.cache
+def _new_database():
+    with tempfile.TemporaryDirectory() as home:
+        run_python("-m", "airflow", "db", "migrate", env=os.environ | settings(home), cwd=home)
+        return Path(home, "airflow.db").read_bytes()
+
+
 class Airflow:
     def __init__(self, home):
         self.home = Path(home)
         self.dags = self.home / "dags"
         self.dags.mkdir(parents=True)
         self.env = os.environ | settings(self.home)
-        folders = [os.path.dirname(__file__), os.environ.get("PYTHONPATH")]
-        self.env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
-        self.python("-m", "airflow", "db", "migrate")
+        (self.home / "airflow.db").write_bytes(_new_database())
 
     def python(self, *arguments):
         """Run Python with this Airflow's settings, and return all that it printed."""
-        return run_python(*arguments, env=self.env, cwd=self.home)
+        return forked.run(*arguments, env=self.env, cwd=self.home)
 
     def schedule(self, dag, runs, timeout=900):
         """Run a scheduler until `runs` runs of a DAG have ended, and return their states."""
@@ -61,7 +67,7 @@ class Airflow:
         with self._scheduler() as scheduler:
             while len(states := self._query(ended, dag)) < runs:
                 assert not (errors := self._query("select stacktrace from import_error")), errors
-                assert scheduler.poll() is None and time.monotonic() < deadline, self.logs()
+                assert scheduler.is_alive() and time.monotonic() < deadline, self.logs()
                 time.sleep(1)
         return [state for (state,) in states]
 
@@ -81,21 +87,17 @@ class Airflow:
     @contextlib.contextmanager
     def _scheduler(self):
         # The server of logs would listen on every interface.
-        command = [sys.executable, "-m", "airflow", "scheduler", "--skip-serve-logs"]
+        command = ["-m", "airflow", "scheduler", "--skip-serve-logs"]
         env = self.env | {"AIRFLOW__CORE__EXECUTOR": "airflow_executor.ForkingExecutor"}
-        with (self.home / "scheduler.log").open("a") as log:
-            scheduler = subprocess.Popen(
-                command, env=env, cwd=self.home, stdout=log, stderr=log, start_new_session=True
-            )
+        scheduler = forked.start(*command, log=self.home / "scheduler.log", env=env, cwd=self.home)
         try:
             yield scheduler
         finally:
             scheduler.terminate()  # It then ends its parser of DAG files.
-            try:
-                scheduler.wait(60)
-            except subprocess.TimeoutExpired:
+            scheduler.join(60)
+            if scheduler.is_alive():
                 os.killpg(scheduler.pid, signal.SIGKILL)
-                scheduler.wait()
+                scheduler.join()
 
     def _query(self, query, *values):
         with contextlib.closing(sqlite3.connect(self.home / "airflow.db", timeout=60)) as database:

@@ -18,6 +18,7 @@ from unittest import mock
 
 import yaml
 
+import forked
 import kubeflow_pod
 from shop import run_python
 
@@ -43,6 +44,7 @@ class Run:
         declared = self.spec["root"].get("inputDefinitions", {}).get("parameters", {})
         self.parameters = {k: v["defaultValue"] for k, v in declared.items()} | (parameters or {})
         self.outputs = {}
+        self.from_scratch = set()  # The tasks whose process imports TFX itself, as in a pod.
 
     def run_all(self, launch=None):
         needs = {name: task.get("dependentTasks", []) for name, task in self.tasks.items()}
@@ -77,7 +79,8 @@ class Run:
                 with kubeflow_pod.mounted(self.mount):
                     launch(*command, *args, cwd=pod)
             else:
-                run_python(kubeflow_pod.__file__, self.mount, *command, *args, cwd=pod)
+                start = run_python if name in self.from_scratch else forked.run
+                start(kubeflow_pod.__file__, self.mount, *command, *args, cwd=pod)
             reported = json.loads(output_file.read_text())["artifacts"]
             del outputs["executor-logs"]
             self.outputs[name] = {

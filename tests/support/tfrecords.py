@@ -30,6 +30,8 @@ def write_records(path, records, compression=None):
 
 
 def varint(number):
+    if 0 <= number < 128:
+        return bytes((number,))
     number &= 2**64 - 1
     out = bytearray()
     while number > 127:

@@ -93,6 +93,7 @@ def failures(project, records):
     return [failure.metric_key.output_name for failure in found]
 
 
+@pytest.mark.one_line("1.21")
 def test_the_walkthrough_goes_from_daily_protos_to_a_request(tmp_path, monkeypatch, capfd):
     from pipelines import resolved
 
@@ -126,6 +127,7 @@ def test_the_walkthrough_goes_from_daily_protos_to_a_request(tmp_path, monkeypat
     assert capfd.readouterr().out == "Checking 2013-08-25\nChecking 2013-08-26, and training\n"
 
 
+@pytest.mark.one_line("1.16")
 def test_examples_in_odd_folders_learn_a_class(tmp_path, days, capfd):
     past, new = (day[["carrier", "origin", "distance", "tailnum"]] for day in days)
     data = tmp_path / 'it\'s [1] "däta" 100% {{ x }}'
@@ -152,6 +154,7 @@ def test_examples_in_odd_folders_learn_a_class(tmp_path, days, capfd):
     assert failures(project, tmp_path / "shuffled") == ["lead"]
 
 
+@pytest.mark.one_line("1.21")
 def test_delimited_sequences_learn_a_number_for_each_step(tmp_path, days, capfd):
     past, new = days[0], days[1].dropna(subset=["arr_delay"]).drop_duplicates("tailnum")
     (tmp_path / "data").write_bytes(containers.delimited(flights.aircraft_sequences(past)))
@@ -163,6 +166,7 @@ def test_delimited_sequences_learn_a_number_for_each_step(tmp_path, days, capfd)
     assert (errors**2).mean() < new.arr_delay.var() * 0.8
 
 
+@pytest.mark.one_line("1.16")
 def test_ranking_lists_in_parquet_learn_yes_or_no_for_each_item(tmp_path, days, capfd):
     from tensorflow_serving.apis.input_pb2 import ExampleListWithContext
 

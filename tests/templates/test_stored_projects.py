@@ -35,6 +35,7 @@ def order_class(project):
     return message_class(pool.FindMessageTypeByName("shop.Order"))
 
 
+@pytest.mark.one_line("1.16")
 def test_a_project_from_the_first_release_still_runs(tmp_path, capfd):
     project = shutil.copytree(STORED / "project-0.1", tmp_path / "old")
 
@@ -46,6 +47,7 @@ def test_a_project_from_the_first_release_still_runs(tmp_path, capfd):
     assert answers["record_index"] == [1, 1]
 
 
+@pytest.mark.one_line("1.21")
 def test_a_daily_project_goes_on_from_the_days_that_its_release_checked(tmp_path, capfd):
     project = projects.with_its_runs(tmp_path / "orders")
     script, output, order = project / "run_local.py", project / "output/local", order_class(project)

@@ -75,6 +75,7 @@ def run_fn(fn_args):
 """
 
 
+@pytest.mark.one_line("1.16")
 @pytest.mark.slow
 def test_a_map_key_reaches_statistics_transform_and_the_served_model(tmp_path):
     for split in "train", "eval":

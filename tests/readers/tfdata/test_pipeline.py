@@ -93,6 +93,8 @@ def test_keras_trains_on_it(tmp_path):
     x = tf_keras.Input([1], name="x")
     model = tf_keras.Model({"x": x}, tf_keras.layers.Dense(1)(x))
     model.compile(tf_keras.optimizers.legacy.SGD(0.5), "mse")
+    # AutoGraph would spend many seconds on rewriting Keras.
+    model.train_step = tf.autograph.experimental.do_not_convert(model.train_step)
     model.fit(dataset, epochs=5, verbose=0)
     assert model.get_weights()[0][0, 0] == pytest.approx(3, abs=0.05)
 

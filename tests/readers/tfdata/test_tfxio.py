@@ -183,6 +183,7 @@ def test_a_projection_in_any_order_gives_batches_of_its_own_schema(tmp_path):
     assert set(io.TensorAdapter().ToBatchTensors(batch)) == {"tags", "clicked", "items.price"}
 
 
+@pytest.mark.slow
 def test_transform_analyzes_a_projection(tmp_path):
     import tensorflow_transform as tft
     import tensorflow_transform.beam as tft_beam
