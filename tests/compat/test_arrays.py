@@ -124,3 +124,12 @@ def test_keras_learns_from_it():
     model.train_step = tf.autograph.experimental.do_not_convert(model.train_step)
     model.fit(dv.gen_tensorflow_dataset((x, 3 * x)).batch(32), epochs=15, verbose=0)
     assert model.get_weights()[0][0, 0] == pytest.approx(3, abs=0.05)
+
+
+def test_batches_share_no_memory_with_the_array_which_tensorflow_would_write_into():
+    pool = np.zeros(1024 + 16, np.float32)
+    start = -pool.ctypes.data % 64 // 4  # TensorFlow borrows only an array that is so aligned.
+    array = pool[start : start + 1024].reshape(64, 16)
+    batches = list(dv.gen_tensorflow_dataset(array).batch(32))
+    array[:] = 1
+    assert not np.any(batches)

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 # TensorFlow has no public way to change how a dataset iterates or batches.
@@ -21,7 +22,8 @@ class Feed:
     def __init__(self, chunks: Callable[[], Iterator[Any]], signature: Any) -> None:
         def generate() -> Iterator[Any]:
             with self.remembering():
-                yield from chunks()
+                for chunk in chunks():
+                    yield tf.nest.map_structure(_own_copy, chunk)
 
         self._failure: Exception | None = None
         self.dataset = tf.data.Dataset.from_generator(generate, output_signature=signature)
@@ -39,6 +41,11 @@ class Feed:
         """Raise the Python error behind `error`, if there is one."""
         if self._failure and type(self._failure).__name__ in error.message:
             raise self._failure from None
+
+
+def _own_copy(value: Any) -> Any:
+    """TensorFlow borrows an array of numbers, and an op may write its result over a slice of it."""
+    return value.copy() if isinstance(value, np.ndarray) and value.dtype != object else value
 
 
 class FedDataset(dataset_ops.UnaryUnchangedStructureDataset):
