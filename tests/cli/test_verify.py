@@ -57,8 +57,10 @@ def test_a_malformed_proto_is_reported_in_plain_words(cli, days):
     write_records(days.path, [*days.messages, b"\xff", b"\x32\x02\x0a\x7f", b"\x7a\x7f"])
     problems = cli("verify", days.path, *days.options).out.splitlines()[:-1]
     assert [line.partition("does not decode: ")[2] for line in problems] == [
-        "it is cut short, or not a message."
-    ] * 3
+        "it is cut short, or not a message.",
+        "legs (field 6) is declared as flights.Leg but holds bytes that are no message.",
+        "it is cut short, or not a message.",
+    ]
 
 
 def test_each_file_is_listed_where_no_record_is_whole(cli, tmp_path):

@@ -1,7 +1,7 @@
 """Feeds the kernel's parsers generated and mutated input. `scripts/fuzz` runs it, with sanitizers.
 
 Each input lies in an allocation of its exact size, so that one byte too far is noticed. Whatever a
-parser returns must also be sound, since Arrow trusts it.
+parser returns must also be sound, since Arrow trusts it. Protos are followed as far as the arrays.
 """
 
 import argparse
@@ -12,13 +12,17 @@ import os
 import random
 import sys
 import time
+from pathlib import Path
 
 import google_crc32c
 import numpy as np
+import pyarrow as pa
 
 import random_examples
+import random_protos
 import random_summaries
 import random_tables
+import tfx_dataview
 from tfrecords import frame, masked_crc, varint
 from tfx_dataview.kernel import examples, framing, hashing, protos
 from tfx_dataview.kernel.protos import Kind
@@ -27,6 +31,8 @@ EDGES = [varint(n) for n in (0, 1, 127, 128, 2**31 - 1, 2**31, 2**32, 2**63, 2**
 EDGES += [b"\x80", b"\xff" * 11, b"\x0b" * 120, b"\x0c", b"\xed\xa0\x80", b"\xf4\x90", b"\xc2"]
 WIDTHS = {Kind.BOOL: 1, Kind.VARINT64: 8, Kind.ZIGZAG64: 8, Kind.FIXED64: 8}
 outcomes = collections.Counter()
+# `scripts/fuzz` copies only the kernel. The rest of the package is found after it.
+tfx_dataview.__path__.append(str(Path(__file__).parents[2] / "src" / "tfx_dataview"))
 
 
 def exact(data):
@@ -153,12 +159,16 @@ def fuzz_protos(seed):
     for batch, is_sound in batches(rng, records):
         budget = 2**30 if is_sound or rng.random() < 0.9 else rng.randrange(3000)
         try:
-            columns = table.decode(*batch, budget)
+            columns, noted = (
+                table.survey(*batch, budget) if seed % 2 else (table.decode(*batch, budget), b"")
+            )
         except protos.Refusal as refusal:
             assert not is_sound and 0 <= refusal.args[1] < len(batch[1]) - 1
             outcomes["protos", False] += 1
             continue
         outcomes["protos", True] += 1
+        keys, rows = np.frombuffer(noted, np.uint64).reshape(-1, 2).T
+        assert (keys >> 32 < len(fields)).all() and (rows < len(batch[1]) - 1).all()
         check_columns(writer.root, len(batch[1]) - 1, {fields[r]: c for r, c in columns.items()})
 
 
@@ -179,6 +189,44 @@ def check_columns(parent, slots, columns):
             assert values.size == count * WIDTHS.get(field.kind, 4)
 
 
+def fuzz_arrays(seed):
+    """Typed and flat columns are valid, and the same however small a budget cuts the batch."""
+    from tfx_dataview.errors import DecoderError
+    from tfx_dataview.protos import table
+    from tfx_dataview.protos.descriptors import types_of
+    from tfx_dataview.protos.flat import FlatDecoder
+    from tfx_dataview.protos.paths import path_of
+    from tfx_dataview.protos.plan import Plan
+    from tfx_dataview.protos.typed import Selection, TypedDecoder
+    from tfx_dataview.records.batches import RawBatch
+    from tfx_dataview.records.source import Source
+
+    if seed % 16:  # Each takes as long as that many of the others.
+        return
+    rng = random.Random(seed)
+    cls = random_protos.random_type(rng, rng.choice(["proto2", "proto3"]))
+    types = types_of(cls)
+    paths = [steps[: n + 1] for steps in Plan.of(types).paths for n in range(len(steps))]
+    rows = rng.choice([None, *(path_of(steps) for steps in paths if steps[-1].repeated)])
+    plan = Plan.of(types, rows=rows, enum_names=True)
+    records = [random_protos.odd_record(rng, cls.DESCRIPTOR, False) for _ in range(6)]
+    batch = RawBatch.of(records + [mutated(rng, record) for record in records])
+    for decoder in (TypedDecoder(Selection(types, rows=rows)), FlatDecoder(plan)):
+        source, results = Source([], decoder, "skip"), []
+        try:
+            for table._BATCH_BYTES, table._GROWTH in (40 << 20, 8), (rng.randrange(20_000), 0):
+                parts = list(source.numbered(source.decode(batch, losses := [])))
+                whole = pa.Table.from_batches(parts, decoder.schema)
+                whole.validate(full=True)
+                results.append((repr(whole.to_pylist()), [loss.index for loss in losses]))
+        except DecoderError as error:
+            assert "is not UTF-8" in str(error)
+            continue
+        assert results[0] == results[1] and min(results[0][1], default=6) >= 6
+        outcomes["arrays", True] += len(batch) - len(losses)
+        outcomes["arrays", False] += len(losses)
+
+
 def fuzz_summaries(seed):
     if seed % 8 == 0:  # Each takes as long as that many of the others.
         random_summaries.check(seed)
@@ -189,6 +237,7 @@ PARSERS = {
     "framing": fuzz_framing,
     "examples": fuzz_examples,
     "protos": fuzz_protos,
+    "arrays": fuzz_arrays,
     "summaries": fuzz_summaries,
 }
 

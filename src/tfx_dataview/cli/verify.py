@@ -22,12 +22,13 @@ class _StopError(Exception):
 
 
 def run(args: argparse.Namespace) -> int:
-    """Print a line for each problem, and then the totals."""
+    """Print a line for each problem and each unknown field, and then the totals."""
     from tfx_dataview.files.splits import files_of
+    from tfx_dataview.protos.survey import Survey
     from tfx_dataview.readers.verification import readable, verified
 
     decoding.check(args)
-    files, records = files_of(args.paths), 0
+    files, records, survey = files_of(args.paths), 0, Survey()
     problems: Counter[str] = Counter()
 
     def problem(path: str, error: Exception) -> None:
@@ -41,11 +42,13 @@ def run(args: argparse.Namespace) -> int:
         has_record = source.paths and source.sample(records=1, size=1)
         decode = decoding.check_of(args, source) if has_record else None
         with progress_bar("Verifying", source.paths) as advance:
-            for raw in verified(source, decode or source.decoder, problem):
+            for raw in verified(source, decode or source.decoder, problem, survey):
                 advance(raw)
                 records += len(raw)
     except _StopError:
         return 1
+    for note in survey.notes():
+        print(printable(f"Note: {note}."))
     read, of_files = counted(records, "record"), counted(len(files), "file")
     if problems:
         found = counted(problems.total(), "problem")

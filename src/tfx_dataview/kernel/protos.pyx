@@ -23,7 +23,7 @@ cpdef enum Kind:
     VARINT32, VARINT64, ZIGZAG32, ZIGZAG64, BOOL, FIXED32, FIXED64, BYTES, TEXT, MESSAGE, GROUP
 
 cpdef enum Fault:
-    MALFORMED, NOT_UTF8, TOO_DEEP, TOO_LARGE
+    MALFORMED, NOT_UTF8, TOO_DEEP, TOO_LARGE, OTHER_TYPE, OTHER_KEY_TYPE, OTHER_CONTENTS
 
 cpdef enum:
     MAX_DEPTH = 100  # Protobuf's own limit.
@@ -47,6 +47,7 @@ cdef struct Field:
     bint is_plain  # Singular, in no oneof, and neither a closed enum nor a map's key.
     bint is_repeated
     bint has_presence
+    bint is_lenient  # A value of another wire type is passed over, as protobuf does.
     size_t index
     Field* children  # By rising number. The keys of a map come before the whole map.
     size_t child_count
@@ -76,6 +77,15 @@ cdef struct Run:
     int64_t budget
     Fault fault
     size_t culprit
+    int wire_type  # What the culprit was written as.
+    size_t row
+    bint notes_unknown
+    Block unknown  # For each unknown field: its message's index and its number, and then its row.
+    size_t unknown_count
+    uint64_t[64][2] noted  # Some of the latest, which need not be noted again for their record.
+
+
+cdef Field _NO_FIELDS
 
 
 cdef class Table:
@@ -83,7 +93,7 @@ cdef class Table:
     cdef size_t count
     cdef list borrowed
 
-    def __cinit__(self, rows):
+    def __cinit__(self, rows, lenient=()):
         cdef Field* field
         cdef size_t index, first, count, oneof, parent_end = 1
         self.borrowed = []
@@ -107,6 +117,7 @@ cdef class Table:
                 field.listed = self.borrow(array("i", sorted(listed)))
             if key is not None:
                 field.key, field.keys_ahead = self.borrow(key), 1
+            field.is_lenient = index in lenient
             field.is_plain = not (field.is_repeated or oneof or listed or key is not None)
         for index in range(self.count):
             _index_children(&self.fields[index])
@@ -122,22 +133,29 @@ cdef class Table:
         free(self.fields)
 
     def decode(self, data, offsets, int64_t budget):
+        return self.parsed(data, offsets, budget, False).columns(len(offsets) - 1)
+
+    def survey(self, data, offsets, int64_t budget):
+        cdef _Decoding decoding = self.parsed(data, offsets, budget, True)
+        unknown = hand_over(&decoding.run.unknown, 16 * decoding.run.unknown_count)
+        return decoding.columns(len(offsets) - 1), unknown
+
+    cdef _Decoding parsed(self, data, offsets, int64_t budget, bint notes_unknown):
         cdef Borrowed records = Borrowed(data), bounds = Borrowed(offsets)
         cdef size_t rows = len(offsets) - 1
         if size_of(records.span) > INT32_MAX:
-            raise Refusal(TOO_LARGE, 0, 0)
-        cdef _Decoding decoding = _Decoding(self, records, min(budget, INT32_MAX))
+            raise Refusal(TOO_LARGE, 0, 0, 0)
+        budget = min(budget, INT32_MAX)
+        cdef _Decoding decoding = _Decoding(self, records, budget, notes_unknown)
         decoding.parse(bounds.span, rows)
         if decoding.run.stale.size:
             # Only a whole map shows which entries later ones override. Few batches have any.
-            first, decoding = decoding, _Decoding(self, records, min(budget, INT32_MAX))
+            first, decoding = decoding, _Decoding(self, records, budget, notes_unknown)
             decoding.run.stale = (<_Decoding>first).run.stale
             (<_Decoding>first).run.stale.data = NULL
             del first
             decoding.parse(bounds.span, rows)
-        found = {}
-        decoding.collect(self.fields, rows, found)
-        return found
+        return decoding
 
 
 cdef _index_children(Field* parent):
@@ -165,12 +183,13 @@ cdef class _Decoding:
     cdef Table table
     cdef size_t count
 
-    def __cinit__(self, Table table, Borrowed records, int64_t budget):
+    def __cinit__(self, Table table, Borrowed records, int64_t budget, bint notes_unknown):
         self.run.columns = <Column*>calloc(table.count, sizeof(Column))
         if self.run.columns == NULL:
             raise MemoryError
         self.table, self.count = table, table.count
         self.run.data, self.run.budget = records.span, budget
+        self.run.notes_unknown = notes_unknown
 
     def __dealloc__(self):
         cdef Column* column
@@ -184,6 +203,7 @@ cdef class _Decoding:
                 free(column.entries.data)
         free(self.run.columns)
         free(self.run.stale.data)
+        free(self.run.unknown.data)
 
     cdef parse(self, Span offsets, size_t rows):
         cdef Run* run = &self.run
@@ -193,12 +213,21 @@ cdef class _Decoding:
         cdef bint is_done
         with nogil:
             while row < rows and read_record(run.data, &offsets, &record):
+                run.row = row
                 if not _message(run, root, &record, row, 0, 0):
                     break
                 row += 1
             is_done = row == rows and _finish(run, root, rows)
-        if not is_done:
-            raise Refusal(run.fault, min(row, rows - 1), run.culprit)
+        if is_done:
+            return
+        if run.fault == TOO_LARGE and run.budget >= 0:
+            raise MemoryError("There is too little memory to decode a batch of records.")
+        raise Refusal(run.fault, min(row, rows - 1), run.culprit, run.wire_type)
+
+    cdef dict columns(self, size_t rows):
+        found = {}
+        self.collect(self.table.fields, rows, found)
+        return found
 
     cdef collect(self, Field* parent, size_t slots, dict found):
         cdef Field* field
@@ -229,6 +258,34 @@ cdef inline bint _fail(Run* run, Fault fault) noexcept nogil:
 
 cdef inline bint _stored(Run* run, bint succeeded) noexcept nogil:
     return succeeded or _fail(run, TOO_LARGE)
+
+
+cdef bint _other_type(Run* run, Fault fault, Field* field, uint64_t tag) noexcept nogil:
+    run.culprit, run.wire_type = field.index, tag & 7
+    return _fail(run, fault)
+
+
+cdef bint _other_contents(Run* run, Field* field) noexcept nogil:
+    """Blame a field whose bytes are all there, unless the fault has a name already."""
+    return run.fault == MALFORMED and _other_type(run, OTHER_CONTENTS, field, WIRE_DELIMITED)
+
+
+cdef bint _note_unknown(Run* run, Field* parent, uint64_t number) noexcept nogil:
+    """The number 0 stands for a value that the closed enum `parent` lacks."""
+    if not run.notes_unknown or parent == &_NO_FIELDS:
+        return True
+    cdef uint64_t key = <uint64_t>parent.index << 32 | <uint32_t>number
+    cdef uint64_t* noted = run.noted[(7 * parent.index + number) & 63]
+    cdef size_t at = 2 * run.unknown_count
+    if noted[0] == key and noted[1] == run.row:
+        return True
+    noted[0], noted[1] = key, run.row
+    run.unknown_count += 1
+    return _stored(
+        run,
+        write_fixed(&run.unknown, at, 8, key, &run.budget)
+        and write_fixed(&run.unknown, at + 1, 8, run.row, &run.budget),
+    )
 
 
 # The wire
@@ -266,7 +323,7 @@ cdef bint _fields(
         if tag & 7 == WIRE_END_GROUP:
             run.after_group = rest.at
             return tag == end_tag
-        if field == NULL and tag & 7 != WIRE_GROUP:
+        if field == NULL and tag & 7 != WIRE_GROUP and not rarely(run.notes_unknown):
             if not _skip(&rest, tag):
                 return False
             continue
@@ -290,9 +347,6 @@ cdef inline bint _skip(Span* rest, uint64_t tag) noexcept nogil:
     if tag & 7 == WIRE_FIXED32:
         return read_span(rest, 4, &part)
     return tag & 7 == WIRE_FIXED64 and read_span(rest, 8, &part)
-
-
-cdef Field _NO_FIELDS
 
 
 cdef bint _skip_any(Run* run, Span* rest, uint64_t tag, int depth) noexcept nogil:
@@ -345,7 +399,9 @@ cdef inline bint _value(Run* run, Field* field, Span* rest, size_t slot, int dep
     if field.kind in (BYTES, TEXT):
         return read_delimited(rest, &part) and _string(run, field, column, part, slot)
     if field.kind == MESSAGE:
-        return read_delimited(rest, &group) and _message(run, field, &group, slot, 0, depth + 1)
+        return read_delimited(rest, &group) and (
+            _message(run, field, &group, slot, 0, depth + 1) or _other_contents(run, field)
+        )
     if field.kind == GROUP:
         group = rest[0]
         if not _message(run, field, &group, slot, field.tag + 1, depth + 1):
@@ -386,16 +442,23 @@ cdef bint _other_field(
     cdef Span part = rest[0]
     cdef uint64_t value = 0
     if field == NULL:
-        return _skip_any(run, rest, tag, depth)
+        return _skip_any(run, rest, tag, depth) and _note_unknown(run, parent, tag >> 3)
     if field.tag != tag:
         if field.is_repeated and field.kind < BYTES and tag & 7 == WIRE_DELIMITED:
-            return read_delimited(rest, &part) and _packed(run, field, part, slot)
-        return _skip_any(run, rest, tag, depth)  # To protobuf, an unknown field.
+            return read_delimited(rest, &part) and (
+                _packed(run, field, part, slot) or _other_contents(run, field)
+            )
+        # To protobuf it is an unknown field, and the value would read as unset or zero.
+        return _skip_any(run, rest, tag, depth) and (
+            field.is_lenient or _other_type(run, OTHER_TYPE, field, tag)
+        )
     if field.key_kind >= 0:
-        return read_delimited(rest, &part) and _entry(run, parent, field, part, slot, depth + 1)
+        return read_delimited(rest, &part) and (
+            _entry(run, parent, field, part, slot, depth + 1) or _other_contents(run, field)
+        )
     if field.listed.at != NULL and read_number(&part, &value) and not _is_listed(field, value):
         rest[0] = part
-        return True
+        return _note_unknown(run, field, 0)
     if field.is_repeated:
         if not _lengthen(run, field, slot, 1):
             return False
@@ -427,6 +490,8 @@ cdef bint _packed(Run* run, Field* field, Span values, size_t slot) noexcept nog
         if not _read_scalar(&values, field.kind, &value):
             return False
         if field.listed.at != NULL and not _is_listed(field, value):
+            if not _note_unknown(run, field, 0):
+                return False
             continue
         if width == 8:
             is_stored = _store(run, column, count, 8, value)
@@ -500,7 +565,7 @@ cdef bint _entry(
     Run* run, Field* parent, Field* field, Span entry, size_t slot, int depth
 ) noexcept nogil:
     """Read an entry of a map into the field of its key, and into that of the whole map."""
-    cdef Span rest = entry, key = Span(entry.at, entry.at, entry.limit)
+    cdef Span rest = entry, key = Span(entry.at, entry.at, entry.limit), moved
     cdef uint64_t tag = 0, number = 0, value = 0
     cdef uint64_t key_tag = 8 | _WIRE_TYPES[field.key_kind], start = entry.at - run.data.at
     cdef bint is_text = field.key_kind >= BYTES, is_read
@@ -513,12 +578,19 @@ cdef bint _entry(
             is_read = _read_scalar(&rest, <Kind>field.key_kind, &number)
         elif tag == 16 | WIRE_VARINT:
             is_read = read_number(&rest, &value)
+        elif rarely(tag >> 3 == 1 or tag & 7 == WIRE_GROUP):
+            moved = rest  # A copy, so that `rest` can stay in registers.
+            is_read = _skip_any(run, &moved, tag, depth) and (
+                tag >> 3 != 1 or _other_type(run, OTHER_KEY_TYPE, field, tag)
+            )
+            rest.at = moved.at
         else:
-            is_read = _skip_any(run, &rest, tag, depth)
+            is_read = _skip(&rest, tag)
         if not is_read:
             return False
     if field.listed.at != NULL and not _is_listed(field, value):
-        return True  # A number that a closed enum lacks takes its whole entry with it.
+        # A number that a closed enum lacks takes its whole entry with it.
+        return _note_unknown(run, field, 0)
     if is_text:
         number = <uint64_t>(key.at - run.data.at) << 32 | size_of(key)
     elif field.key_kind == ZIGZAG32:

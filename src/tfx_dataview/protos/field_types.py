@@ -10,11 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from tfx_dataview.buffers import bitmap, offsets_of
-from tfx_dataview.errors import DecoderError
-from tfx_dataview.protos.decoded import DecodedProtos, dtype_of, named
+from tfx_dataview.protos.decoded import DecodedProtos, dtype_of
 from tfx_dataview.protos.message_types import Field, MessageTypes, Steps, choices
 from tfx_dataview.protos.paths import Expansion, is_wrapper, path_of
-from tfx_dataview.protos.table import Node
+from tfx_dataview.protos.table import Node, SoundRecordError
 from tfx_dataview.records.utf8 import invalid_utf8
 from tfx_dataview.wording import argument
 
@@ -48,7 +47,7 @@ class FieldType:
     def array(self, decoded: DecodedProtos, count: int, gate: Node | None) -> pa.Array:
         """Return `count` values, which are null where the field `gate` is absent."""
         if not count or (gate and not decoded.has(gate)):
-            return pa.nulls(count, self.type)
+            return decoded.nulls(self.type, count)
         field = self.node.steps[-1]
         if is_wrapper(field):
             return self.parts[0].array(decoded, count, gate)
@@ -82,7 +81,7 @@ class FieldType:
             return [pa.py_buffer(offsets), text]
         numbers = decoded.numbers(node, count)
         if field.enum:
-            names = named(field.enum, numbers)
+            names = decoded.named(field.enum, numbers)
             return [pa.py_buffer(offsets_of(names).astype(np.int32)), names.buffers()[2]]
         return [bitmap(numbers) if field.kind == "bool" else pa.py_buffer(numbers)]
 
@@ -170,4 +169,5 @@ def _require_text(data: list[pa.Buffer], count: int, decoded: DecodedProtos, nod
 
 
 def _refuse(decoded: DecodedProtos, node: Node, slot: int, reason: str) -> NoReturn:
-    raise DecoderError(str(decoded.batch.error(decoded.record_of(node, slot), reason)))
+    (position,) = decoded.records_of(node, np.array([slot]))
+    raise SoundRecordError(decoded.batch.error(position, reason))

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tfx_dataview.buffers import binary_array, from_bytes, from_numpy, list_array, offsets_from
-from tfx_dataview.protos.decoded import DecodedProtos, dtype_of, named
+from tfx_dataview.protos.decoded import DecodedProtos, Leveled, dtype_of
 from tfx_dataview.protos.message_types import Field, MessageTypes, Steps, Value
 from tfx_dataview.protos.outputs import Output
 from tfx_dataview.protos.paths import path_of
@@ -53,7 +52,12 @@ class FlatDecoder(ArrowDecoder):
         return FlatDecoder(self.plan.project(wanted), wanted)
 
     def check(self, batch: RawBatch) -> None:
-        check_batch(self.plan.types, self.plan.paths, batch)
+        check_batch(self.types, self.paths, batch)
+
+    @property
+    def paths(self) -> list[Steps]:
+        """The paths that it decodes."""
+        return self.plan.paths
 
     @property
     def types(self) -> MessageTypes:
@@ -76,13 +80,13 @@ class FlatDecoder(ArrowDecoder):
         schema, lists = self._schema_for(decoded), _Lists(decoded)
         if not schema.names:
             return assemble(decoded.num_rows, {}, "", {})
-        arrays = [
-            lists.of_one(from_numpy(decoded.record_index))
+        columns = [
+            Leveled(lists.of_one(from_numpy(decoded.record_index)), len(self._rows))
             if name == self.record_index_column
             else lists.column(*self._outputs[name], bool(self.ragged_dimensions(name)))
             for name in schema.names
         ]
-        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+        return pa.RecordBatch.from_arrays(decoded.in_rows(columns), schema=schema)
 
     def _schema_for(self, decoded: DecodedProtos) -> pa.Schema:
         """Return the columns to make of a batch."""
@@ -149,7 +153,7 @@ class _Lists:
     decoded: DecodedProtos
     offsets: dict[Node | int, np.ndarray] = dataclasses.field(default_factory=dict)
 
-    def column(self, output: Output, nodes: Sequence[Node], is_ragged: bool) -> pa.Array:
+    def column(self, output: Output, nodes: Sequence[Node], is_ragged: bool) -> Leveled:
         gate = nodes[len(output.gate) - 1] if output.gate else None
 
         def values(count: int) -> pa.Array:
@@ -171,6 +175,8 @@ class _Lists:
         unset = None
         if default is not None:
             unset = ~decoded.presence(gate if gate and output.fill is not None else leaf, count)
+        if default is None and not decoded.has(leaf) and not output.as_names:
+            return self._zeros(field, count if kept is None else np.count_nonzero(kept))
         if kept is not None and kept.all():
             kept = None
         if not field.is_number:
@@ -179,12 +185,20 @@ class _Lists:
             strings = binary_array(offsets.astype(np.int64), text)
             if unset is None:
                 return strings
-            return _filled(strings, unset if kept is None else unset[kept], default)
+            return _filled(decoded, strings, unset if kept is None else unset[kept], default)
         numbers = decoded.numbers(leaf, count)
         if unset is not None:
+            decoded.spend(0 if decoded.has(leaf) else 8 * count)
             numbers = np.where(unset, np.array(default, _wide(field)), numbers)
         numbers = (numbers if kept is None else numbers[kept]).astype(_wide(field), copy=False)
-        return named(field.enum, numbers) if field.enum and output.as_names else from_numpy(numbers)
+        if field.enum and output.as_names:
+            return decoded.named(field.enum, numbers)
+        return from_numpy(numbers)
+
+    def _zeros(self, field: Field, count: int) -> pa.Array:
+        if field.is_number:
+            return from_numpy(self.decoded.zeros(_wide(field), count))
+        return binary_array(self.decoded.zeros(_INT64, count + 1), b"")
 
     def _of_elements(self, node: Node, slots: int, elements: pa.Array) -> pa.Array:
         if not len(elements):
@@ -206,7 +220,9 @@ class _Lists:
         return self.offsets[slots]
 
 
-def _filled(strings: pa.Array, unset: np.ndarray, default: Value | None) -> pa.Array:
+def _filled(
+    decoded: DecodedProtos, strings: pa.Array, unset: np.ndarray, default: Value | None
+) -> pa.Array:
     assert isinstance(default, bytes)
     places = np.where(unset, len(strings), np.arange(len(strings)))
-    return pc.take(pa.concat_arrays([strings, from_bytes([default])]), from_numpy(places))
+    return decoded.take(pa.concat_arrays([strings, from_bytes([default])]), places)

@@ -36,6 +36,7 @@ class Enum:
 
     values: tuple[tuple[str, int], ...]
     closed: bool
+    name: str = ""
 
     @property
     def names(self) -> dict[int, str]:
@@ -171,7 +172,8 @@ class _Index:
             declared.extend((extension, scope, features) for extension in holder.extension)
             for enum in holder.enum_type:
                 values = tuple((value.name, value.number) for value in enum.value)
-                self._enums[_join(scope, enum.name)] = Enum(values, features.under(enum).closed)
+                name = _join(scope, enum.name)
+                self._enums[name] = Enum(values, features.under(enum).closed, name)
             for message in messages:
                 name, inner = _join(scope, message.name), features.under(message)
                 self._messages[name] = message, inner

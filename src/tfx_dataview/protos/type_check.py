@@ -21,25 +21,45 @@ from tfx_dataview.records.batches import RawBatch
 _MAX_FIELDS = 50_000  # Of the whole sample. This is a Python loop, and more adds no evidence.
 _MAX_DEPTH = 20
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_FOUND = {
-    wire.VARINT: "an integer",
-    wire.FIXED64: "an 8-byte number",
-    wire.FIXED32: "a 4-byte number",
+WRITTEN_AS = {
+    wire.VARINT: "an integer (int32, int64, bool, an enum or the like)",
+    wire.FIXED64: "an 8-byte number (double, fixed64 or sfixed64)",
+    wire.FIXED32: "a 4-byte number (float, fixed32 or sfixed32)",
     wire.DELIMITED: "a string, a message or a packed list",
     wire.GROUP: "a group",
 }
 
 
-def check_batch(types: MessageTypes, paths: Sequence[Steps], batch: RawBatch) -> None:
+def misfit(steps: Steps, found: str) -> str:
+    """Say that a field holds something other than its type."""
+    field = steps[-1]
+    declared = "a map" if field.is_map else field.message or field.kind
+    return f"{path_of(steps)} (field {field.number}) is declared as {declared} but holds {found}"
+
+
+def other_contents(field: Field) -> str:
+    """Say what a message or a packed list holds if its bytes do not parse."""
+    return "bytes that are no message" if field.message else "bytes that are no list of those"
+
+
+def check_batch(
+    types: MessageTypes, paths: Sequence[Steps], batch: RawBatch, *, is_whole: bool = False
+) -> None:
     """As `check_sample`, and name the file."""
     try:
-        check_sample(types, paths, batch.to_list())
+        check_sample(types, paths, batch.to_list(), is_whole=is_whole)
     except DecoderError as error:
         raise DecoderError(f"{batch.path}: {error}") from error
 
 
-def check_sample(types: MessageTypes, paths: Sequence[Steps], records: Sequence[bytes]) -> None:
-    """Raise DecoderError if `records` are not of the declared type. `paths` are to be decoded."""
+def check_sample(
+    types: MessageTypes, paths: Sequence[Steps], records: Sequence[bytes], *, is_whole: bool = False
+) -> None:
+    """Raise DecoderError if `records` are not of the declared type. `paths` are to be decoded.
+
+    With `is_whole`, the kernel will check every field of every record. So another wire type counts
+    at any depth, and is left for the kernel to find by file and index if few records have it.
+    """
     evidence = _Evidence(types)
     read = malformed = 0
     for record in records:
@@ -53,14 +73,16 @@ def check_sample(types: MessageTypes, paths: Sequence[Steps], records: Sequence[
     if malformed > read / 2:
         raise _wrong_type(types, f"{malformed} of {read} are not protobuf messages at all")
 
+    # A wrong wire type cannot come from damage to a few values, as bad text can.
+    retyped = {s for s, found in evidence.misfits.items() if found.keys() & WRITTEN_AS.values()}
+    stray = {s for s in retyped if is_whole and evidence.misfits[s].total() <= read / 2}
     clashes = {
-        steps: f"{path_of(steps)} (field {steps[-1].number}) is declared as "
-        f"{steps[-1].message or steps[-1].kind} but holds {found.most_common(1)[0][0]}"
+        steps: misfit(steps, found.most_common(1)[0][0])
         for steps, found in evidence.misfits.items()
-        # A wrong wire type cannot come from damage to a few values, as bad text can.
-        if found.total() >= evidence.fits[steps] or not found.keys().isdisjoint(_FOUND.values())
+        if steps not in stray and (steps in retyped or found.total() >= evidence.fits[steps])
     }
     fitting = [steps for steps in evidence.fits if steps not in clashes]
+    paths = [*paths, *retyped] if is_whole else paths
     if reasons := [reason for steps, reason in clashes.items() if _is_on_a_path(steps, paths)]:
         raise _wrong_type(types, "; ".join(reasons[:3]))
     if clashes and 2 * len(clashes) >= len(fitting):
@@ -128,14 +150,14 @@ class _Evidence:
         if field.repeated and field.is_number and wire_type == wire.DELIMITED:
             width = {wire.FIXED32: 4, wire.FIXED64: 8}.get(field.wire_type)
             broken = len(payload) % width if width else payload[-1:] >= b"\x80"
-            return "bytes that are no list of those" if broken else None
+            return other_contents(field) if broken else None
         if wire_type != field.wire_type:
-            return _FOUND[wire_type]
+            return WRITTEN_AS[wire_type]
         if field.message and len(steps) < _MAX_DEPTH and self.budget > 0:
             try:
                 self.add(list(wire.fields(payload)), steps)
             except wire.WireError:
-                return "bytes that are no message"
+                return other_contents(field)
         if field.kind == "string" and _is_message_not_text(payload):
             return "a message"
         return None

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 
 from tfx_dataview.buffers import from_numpy
-from tfx_dataview.errors import DataViewWarning, DecoderError, UndecodableError
-from tfx_dataview.protos.decoded import DecodedProtos
+from tfx_dataview.errors import DataViewWarning, DecoderError
+from tfx_dataview.protos.decoded import DecodedProtos, Leveled
 from tfx_dataview.protos.described import DescribedDecoder
 from tfx_dataview.protos.field_types import FieldType, FieldTypes, in_lists, list_type, with_choices
 from tfx_dataview.protos.message_types import MessageTypes, Steps
@@ -118,18 +118,18 @@ class TypedDecoder(ArrowDecoder):
             warnings.warn(left_out(plan.cut[0]), DataViewWarning, stacklevel=4)
         return dataclasses.replace(plan, cut=())
 
-    def check(self, batch: RawBatch) -> None:
+    @property
+    def paths(self) -> list[Steps]:
+        """The paths that it decodes."""
         paths = [steps for _, field_type in self._columns.values() for steps in field_type.paths()]
-        check_batch(self.selection.types, paths, batch)
+        return [*paths, *(node.steps for node in self._rows)]
+
+    def check(self, batch: RawBatch) -> None:
+        check_batch(self.types, self.paths, batch)
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         decoded = DecodedProtos(self._table, batch, self._rows)
-        try:
-            arrays = [_column(decoded, *column) for column in self._columns.values()]
-        except pa.ArrowInvalid as error:
-            if "overflow" not in str(error):
-                raise
-            raise UndecodableError("its rows repeat over 2 GiB. Read fewer columns") from error
+        arrays = decoded.in_rows([_column(decoded, *column) for column in self._columns.values()])
         if self._rows:
             arrays.append(from_numpy(decoded.record_index))
         return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
@@ -154,7 +154,7 @@ def _string_path(types: MessageTypes, name: str) -> str:
     return path_of(steps)
 
 
-def _column(decoded: DecodedProtos, nodes: Sequence[Node], field_type: FieldType) -> pa.Array:
+def _column(decoded: DecodedProtos, nodes: Sequence[Node], field_type: FieldType) -> Leveled:
     gate = last_optional(nodes[-1].steps)
 
     def values(count: int) -> pa.Array:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import datetime
 import itertools
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfx_dataview.protos.decoded import DecodedProtos
 from tfx_dataview.protos.message_types import MessageTypes
-from tfx_dataview.protos.paths import Expansion
+from tfx_dataview.protos.paths import Expansion, path_of
+from tfx_dataview.protos.survey import Survey, Unknown, numbers_of
 from tfx_dataview.protos.table import FieldTable, Node
 from tfx_dataview.protos.type_check import check_batch
 from tfx_dataview.records.batches import RawBatch
@@ -23,7 +25,7 @@ class WholeRecords:
     """Its table grows by the messages that the records turn out to have. One thread may use it."""
 
     def __init__(self, types: MessageTypes, max_depth: int | None = None) -> None:
-        self._types = types
+        self.types = types
         self._expansion = Expansion(types, max_depth or 2**31)
         self._root = Node()
         self._closed: list[Node] = []  # Messages whose fields are not yet in the table.
@@ -31,26 +33,47 @@ class WholeRecords:
 
     def check(self, batch: RawBatch) -> None:
         """Raise DecoderError if the records seem to be of another type."""
-        check_batch(self._types, [(field,) for field in self._types.inside(())], batch)
+        paths = [(field,) for field in self.types.inside(())]
+        check_batch(self.types, paths, batch, is_whole=True)
 
     def decode(self, batch: RawBatch) -> DecodedProtos:
         """Raise UndecodableError unless every field of every record decodes."""
         while True:
             decoded = DecodedProtos(self._table, batch)
-            if not (reached := list(filter(decoded.has, self._closed))):
+            if not self._grows(decoded.has):
                 return decoded
-            self._closed = list(itertools.filterfalse(decoded.has, self._closed))
-            self._table = self._open(reached)
+
+    def survey(self, batch: RawBatch) -> Survey:
+        """As `decode`, and return which fields the records have."""
+        while True:
+            written, others = self._table.survey(batch)
+            if not self._grows(set(written).__contains__):
+                break
+        unknown = {
+            Unknown((*numbers_of(node.steps), number), path_of(node.steps)): count
+            for node, number, count in others
+            # Those that `max_depth` cuts are not in the table either.
+            if all(field.number != number for field in self.types.inside(node.steps))
+        }
+        known = {numbers_of(node.steps) for node in written if node.steps[-1].number}
+        return Survey(len(batch), known, Counter(unknown))
 
     def values(self, batch: RawBatch, *, dates: bool = False) -> list[dict[str, Any]]:
         """Return each record as dicts and lists. With `dates`, a Timestamp is its text."""
         return _Values(self.decode(batch), dates).messages(self._root, len(batch))
 
+    def _grows(self, is_written: Callable[[Node], bool]) -> bool:
+        """Add the fields of the messages that were met, and tell whether there were any."""
+        if reached := list(filter(is_written, self._closed)):
+            self._closed = list(itertools.filterfalse(is_written, self._closed))
+            self._table = self._open(reached)
+        return bool(reached)
+
     def _open(self, messages: Sequence[Node]) -> FieldTable:
         for node in messages:
             children = [node.child(field) for field in self._expansion.inside(node.steps)]
             self._closed += [child for child in children if child.steps[-1].message]
-        return FieldTable(self._types, self._root)
+        return FieldTable(self.types, self._root)
 
 
 class _Values:

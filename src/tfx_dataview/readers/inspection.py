@@ -50,5 +50,5 @@ class Inspection(NamedTuple):
     def check(self) -> Callable[[RawBatch], object] | None:
         """A function that refuses records that do not decode, if their type is known."""
         if self.whole:
-            return self.whole.decode
+            return self.whole.survey
         return self.decoded.decoder if self.decoded else None

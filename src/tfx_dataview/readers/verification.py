@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 
 from tfx_dataview.errors import FileError, RecordError
+from tfx_dataview.protos.survey import Survey
 from tfx_dataview.records.batches import RawBatch, Shard
 from tfx_dataview.records.kinds import Kinds
 from tfx_dataview.records.source import Source
@@ -31,8 +32,10 @@ def readable(files: Source, problem: Problem) -> Source:
     return Source(list(paths()), on_damage="skip", container=files.container)
 
 
-def verified(source: Source, decode: Decode, problem: Problem) -> Iterator[RawBatch]:
-    """Yield the records that are intact and decode."""
+def verified(
+    source: Source, decode: Decode, problem: Problem, survey: Survey
+) -> Iterator[RawBatch]:
+    """Yield the records that are intact and decode. If `decode` surveys them, add to `survey`."""
     kinds = Kinds()
     for path in source.paths:
         report = functools.partial(problem, path)
@@ -40,6 +43,8 @@ def verified(source: Source, decode: Decode, problem: Problem) -> Iterator[RawBa
         try:
             for columns, raw in source.map(decode, Shard(path), report):
                 yield raw
+                if isinstance(columns, Survey):
+                    survey.add(columns)
                 try:
                     if isinstance(columns, pa.RecordBatch):
                         kinds.check(columns, raw)

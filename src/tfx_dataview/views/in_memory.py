@@ -61,6 +61,3 @@ class Unsaved:
                 names = list_files(scratch)
                 self._files = {name: Path(scratch, name).read_bytes() for name in names}
         return self.__dict__ | {"_decoder": None, "_traced": None}
-
-
-InMemory = Unsaved  # Until view_decoder.py imports the name above.

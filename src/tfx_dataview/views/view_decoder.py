@@ -13,8 +13,10 @@ import pyarrow as pa
 from tfx_dataview.errors import ArgumentError, DecoderError, needing_tfx, require_outputs
 from tfx_dataview.files.names import identity
 from tfx_dataview.protos.flat import FlatDecoder
-from tfx_dataview.protos.message_types import MessageTypes
+from tfx_dataview.protos.guard import Guard
+from tfx_dataview.protos.message_types import MessageTypes, Steps
 from tfx_dataview.protos.plan import Plan
+from tfx_dataview.protos.table import budget_of, refuse_as_too_large
 from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.views.manifest import Folder, read_plan, view_fingerprint
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from tfx_dataview.views.arrow_graph import ArrowGraph
 
 Names = tuple[str, ...] | None
+
+_PROBE_RECORDS = 16
 
 # What this process has built, by view and columns: a worker unpickles a decoder for every task.
 _built: dict[tuple[object, ...], ArrowGraph] = {}
@@ -103,6 +107,14 @@ class ViewDecoder(ArrowDecoder):
     def types(self) -> MessageTypes | None:
         return self.kernel.types if self.kernel else None
 
+    @property
+    def paths(self) -> list[Steps]:
+        """The paths that it decodes. A graph does not say."""
+        return self.kernel.paths if self.kernel else []
+
+    def guard(self) -> Guard | None:
+        return Guard(self.kernel.types, self.paths) if self.kernel else None
+
     def as_view(self) -> ViewDecoder:
         return self
 
@@ -115,6 +127,11 @@ class ViewDecoder(ArrowDecoder):
             return self.kernel(batch)
         graph = self.graph
         try:
+            if self.record_index_column and len(batch) > 8 * _PROBE_RECORDS:
+                # Only running a graph shows how far its rows repeat the rest of a record.
+                record_bytes = graph(batch.records[:_PROBE_RECORDS]).nbytes / _PROBE_RECORDS
+                if record_bytes * len(batch) > budget_of(batch):
+                    refuse_as_too_large(batch, record_bytes)
             return graph(batch.records)
         except DecoderError as error:
             raise DecoderError(f"{batch.path}: {error}") from error
@@ -140,11 +157,11 @@ def _origin_of(view: _Origin | Plan | TFGraphRecordDecoder | Folder) -> _Origin:
     if isinstance(view, str | os.PathLike):
         return _Saved(os.fspath(view))
     from tfx_dataview.decoders.proto.proto_decoder import plan_of
-    from tfx_dataview.views.in_memory import InMemory
+    from tfx_dataview.views.in_memory import Unsaved
     from tfx_dataview.views.tracing import require_decoder
 
     require_decoder(view)
-    return _Planned(plan) if (plan := plan_of(view)) else InMemory(view)
+    return _Planned(plan) if (plan := plan_of(view)) else Unsaved(view)
 
 
 class _Saved:

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from proto_cases import decode_both_ways as decode
+import proto_cases
 from random_protos import (
     HAS_EDITIONS,
     F,
@@ -86,7 +86,7 @@ def explode(nested, row_shape, depth, shared):
     ]
 
 
-def check_keys_and_oneofs(rng, cls, records, messages):
+def check_keys_and_oneofs(rng, cls, records, messages, decode):
     for field in cls.DESCRIPTOR.fields:
         if not is_map(field):
             continue
@@ -114,7 +114,10 @@ def check_keys_and_oneofs(rng, cls, records, messages):
 def check(syntax, seed, traced=False):
     rng = random.Random(f"{syntax} {seed}")
     cls = random_type(rng, syntax)
-    records = [odd_record(rng, cls.DESCRIPTOR) for _ in range(20)]
+    # The graph reads a field of another wire type as protobuf does, and the kernel refuses it.
+    clashes = seed % 4 == 3
+    decode = proto_cases.decode if clashes else proto_cases.decode_both_ways
+    records = [odd_record(rng, cls.DESCRIPTOR, clashes) for _ in range(20)]
     records += [cls.FromString(record).SerializeToString() for record in records[:5]] + [b""]
     messages = [cls.FromString(record) for record in records]
     leaves = {name_of(s): s for s in paths(cls.DESCRIPTOR) if not s[-1].message_type}
@@ -129,7 +132,7 @@ def check(syntax, seed, traced=False):
             # As text, so that NaN equals NaN and -0.0 differs from 0.0.
             assert repr(decoded[name][index]) == repr(wanted), (name, records[index])
 
-    check_keys_and_oneofs(rng, cls, records, messages)
+    check_keys_and_oneofs(rng, cls, records, messages, decode)
 
     some = rng.sample(sorted(leaves), min(4, len(leaves)))
     lists = [steps for steps in paths(cls.DESCRIPTOR) if is_repeated(steps[-1])]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ import tensorflow as tf
 from tfx_dataview.buffers import bytes_of, offsets_of, to_numpy
 from tfx_dataview.errors import UndecodableError
 from tfx_dataview.protos.flat import FlatDecoder
+from tfx_dataview.protos.table import SoundRecordError
 from tfx_dataview.readers.tfdata.feed import Feed
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.readers.tfdata.stream import RecordStream, with_label
@@ -19,6 +21,8 @@ from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.source import Source
 
 _INTEGERS = tf.TensorSpec([None], tf.int64)
+# Fields that no record has share their zeros in Arrow, but each takes its own room as a tensor.
+_CHUNK_BYTES = 256 << 20
 
 
 def kernel_dataset(source: Source, kernel: FlatDecoder, options: DatasetOptions) -> tf.data.Dataset:
@@ -57,17 +61,18 @@ class _KernelBatches:
 
     def _decoded(self, raw: RawBatch) -> Iterator[tuple[pa.RecordBatch, int]]:
         """Yield whole batches, as many at once as decode together, and their number of records."""
-        size = self._options.batch_size
-        try:
+        size, columns = self._options.batch_size, None
+        with contextlib.suppress(UndecodableError, SoundRecordError):
             columns = self._kernel(raw)
-        except UndecodableError:
-            if len(raw) > size:
-                half = max(len(raw) // size // 2, 1) * size
-                yield from self._decoded(raw.slice(0, half))
-                yield from self._decoded(raw.slice(half, len(raw)))
-                return
-            columns = self._in_parts(raw)
-        yield columns, len(raw)
+        if len(raw) <= size:
+            yield self._in_parts(raw) if columns is None else columns, len(raw)
+        elif columns is not None and columns.nbytes <= _CHUNK_BYTES:
+            yield columns, len(raw)
+        else:
+            del columns
+            half = max(len(raw) // size // 2, 1) * size
+            yield from self._decoded(raw.slice(0, half))
+            yield from self._decoded(raw.slice(half, len(raw)))
 
     def _in_parts(self, raw: RawBatch) -> pa.RecordBatch:
         """Decode one batch that is too large to decode at once, or name the record to blame."""

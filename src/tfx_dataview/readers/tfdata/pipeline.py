@@ -55,9 +55,9 @@ class _GraphBatches:
             self._traced = tf.function(decode, input_signature=[RECORDS_SPEC], autograph=False)
             trial = self._try
             check = source.decoder.guard()
-        self.stream = RecordStream(
-            source, options, check=check, trial=trial, trial_records=_TRIAL_RECORDS
-        )
+        # Nothing says beforehand how far the rows of a graph expand, but a batch has to fit.
+        most = options.batch_size if source.decoder.record_index_column else _TRIAL_RECORDS
+        self.stream = RecordStream(source, options, check=check, trial=trial, trial_records=most)
         self.feed = Feed(lambda: ((c.records, c.origins) for c in self.stream), _CHUNK_SPEC)
 
     def _try(self, batch: RawBatch) -> None:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfx_dataview.errors import ArgumentError, RecordError, did_you_mean
+from tfx_dataview.protos.table import SoundRecordError
 from tfx_dataview.readers.tfdata.epochs import Epochs
 from tfx_dataview.readers.tfdata.feed import FedDataset, Feed
 from tfx_dataview.readers.tfdata.options import DatasetOptions
@@ -67,7 +68,12 @@ class RecordStream(Epochs):
         try:
             return list(self._source.decode(raw))
         except RecordError as error:
-            raise RecordError(*self.locate(error.index), error.reason) from None
+            raise self._located(error) from None
+        except SoundRecordError as error:
+            raise SoundRecordError(self._located(error.record)) from None
+
+    def _located(self, error: RecordError) -> RecordError:
+        return RecordError(*self.locate(error.index), error.reason)
 
     def dataset(self, feed: Feed, cut: Callable[..., tf.data.Dataset]) -> tf.data.Dataset:
         """Return the batches that `cut` makes of each chunk that `feed` gives of this stream."""

@@ -16,10 +16,14 @@ from tfx_bsl.tfxio.dataset_options import RecordBatchesOptions, TensorFlowDatase
 from tfx_bsl.tfxio.record_based_tfxio import RecordBasedTFXIO
 
 from tfx_dataview.arguments import whole_number
+from tfx_dataview.buffers import to_numpy
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError
+from tfx_dataview.protos.decoded import repeated_bytes
+from tfx_dataview.protos.table import budget_of, refuse_as_too_large
 from tfx_dataview.readers.tfdata.options import DatasetOptions
 from tfx_dataview.readers.tfdata.pipeline import record_dataset
 from tfx_dataview.readers.tfdata.stream import RecordStream
+from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch, Shard
 from tfx_dataview.records.source import Decoded, Source
 from tfx_dataview.views.view_decoder import ViewDecoder
@@ -74,7 +78,7 @@ class ViewTFXIO(RecordBasedTFXIO):
     def BeamSource(self, batch_size: int | None = None) -> beam.PTransform:
         """Return a transform that reads RecordBatches of at most `batch_size` records."""
         # Not by way of single records, as in the base class: they forget their file and index.
-        arguments = self._source, _beam_batch_size(batch_size), self._finish()
+        arguments = self._batches, _beam_batch_size(batch_size), self._finish()
         read = beam.FlatMap(_read_batches, *arguments).with_output_types(pa.RecordBatch)
         return _OverShards(self._source, read)
 
@@ -90,6 +94,13 @@ class ViewTFXIO(RecordBasedTFXIO):
         """Return a dataset that holds one dataset: every serialized record, once and in order."""
         records = record_dataset(self._source, DatasetOptions(batch_size=1024)).unbatch()
         return tf.data.Dataset.range(1).map(lambda _: records)
+
+    @property
+    def _batches(self) -> Source:
+        """The source of Arrow batches, which leaves room in each for the raw column."""
+        if self.raw_record_column_name is None or self._view.record_index_column is None:
+            return self._source
+        return self._source.with_decoder(_BesideRecords(self._view))
 
     def _finish(self) -> _Finish:
         names = self.ArrowSchema().names
@@ -112,14 +123,28 @@ class ViewTFXIO(RecordBasedTFXIO):
 
     def _RawRecordToRecordBatchInternal(self, batch_size: int | None = None) -> beam.PTransform:
         size = _beam_batch_size(batch_size)
-        decode = beam.FlatMap(_decode_records, self._source, self._finish())
+        decode = beam.FlatMap(_decode_records, self._batches, self._finish())
         return beam.BatchElements(size, size) | decode.with_output_types(pa.RecordBatch)
 
     def _record_batches(self, options: DatasetOptions) -> Iterator[pa.RecordBatch]:
-        stream, finish = RecordStream(self._source, options, trial=self._view), self._finish()
+        stream, finish = RecordStream(self._batches, options, trial=self._view), self._finish()
         for raw in stream.raw_chunks():
             for start in range(0, len(raw), options.batch_size):
                 yield from map(finish, stream.decode(raw.slice(start, start + options.batch_size)))
+
+
+class _BesideRecords(ArrowDecoder):
+    """Has a batch cut if its records would take too much room once each row has a copy."""
+
+    def __init__(self, view: ViewDecoder) -> None:
+        self._view = view
+
+    def __call__(self, batch: RawBatch) -> pa.RecordBatch:
+        columns = self._view(batch)
+        owners = to_numpy(columns.column(self._view.record_index_column).values)
+        if (size := repeated_bytes(batch.records, np.bincount(owners))) > budget_of(batch):
+            refuse_as_too_large(batch, size / len(batch))
+        return columns
 
 
 class _OverShards(beam.PTransform):
