@@ -127,7 +127,7 @@ def test_the_loss_of_a_long_stretch_does_not_count_as_one_record(orders, typed, 
     (tmp_path / "data").mkdir()
     broken = delimited(orders[:50]) + b"\xff" * 6 + delimited(orders[50:])
     (tmp_path / "data/part").write_bytes(broken)
-    with pytest.raises(Exception, match=r"record 50: .* at least 1\d\d damaged .* max_damaged\.$"):
+    with pytest.raises(Exception, match=r"record 50: .* no max_damaged allows it"):
         run(**typed, max_damaged=10)
 
 

@@ -21,10 +21,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_dataview import buffers
-from tfx_dataview.beam.damage_list import Damage, refusal, write_damage
+from tfx_dataview.beam.damage_list import Damage, Losses, refusal, write_damage
 from tfx_dataview.beam.hash_splits import HashSplits
 from tfx_dataview.errors import DataViewWarning, FileError, RecordError
 from tfx_dataview.kernel import framing
+from tfx_dataview.protos.definition import DEFINITION_FILE, Definition
+from tfx_dataview.protos.survey import Survey
 from tfx_dataview.records.batches import BATCH_BYTES, RawBatch, Shard
 from tfx_dataview.records.source import Source
 from tfx_dataview.records.writing import write_tfrecord
@@ -32,6 +34,7 @@ from tfx_dataview.records.writing import write_tfrecord
 _SHARD_BYTES = 128 << 20
 _TASK_BYTES, _TASK_FILES = 4 << 20, 1000  # Files share a task up to these limits.
 _FILE_BYTES = 64 << 20  # Of an output file, before compression. A worker holds a few times that.
+_SLACK = 1.25  # The count of files is an estimate. One that gets this much too large is divided.
 _TOTALS = -1  # The key of what each shard filled and lost. The other keys number the output files.
 
 RecordCheck = Callable[[RawBatch], object]
@@ -48,6 +51,8 @@ class InputSplit(NamedTuple):
 class ImportRecords(beam.PTransform):
     """Writes the Split-NAME folders and the list of damage in `folder`. Apply it to a pipeline.
 
+    A `definition` is written there too, with the surveys that the checks return.
+
     Files that can be split are read in parts of about `shard_bytes`. There are no side inputs,
     tagged outputs or second sinks, which Beam's Dask runner gets wrong.
     """
@@ -58,10 +63,11 @@ class ImportRecords(beam.PTransform):
         folder: str,
         max_damaged: int,
         *,
+        definition: Definition | None = None,
         shard_bytes: int = _SHARD_BYTES,
     ) -> None:
         super().__init__()
-        self._job = _Import(inputs, folder, max_damaged, shard_bytes)
+        self._job = _Import(inputs, folder, max_damaged, definition, shard_bytes)
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
         job = self._job
@@ -85,31 +91,65 @@ class _Work(NamedTuple):
     size: int
 
 
+class _Totals(NamedTuple):
+    """What one task has met."""
+
+    filled: set[int]
+    damage: list[Damage]
+    survey: Survey
+
+
+class _Parcel(NamedTuple):
+    """Records on their way to one output file."""
+
+    lengths: bytes
+    data: bytes
+
+    @classmethod
+    def of(cls, records: pa.Array) -> _Parcel:
+        offsets = buffers.offsets_of(records)
+        data = buffers.bytes_of(records)[offsets[0] : offsets[-1]]
+        return cls(np.diff(offsets).astype("<u4").tobytes(), pa.compress(data, "lz4", asbytes=True))
+
+    @property
+    def file_bytes(self) -> int:
+        lengths = np.frombuffer(self.lengths, "<u4")
+        return int(lengths.sum()) + framing.OVERHEAD * len(lengths)
+
+    def records(self) -> pa.Array:
+        offsets = buffers.offsets_from(np.frombuffer(self.lengths, "<u4"))
+        return buffers.binary_array(offsets, pa.decompress(self.data, int(offsets[-1]), "lz4"))
+
+
 class _Import:
     """The steps. Each gives the same result whenever it runs, so a runner may repeat it."""
 
     def __init__(
-        self, inputs: Sequence[InputSplit], folder: str, max_damaged: int, shard_bytes: int
+        self,
+        inputs: Sequence[InputSplit],
+        folder: str,
+        max_damaged: int,
+        definition: Definition | None,
+        shard_bytes: int,
     ) -> None:
         self._inputs = inputs
         self._shard_bytes = shard_bytes
         self._folder = folder
         self._max_damaged = max_damaged
+        self._definition = definition
         self._outputs: list[str] = []
         self._of_split: dict[str, range] = {}  # The numbers of its output files.
-        self._largest: list[float] = []  # Of each input: see `_measure`.
         self.tasks: list[_Work] = []
         for number, (source, _, splits) in enumerate(inputs):
             tasks = list(_tasks(number, source))
             self.tasks += tasks
-            growth, largest = _measure(source)
-            self._largest.append(largest)
-            bucket_bytes = growth * sum(task.size for task in tasks) / sum(splits.buckets.values())
+            size = _growth(source) * sum(task.size for task in tasks)
+            bucket_bytes = size / sum(splits.buckets.values())
             for name, buckets in splits.buckets.items():
                 count = max(1, math.ceil(buckets * bucket_bytes / _FILE_BYTES))
                 self._of_split[name] = range(len(self._outputs), len(self._outputs) + count)
                 self._outputs += (
-                    os.path.join(folder, f"Split-{name}", f"data_tfrecord-{n:05}-of-{count:05}.gz")
+                    os.path.join(folder, f"Split-{name}", f"data_tfrecord-{n:05}-of-{count:05}")
                     for n in range(count)
                 )
 
@@ -128,18 +168,16 @@ class _Import:
         random = np.random.default_rng(task.place)
         filled: set[int] = set()
         found: list[Damage] = []
-        for number, (splits, records) in enumerate(_joined(self._checked(task, found))):
-            outputs = random.integers(starts[splits], stops[splits])
-            dealt = np.bincount(outputs)
-            records = pc.take(records, buffers.from_numpy(np.argsort(outputs, kind="stable")))
-            edges = buffers.offsets_from(dealt)
-            for output in np.flatnonzero(dealt).tolist():
+        survey = Survey()
+        for number, (splits, records) in enumerate(_joined(self._checked(task, found, survey))):
+            for output, parcel in _parcels(records, random.integers(starts[splits], stops[splits])):
                 filled.add(output)
-                parcel = _packed(records[edges[output] : edges[output + 1]])
                 yield output, ((*task.place, number), *parcel)
-        yield _TOTALS, (sorted(filled), found)
+        yield _TOTALS, _Totals(filled, found, survey)
 
-    def _checked(self, task: _Work, found: list[Damage]) -> Iterator[tuple[np.ndarray, pa.Array]]:
+    def _checked(
+        self, task: _Work, found: list[Damage], survey: Survey
+    ) -> Iterator[tuple[np.ndarray, pa.Array]]:
         """Yield the sound records with their splits, and add the others to `found`."""
         source, check, splits = self._inputs[task.input]
         check = copy.deepcopy(check)  # It may learn from records, and threads may share this job.
@@ -147,30 +185,38 @@ class _Import:
 
         def lose(loss: RecordError) -> None:
             nonlocal allowed
-            found.append(Damage.of(loss, self._largest[task.input]))
-            if (allowed := allowed - found[-1].records) < 0:
-                raise refusal(found, self._max_damaged)
+            if (allowed := allowed - losses.add(loss).records) < 0:
+                raise refusal([*found, *losses.counted()], self._max_damaged)
 
-        def checked_splits(batch: RawBatch) -> np.ndarray:
-            check(batch)
-            return splits(batch)
+        def checked(batch: RawBatch) -> tuple[object, np.ndarray]:
+            return check(batch), splits(batch)
 
         for shard in task.shards:
-            for numbers, batch in source.map(checked_splits, shard, lose):
+            losses = Losses()
+            for (result, numbers), batch in source.map(checked, shard, lose):
+                if isinstance(result, Survey):
+                    survey.add(result)
+                if self._max_damaged:
+                    losses.observe(batch)
                 yield numbers, batch.records
+            found += losses.counted()
 
     def write(self, key: int, values: Iterable[Any]) -> None:
         if key == _TOTALS:
             self._finish(list(values))
             return
         # Sorted first, since a runner hands them over in any order.
-        records = pa.concat_arrays([_unpacked(*parcel) for _, *parcel in sorted(values)])
-        order = np.random.default_rng(key).permutation(len(records))
-        write_tfrecord(self._outputs[key], [pc.take(records, buffers.from_numpy(order))], gzip=True)
+        parcels = [_Parcel(*parcel) for _, *parcel in sorted(values)]
+        random = np.random.default_rng(key)
+        for number, piece in enumerate(_divided(parcels, random)):
+            records = pa.concat_arrays([parcel.records() for parcel in piece])
+            shuffled = pc.take(records, buffers.from_numpy(random.permutation(len(records))))
+            suffix = f".{number}.gz" if number else ".gz"
+            write_tfrecord(self._outputs[key] + suffix, [shuffled], gzip=True)
 
-    def _finish(self, totals: list[tuple[list[int], list[Damage]]]) -> None:
-        filled = {output for outputs, _ in totals for output in outputs}
-        found = sorted(damage for _, listed in totals for damage in listed)
+    def _finish(self, totals: list[_Totals]) -> None:
+        filled = {output for each in totals for output in each.filled}
+        found = sorted(damage for each in totals for damage in each.damage)
         if sum(damage.records for damage in found) > self._max_damaged:
             raise refusal(found, self._max_damaged)
         if not filled:
@@ -178,11 +224,17 @@ class _Import:
             cause = f" In {found[0].file}, {found[0].reason}" if found else ""
             raise FileError(f"{first} and the files with it give no record at all.{cause}")
         for output in set(range(len(self._outputs))) - filled:
-            write_tfrecord(self._outputs[output], [], gzip=True)
+            write_tfrecord(f"{self._outputs[output]}.gz", [], gzip=True)
         for name, outputs in self._of_split.items():
             if filled.isdisjoint(outputs):
                 warnings.warn(f"The split {name!r} has no records.", DataViewWarning, stacklevel=2)
         write_damage(self._folder, found)
+        if self._definition:
+            survey = Survey()
+            for each in totals:
+                survey.add(each.survey)
+            definition = dataclasses.replace(self._definition, survey=survey)
+            definition.save(os.path.join(self._folder, DEFINITION_FILE))
 
 
 def _tasks(number: int, source: Source) -> Iterator[_Work]:
@@ -199,13 +251,11 @@ def _tasks(number: int, source: Source) -> Iterator[_Work]:
     yield _Work(number, (len(source.paths),), shards, total)
 
 
-def _measure(source: Source) -> tuple[float, float]:
-    """By the first records: how far a file inflates, and how much of it the largest one takes."""
+def _growth(source: Source) -> float:
+    """Return how far the files inflate, by their first records."""
     sample = source.sample(files=4, records=1 << 20, size=512 << 10)
     stored = sum(batch.file_bytes for batch in sample)
-    growth = sum(batch.records.nbytes for batch in sample) / stored if stored else 1
-    largest = max((np.diff(batch.buffers()[1]).max() for batch in sample), default=_FILE_BYTES)
-    return growth, (largest + framing.OVERHEAD) / growth
+    return sum(batch.records.nbytes for batch in sample) / stored if stored else 1
 
 
 def _joined(parts: Iterable[tuple[np.ndarray, pa.Array]]) -> Iterator[tuple[np.ndarray, pa.Array]]:
@@ -221,12 +271,22 @@ def _joined(parts: Iterable[tuple[np.ndarray, pa.Array]]) -> Iterator[tuple[np.n
         yield np.concatenate(splits), pa.concat_arrays(records)
 
 
-def _packed(records: pa.Array) -> tuple[bytes, bytes]:
-    offsets = buffers.offsets_of(records)
-    data = buffers.bytes_of(records)[offsets[0] : offsets[-1]]
-    return np.diff(offsets).astype("<u4").tobytes(), pa.compress(data, "lz4", asbytes=True)
+def _parcels(records: pa.Array, outputs: np.ndarray) -> Iterator[tuple[int, _Parcel]]:
+    """Yield each output that gets records, with them."""
+    dealt = np.bincount(outputs)
+    records = pc.take(records, buffers.from_numpy(np.argsort(outputs, kind="stable")))
+    edges = buffers.offsets_from(dealt)
+    for output in np.flatnonzero(dealt).tolist():
+        yield output, _Parcel.of(records[edges[output] : edges[output + 1]])
 
 
-def _unpacked(lengths: bytes, data: bytes) -> pa.Array:
-    offsets = buffers.offsets_from(np.frombuffer(lengths, "<u4"))
-    return buffers.binary_array(offsets, pa.decompress(data, int(offsets[-1]), "lz4"))
+def _divided(parcels: list[_Parcel], random: np.random.Generator) -> list[list[_Parcel]]:
+    """Deal again if there is too much for one file. The first records had promised less."""
+    size = sum(parcel.file_bytes for parcel in parcels)
+    if size <= _SLACK * _FILE_BYTES:
+        return [parcels]
+    pieces: list[list[_Parcel]] = [[] for _ in range(math.ceil(size / _FILE_BYTES))]
+    for records in map(_Parcel.records, parcels):
+        for piece, parcel in _parcels(records, random.integers(len(pieces), size=len(records))):
+            pieces[piece].append(parcel)
+    return list(filter(None, pieces))

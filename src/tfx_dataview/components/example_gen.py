@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import ClassVar
 
 from tfx import types
@@ -36,6 +37,8 @@ class DataViewExampleGenSpec(types.ComponentSpec):
         **FileBasedExampleGenSpec.PARAMETERS,
         **{name: ExecutionParameter(type=str, optional=True) for name in _TEXTS},
         "max_damaged": ExecutionParameter(type=int, optional=True),
+        "trust_definition": ExecutionParameter(type=int, optional=True),
+        "first_definitions": ExecutionParameter(type=str, optional=True),  # Their folder.
     }
     INPUTS: ClassVar = FileBasedExampleGenSpec.INPUTS
     OUTPUTS: ClassVar = FileBasedExampleGenSpec.OUTPUTS
@@ -45,7 +48,8 @@ class DataViewExampleGen(FileBasedExampleGen):
     """Checks, splits and shuffles records of any container, in place of TFX's ImportExampleGen.
 
     The output `examples` is the standard artifact. Beside its splits, `damaged.json` lists each
-    record that was dropped, by its source file and index.
+    record that was dropped, by its source file and index. Given a message type, `definition.json`
+    keeps it. Files that are run again keep the definition of their first run.
 
     Args:
         input_base: The folder of the files.
@@ -59,6 +63,8 @@ class DataViewExampleGen(FileBasedExampleGen):
         message_type: The full name of the records' message. Each record is checked against it.
         split_by: A field or feature. Records with the same value of it go to the same split.
         max_damaged: How many records that are damaged or do not decode may be dropped.
+        trust_definition: The records were written with this very definition, whatever an earlier
+            run was given, and a field that none of them has is simply unset.
 
     Raises:
         ArgumentError: The arguments contradict each other, or one cannot be used.
@@ -82,12 +88,16 @@ class DataViewExampleGen(FileBasedExampleGen):
         message_type: str | RuntimeParameter | None = None,
         split_by: str | RuntimeParameter | None = None,
         max_damaged: int | RuntimeParameter = 0,
+        trust_definition: bool | RuntimeParameter = False,
     ) -> None:
         check_container(container, record_column)
         if (descriptor_set is None) != (message_type is None):
             raise ArgumentError("Give descriptor_set and message_type together, or neither.")
         if not known_at_run_time(max_damaged):
             max_damaged = whole_number("max_damaged", max_damaged, 0)
+        trust: int | RuntimeParameter | None = trust_definition or None
+        if trust and message_type is None:
+            raise ArgumentError("trust_definition needs descriptor_set and message_type.")
         input_config = input_config or utils.make_default_input_config()
         if output_config is None and known_at_run_time(input_config):
             raise ArgumentError("With input_config as a runtime parameter, give output_config too.")
@@ -105,6 +115,7 @@ class DataViewExampleGen(FileBasedExampleGen):
             message_type=message_type,
             split_by=split_by,
             max_damaged=max_damaged,
+            trust_definition=1 if trust is True else trust,
             examples=types.Channel(type=standard_artifacts.Examples),
         )
         # Kubeflow's compiler looks for the parent class, whose own __init__ takes no spec.
@@ -117,6 +128,9 @@ class DataViewExampleGen(FileBasedExampleGen):
         if isinstance(self._descriptor_set, str):
             staged = staging.stage_descriptors(self._descriptor_set, pipeline_root)
             self.spec.exec_properties["descriptor_set"] = staged
+        if self._descriptor_set is not None:
+            folder = os.path.join(pipeline_root, "_definitions", self.id)
+            self.spec.exec_properties["first_definitions"] = folder
 
 
 def _payload_format(given: int | None, has_type: bool) -> int:

@@ -8,6 +8,7 @@ from tfx.dsl.components.base import base_executor
 from tfx.types import Artifact
 
 from tfx_dataview.readers import artifacts
+from tfx_dataview.readers.agreement import require_agreement
 from tfx_dataview.stock.execution import Artifacts, single
 from tfx_dataview.stock.split_checks import check_stock_can_read
 from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens
@@ -29,6 +30,7 @@ class Executor(base_executor.BaseExecutor):
         require_tensorflow_opens(view.uri, "the view")
         for split in artifacts.split_names([examples]):
             check_stock_can_read(*artifacts.split_locations([examples], split))
+        require_agreement(artifacts.compare_spans([examples], view.uri))
 
         properties = {
             # TFX applies a view to this payload format alone, and ignores it in silence otherwise.

@@ -14,7 +14,14 @@ from tfx.components.bulk_inferrer import executor
 from tfx.types import Artifact
 
 from tfx_dataview.errors import UndecodableError
-from tfx_dataview.readers.artifacts import COMPONENT_CURE, split_files, split_names
+from tfx_dataview.readers.agreement import require_agreement
+from tfx_dataview.readers.artifacts import (
+    COMPONENT_CURE,
+    compare_spans,
+    newest_view,
+    split_files,
+    split_names,
+)
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.halving import first_failure
 from tfx_dataview.records.source import Source
@@ -38,6 +45,9 @@ class Executor(executor.Executor):
     ) -> None:
         model = inference_endpoint.saved_model_spec
         require_tensorflow_opens(model.model_path, "the model")
+        # The model brings its own view, which has no plan. The bound one stands in for it.
+        bound = [each for each in examples if newest_view([each])]
+        require_agreement(compare_spans(examples, newest_view(bound)))
         splits = list(data_spec.example_splits) or split_names(examples)
         paths = [path for split in splits for path in split_files(examples, split)]
         signatures = list(model.signature_name) or ["serving_default"]

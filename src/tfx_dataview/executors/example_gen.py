@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import hashlib
 import os
+import re
 import warnings
 from typing import Any
 
@@ -22,7 +24,10 @@ from tfx_dataview.beam.hash_splits import HashSplits, check_key_type
 from tfx_dataview.beam.import_records import ImportRecords, InputSplit, RecordCheck
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, FileError
 from tfx_dataview.files.finding import find_files
+from tfx_dataview.protos.definition import Definition, definition_in
 from tfx_dataview.protos.descriptors import types_in
+from tfx_dataview.protos.first_definitions import FirstDefinition
+from tfx_dataview.protos.message_types import MessageTypes
 from tfx_dataview.protos.typed import Selection, TypedDecoder
 from tfx_dataview.protos.whole import WholeRecords
 from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
@@ -31,57 +36,106 @@ from tfx_dataview.records.examples.feature_decoder import FeatureDecoder, detect
 from tfx_dataview.records.source import Source
 from tfx_dataview.stock.execution import Artifacts, single
 
+# The end of a pattern that we know and TensorFlow does not: `**` and what follows it, or `@N`.
+_OWN_ENDING = re.compile(r"(?<=/)\*\*(/[^{}]*)?$|@(\d+|\*)(\.[^/{}]*)?$")
+
 
 class Driver(driver.FileBasedDriver):
-    """TFX's own, with a fingerprint that also covers the files inside partitions."""
+    """TFX's own, for our patterns, with a fingerprint of all the files that will be read."""
 
-    def resolve_exec_properties(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        properties = super().resolve_exec_properties(*args, **kwargs)
-        for pattern in _patterns(properties).values():
-            if any(map(fileio.isdir, fileio.glob(pattern))):
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore", DataViewWarning)  # The executor gives them.
-                    files = find_files(pattern)
-                parts = [io_utils.generate_fingerprint(file, glob.escape(file)) for file in files]
-                digest = hashlib.sha256(os.fsencode("".join(parts))).hexdigest()
-                properties[utils.FINGERPRINT_PROPERTY_NAME] += f"\nfiles_in_folders:{digest}"
+    def resolve_exec_properties(
+        self, exec_properties: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> dict[str, Any]:
+        config = _input_config(exec_properties)
+        endings = {}
+        for split in config.splits:  # TFX looks for spans with a wildcard in place of such an end.
+            if "{" in split.pattern and (ending := _OWN_ENDING.search(split.pattern)):
+                split.pattern, endings[split.name] = (
+                    f"{split.pattern[: ending.start()]}*",
+                    ending[0],
+                )
+        plain = exec_properties | {"input_config": proto_utils.proto_to_json(config)}
+        properties = super().resolve_exec_properties(plain, *args, **kwargs)
+        config = _input_config(properties)
+        for split in config.splits:
+            if split.name in endings:
+                split.pattern = split.pattern[:-1] + endings[split.name]
+        properties["input_config"] = proto_utils.proto_to_json(config)
+
+        lines = list(map(_unseen_files, _patterns(properties).values()))
+        first = _first_definition(properties, properties[utils.SPAN_PROPERTY_NAME]).load()
+        if first and first.is_trusted:  # Or the cache would bring back what the user has overruled.
+            lines.append(f"\ntrusted:{hashlib.sha256(first.types.descriptor_set).hexdigest()}")
+        properties[utils.FINGERPRINT_PROPERTY_NAME] += "".join(lines)
         return properties
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
-    """Writes each split as gzip TFRecord files, and a list of the records that it dropped."""
+    """Writes each split as gzip TFRecord files, their definition, and what it dropped."""
 
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
         max_damaged = whole_number("max_damaged", exec_properties.get("max_damaged") or 0, 0)
-        inputs = _inputs(exec_properties, max_damaged)
         examples = single(output_dict, "examples")
-        with self._make_beam_pipeline() as pipeline:
-            pipeline | ImportRecords(inputs, examples.uri, max_damaged)
-
-        names = [name for each in inputs for name in each.splits.buckets]
-        examples.split_names = artifact_utils.encode_split_names(names)
         # TFX's driver sets only custom properties of these names.
         examples.span = examples.get_int_custom_property(utils.SPAN_PROPERTY_NAME)
         examples.version = examples.get_int_custom_property(utils.VERSION_PROPERTY_NAME)
+        first = _first_definition(exec_properties, examples.span)
+        inputs, definition = _inputs(exec_properties, max_damaged, first)
+        with self._make_beam_pipeline() as pipeline:
+            pipeline | ImportRecords(inputs, examples.uri, max_damaged, definition=definition)
+
+        if definition and (surveyed := definition_in(examples.uri)):
+            first.keep(surveyed)
+            for note in surveyed.survey.notes():
+                warnings.warn(f"In {surveyed.types.root}, {note}.", DataViewWarning, stacklevel=2)
+        names = [name for each in inputs for name in each.splits.buckets]
+        examples.split_names = artifact_utils.encode_split_names(names)
         examples_utils.set_payload_format(examples, exec_properties["output_data_format"])
         examples_utils.set_file_format(examples, "tfrecords_gzip")
         damaged = sum(damage.records for damage in read_damage(examples.uri))
         examples.set_int_custom_property("damaged", damaged)
         if damaged:
             listed = os.path.join(examples.uri, DAMAGE_FILE)
-            message = f"Damaged records were dropped: at least {damaged:,}. {listed} lists them."
+            message = (
+                f"Damaged records were dropped, which count as at least {damaged:,}. "
+                f"{listed} lists them."
+            )
             warnings.warn(message, DataViewWarning, stacklevel=2)
 
 
+def _input_config(properties: dict[str, Any]) -> example_gen_pb2.Input:
+    return proto_utils.json_to_proto(properties["input_config"], example_gen_pb2.Input())
+
+
 def _patterns(properties: dict[str, Any]) -> dict[str, str]:
-    config = proto_utils.json_to_proto(properties["input_config"], example_gen_pb2.Input())
-    return {s.name: os.path.join(properties["input_base"], s.pattern) for s in config.splits}
+    splits = _input_config(properties).splits
+    return {split.name: os.path.join(properties["input_base"], split.pattern) for split in splits}
 
 
-def _inputs(properties: dict[str, Any], max_damaged: int) -> list[InputSplit]:
-    given = proto_utils.json_to_proto(properties["input_config"], example_gen_pb2.Input())
+def _unseen_files(pattern: str) -> str:
+    """Return a line for the fingerprint, unless TensorFlow's glob finds all of our files."""
+    files = []
+    with warnings.catch_warnings(), contextlib.suppress(FileError):  # The executor gives both.
+        warnings.simplefilter("ignore", DataViewWarning)
+        files = find_files(pattern)
+    if set(files) <= set(fileio.glob(pattern)) and not _OWN_ENDING.search(pattern):
+        return ""
+    parts = [io_utils.generate_fingerprint(file, glob.escape(file)) for file in files]
+    return f"\nfiles_in_folders:{hashlib.sha256(os.fsencode(''.join(parts))).hexdigest()}"
+
+
+def _first_definition(properties: dict[str, Any], span: int) -> FirstDefinition:
+    patterns = [split.pattern for split in _input_config(properties).splits]
+    folder = properties.get("first_definitions")
+    return FirstDefinition(folder, span, properties["input_base"], patterns)
+
+
+def _inputs(
+    properties: dict[str, Any], max_damaged: int, first: FirstDefinition
+) -> tuple[list[InputSplit], Definition | None]:
+    given = _input_config(properties)
     output = proto_utils.json_to_proto(properties["output_config"], example_gen_pb2.Output())
     try:
         utils.generate_output_split_names(given, output)
@@ -95,13 +149,21 @@ def _inputs(properties: dict[str, Any], max_damaged: int) -> list[InputSplit]:
         raise ArgumentError("The splits of input_config are kept as they are. Leave out split_by.")
     key = keys.pop() if keys else None
 
+    sources = {n: _files(p, properties, max_damaged) for n, p in _patterns(properties).items()}
+    definition = None
+    if properties.get("descriptor_set"):
+        types = types_in(properties["descriptor_set"], properties["message_type"])
+        is_trusted = bool(properties.get("trust_definition"))
+        definition = first.definition(types, is_trusted, list(sources.values()))
     inputs = []
-    for name, pattern in _patterns(properties).items():
-        files = _files(pattern, properties, max_damaged)
-        decoders = _of_protos if properties.get("descriptor_set") else _of_examples
-        check, of_key = decoders(files, properties, key)
-        inputs.append(InputSplit(files, check, HashSplits(buckets or {name: 1}, key, of_key)))
-    return inputs
+    for name, files in sources.items():
+        if definition:
+            check, of_key = _of_protos(files, definition.types), _key_of_protos(types, key)
+        else:
+            check, of_key = _of_examples(files, properties, key)
+        splits = HashSplits(buckets or {name: 1}, key, of_key).fitted_to(files)
+        inputs.append(InputSplit(files, check, splits))
+    return inputs, definition
 
 
 def _files(pattern: str, properties: dict[str, Any], max_damaged: int) -> Source:
@@ -136,15 +198,16 @@ def _of_examples(
     return decoder.project([]), decoder.project([key]) if key else None
 
 
-def _of_protos(
-    files: Source, properties: dict[str, Any], key: str | None
-) -> tuple[RecordCheck, ArrowDecoder | None]:
-    types = types_in(properties["descriptor_set"], properties["message_type"])
+def _of_protos(files: Source, types: MessageTypes) -> RecordCheck:
     whole = WholeRecords(types)
     for batch in files.sample()[:1]:
         whole.check(batch)  # Or a wrong type would be dropped as damage, or pass unnoticed.
+    return whole.survey
+
+
+def _key_of_protos(types: MessageTypes, key: str | None) -> ArrowDecoder | None:
     if key is None:
-        return whole.decode, None
+        return None
     of_key = TypedDecoder(Selection(types, [key]))
     check_key_type(key, of_key.schema.field(key).type)
-    return whole.decode, of_key
+    return of_key

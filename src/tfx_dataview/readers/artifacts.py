@@ -1,7 +1,8 @@
-"""What Examples artifacts hold: their splits, their files and the view bound to them."""
+"""What Examples artifacts hold: their splits, their files, their definitions and their view."""
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import warnings
@@ -10,11 +11,16 @@ from typing import TYPE_CHECKING
 
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, did_you_mean
 from tfx_dataview.files.finding import find_files
+from tfx_dataview.protos.definition import definition_in
+from tfx_dataview.readers.agreement import Agreement, Decodes, Span, agreements, require_agreement
 from tfx_dataview.records.examples.feature_decoder import RecordType, detect_record_type
 from tfx_dataview.records.source import Source
+from tfx_dataview.views.manifest import read_plan
 
 if TYPE_CHECKING:
     from tfx.types import Artifact
+
+    from tfx_dataview.records.arrow_decoder import ArrowDecoder
 
 # TFX's names for these custom properties. Its own constants come with an import of TensorFlow.
 VIEW_URI = "data_view_uri"
@@ -69,8 +75,63 @@ def table_files(examples: Sequence[Artifact], split: str) -> list[str] | None:
     return find_files(_locations(examples, split)) if all(map(_is_table, examples)) else None
 
 
+def span_of(examples: Artifact) -> int:
+    """Return the span of Examples. TFX's ExampleGen sets only the custom property."""
+    return int(examples.span or examples.get_int_custom_property("span"))
+
+
 def bound_view(examples: Sequence[Artifact]) -> str | None:
-    """Return the folder of the newest view that is bound to the artifacts, as TFX picks it."""
+    """Return the folder of the view to read the artifacts through, if they have one.
+
+    Raises:
+        DecoderError: A span disagrees with that view.
+    """
+    if view := newest_view(examples):
+        require_agreement(compare_spans(examples, view))
+    return view
+
+
+def compare_spans(examples: Sequence[Artifact], view: str | None = None) -> list[Agreement]:
+    """Tell for each artifact, in order, whether it can be read through the view in a folder.
+
+    Without `view` it is the one that components will choose, so that they take those that agree.
+    """
+    chosen = view or newest_view(examples)
+    plan = read_plan(chosen) if chosen else None
+    found = agreements(_spans(examples), Decodes(plan.types, plan.paths) if plan else None)
+    kept = [at for at, each in enumerate(found) if each.agrees]
+    rest = [examples[at] for at in kept]
+    if view is None and rest and newest_view(rest) != chosen:  # It went with its span.
+        for at, again in zip(kept, compare_spans(rest), strict=True):
+            found[at] = again
+    return found
+
+
+def check_decoder(examples: Sequence[Artifact], decoder: ArrowDecoder) -> None:
+    """Raise DecoderError if a span disagrees with a decoder that is not the bound view."""
+    types = decoder.types
+    decodes = Decodes(types, getattr(decoder, "paths", ())) if types else None
+    require_agreement(agreements(_spans(examples), decodes))
+
+
+def _spans(examples: Sequence[Artifact]) -> list[Span]:
+    return [
+        Span(
+            f"span {span_of(each)}" if span_of(each) else each.uri,
+            span_of(each),
+            definition_in(each.uri),
+            functools.partial(_all_splits, each),
+        )
+        for each in examples
+    ]
+
+
+def _all_splits(examples: Artifact) -> Source:
+    return Source(find_files(_splits(examples).values()))
+
+
+def newest_view(examples: Sequence[Artifact]) -> str | None:
+    """Return the newest view that is bound to the artifacts, as TFX picks it, with no check."""
     unbound = [artifact.uri for artifact in examples if not _text(artifact, VIEW_URI)]
     if len(unbound) == len(examples):
         return None

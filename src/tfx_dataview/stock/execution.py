@@ -10,6 +10,7 @@ from tfx.types import Artifact
 from tfx.utils import io_utils
 
 from tfx_dataview.errors import ArgumentError
+from tfx_dataview.readers.artifacts import span_of as span_of
 from tfx_dataview.records.schemas import load_schema
 
 Artifacts = dict[str, list[Artifact]]
@@ -21,11 +22,6 @@ def single(artifacts: Artifacts, key: str, cure: str = "") -> Artifact:
     if len(found) != 1:
         raise ArgumentError(f"`{key}` must be one artifact, but is {len(found)}. {cure}".strip())
     return found[0]
-
-
-def span_of(examples: Artifact) -> int:
-    """Return the span of Examples. TFX's ExampleGen sets only the custom property."""
-    return int(examples.span or examples.get_int_custom_property("span"))
 
 
 def schema_of(artifacts: Artifacts) -> Schema | None:
