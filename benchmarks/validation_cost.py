@@ -1,69 +1,85 @@
-"""What a check that passes costs, as a multiple of computing the statistics alone."""
+"""What it costs to judge a day against 28 stored ones, beside the statistics of its records."""
 
-import subprocess
-import sys
+import datetime
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-import flights_data
+import numpy as np
+import pyarrow as pa
+
 import tfx_dataview as dv
 from measure import measure, report
 from tfx_dataview.demo import flights
+from validation_data import logs
 
-PERIODS = 6
-WEEK = 20
-
-
-def command(*arguments: object) -> None:
-    program = [sys.executable, "-m", "tfx_dataview.cli", *map(str, arguments)]
-    subprocess.run(program, check=True, stdout=subprocess.DEVNULL)
+DAYS, RECORDS = 28, 100_000
+OPTIONS = dv.StatisticsOptions(workers=1)
 
 
-def stored(folder: Path, name: str, path: Path, **options: float) -> Path:
-    statistics = dv.read(path).statistics(dv.StatisticsOptions(**options))
-    (folder / name).write_bytes(statistics.SerializeToString())
-    return folder / name
-
-
-def costs(title: str, data: Path, baseline: list[Path]) -> dict[str, object]:
-    flags = [part for path in baseline for part in ("--baseline", path)]
-    result = dv.validate(data, baseline)
-    assert result.passed, result
-    alone, checked, stats, validate = (
+def costs(title: str, folder: Path, data: Callable[[int], object]) -> dict[str, object]:
+    """The time of a check includes reading the history, and keeping the day in it."""
+    history, dates = folder / title, [logs.MONDAY + datetime.timedelta(n) for n in range(DAYS + 1)]
+    for number, date in enumerate(dates):
+        records = dv.read(data(number))
+        profile = records.profile(OPTIONS)
+        result = dv.validate(profile, history=history, period=date)
+    assert len(result.baseline) == DAYS
+    alone, judged = (
         measure(function, repeat=5).cpu
         for function in (
-            lambda: dv.read(data).statistics(),
-            lambda: dv.validate(data, baseline),
-            lambda: command("stats", data),
-            lambda: command("validate", data, *flags),
+            lambda: records.statistics(OPTIONS),
+            lambda: dv.validate(profile, history=history, period=date),
         )
     )
+    features = len(result.data.digest.features)
     return {
         "Data": title,
-        "Examples": f"{result.statistics.datasets[0].num_examples:,}",
-        "statistics(), s": alone,
-        "dv.validate, s": checked,
-        "Ratio": checked / alone,
-        "stats, s": stats,
-        "validate, s": validate,
-        "Ratio of commands": validate / stats,
+        "Features": features,
+        "Statistics, s": alone,
+        "Judging, s": judged,
+        "Ratio": judged / alone,
+        "Judging, ms a feature": 1000 * judged / features,
+        "A stored day, KB": next(history.iterdir()).stat().st_size // 1000,
     }
 
 
+def wide(features: int) -> Callable[[int], pa.Table]:
+    """Floats, counts, categories and sparse floats, in turn."""
+
+    def day(number: int) -> pa.Table:
+        random = np.random.default_rng(number)
+        names = pa.array([f"v{n}" for n in range(20)])
+        draws = (
+            lambda: random.lognormal(0, 1, RECORDS),
+            lambda: random.poisson(3, RECORDS),
+            lambda: names.take(random.integers(20, size=RECORDS)),
+            lambda: pa.array(random.normal(0, 1, RECORDS), mask=random.random(RECORDS) < 0.8),
+        )
+        return pa.table({f"f{n}": draws[n % 4]() for n in range(features)})
+
+    return day
+
+
 def main(folder: Path) -> None:
-    table = flights.load_table("flights")
-    week_of = table.time_hour.str[:10].rank(method="dense").sub(1) // 7
-    weeks = [folder / f"week-{n}" for n in range(WEEK - PERIODS, WEEK + 1)]
-    for number, path in enumerate(weeks, WEEK - PERIODS):
-        flights.write_records(path, flights.flat_examples(table[week_of == number]))
-    past_weeks = [stored(folder, f"{path.name}.pb", path) for path in weeks[:-1]]
-    # There is only one year, so samples of it stand for the years before.
-    year = flights_data.folder("examples")
-    past_years = [
-        stored(folder, f"year-{n}.pb", year, sample_rate=0.5 + n / 20) for n in range(PERIODS)
+    year = np.array(list(flights.flat_examples(flights.load_table("flights"))), object)
+
+    def some_flights(number: int) -> Path:
+        chosen = np.random.default_rng(number).permutation(len(year))[:RECORDS]
+        flights.write_records(folder / "day.tfrecord", year[chosen].tolist())
+        return folder / "day.tfrecord"
+
+    log = logs.Log(rows=RECORDS)
+    rows = [
+        costs("Flights, as Examples", folder, some_flights),
+        costs(
+            "A search log, as a table",
+            folder,
+            lambda n: log.day(logs.MONDAY + datetime.timedelta(n)),
+        ),
+        *(costs(f"A table of {count} columns", folder, wide(count)) for count in (100, 1000)),
     ]
-    rows = [costs("A year of flights", year, past_years), costs("A week", weeks[-1], past_weeks)]
-    report(f"A check that passes, against {PERIODS} periods of stored statistics", rows)
+    report(f"A day of {RECORDS:,} records, against {DAYS} stored days, in CPU time", rows)
 
 
 if __name__ == "__main__":

@@ -1,159 +1,139 @@
-"""How many planted incidents a check catches, and how many healthy periods it fails, beside TFDV.
+"""How many ordinary periods the gate stops, and how many planted faults, beside TFDV.
 
-Both tools judge the same statistics, which tests/statistics/test_against_tfdv.py compares with
-TFDV's own. `--misses` also lists each of our misses and false alarms, and leaves TFDV out.
+The periods come in order from the first, as in a pipeline. Arguments pick data sets. `--misses`
+also lists each of our misses and false alarms, and leaves TFDV out.
 """
 
-import re
+import functools
+import operator
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
-import pyarrow as pa
-from tensorflow_metadata.proto.v0.schema_pb2 import BYTES, FLOAT, Schema
-from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
+from tensorflow_metadata.proto.v0.schema_pb2 import BYTES, FLOAT
 
 import tfx_dataview as dv
-import validation_data as data
 from measure import report
+from tfx_dataview.validation.baseline import recent
+from tfx_dataview.validation.config import Config
+from tfx_dataview.validation.gate import Replay
+from tfx_dataview.validation.splitting import period_of
+from tfx_dataview.validation.verdict import judge
+from validation_data import HELD_OUT, TUNING, DataSet, logs
 
-Statistics = DatasetFeatureStatisticsList
-Failures = list[tuple[str, str]]  # Each feature, "" for the data set, and what was said of it.
-Check = Callable[[Statistics], Failures]
+PLANTED_IN = 6  # How many periods of each data set get all the faults, after the first week.
+OPTIONS = dv.StatisticsOptions(workers=1)
 
-PERIODS = 6
-PLANTED_IN = 4  # How many periods of each data set get all the incidents.
-# Whoever sets TFDV's thresholds knows that these move, and leaves them out.
-MOVING = {"year", "month", "day", "weekday", "time_hour", "observed", "row", "tailnum"}
-MOVING |= {"trip_start_timestamp", "trip_start_month"}
-
-
-class Baseline:
-    def __init__(self, tables: Sequence[data.Table], statistics: Sequence[Statistics]) -> None:
-        self._tables, self.statistics = tables, list(statistics)
-
-    @cached_property
-    def pooled(self) -> Statistics:
-        """TFDV compares with one data set, so it gets all the periods as one."""
-        names = self._tables[0]
-        return data.statistics_of(
-            {n: pa.concat_arrays([t[n] for t in self._tables]) for n in names}
-        )
+Check = Callable[[dv.Profile], list[str | None]]  # It gives the features that fail.
 
 
-def ours(baseline: Baseline, periods: int = 0) -> Check:
-    return lambda now: [
-        (found.feature or "", str(found))
-        for found in dv.validate(now, baseline.statistics[-periods:]).failures
-    ]
+def tfdv_check(past: Sequence[dv.Profile], columns: logs.Columns, is_edited: bool) -> Check:
+    """TFDV gets a schema inferred from the last week's periods, whether or not they passed."""
+    import tensorflow_data_validation as tfdv
+
+    previous = functools.reduce(operator.add, past[-7:]).statistics()
+    schema, (dataset,) = tfdv.infer_schema(previous), previous.datasets
+    watched = {name for names in columns[:3] for name in names.split()} | {columns.label}
+    if is_edited:  # As its user would: floors on presence and volume, 1% of new values, and drift.
+        found = {f.path.step[0]: getattr(f, f.WhichOneof("stats")) for f in dataset.features}
+        for feature in schema.feature:
+            feature.presence.min_fraction = (
+                0.9 * found[feature.name].common_stats.num_non_missing / dataset.num_examples
+            )
+            feature.ClearField("shape")
+            if feature.HasField("domain"):
+                feature.distribution_constraints.min_domain_mass = 0.99
+            if feature.type == FLOAT:
+                feature.float_domain.disallow_nan = True
+            drift = feature.drift_comparator
+            (
+                drift.infinity_norm if feature.type == BYTES else drift.jensen_shannon_divergence
+            ).threshold = 0.3
+        dataset.num_examples //= len(past[-7:])
+        schema.dataset_constraints.num_examples_drift_comparator.min_fraction_threshold = 0.45
+
+    def check(now: dv.Profile) -> list[str | None]:
+        anomalies = tfdv.validate_statistics(now.statistics(), schema, previous_statistics=previous)
+        names = [info.path.step[0] for info in anomalies.anomaly_info.values()]
+        # That user also leaves out the times, the ids and all else in which no fault is planted.
+        names = [name for name in names if not is_edited or name in (*watched, "extra")]
+        return [*names, *[None] * bool(anomalies.dataset_anomaly_info.reason)]
+
+    return check
 
 
-def tfdv_with(threshold: float | None) -> Callable[[Baseline], Check]:
-    """With a threshold, the schema is also edited as its user would, with a floor on the volume."""
-
-    def prepare(baseline: Baseline) -> Check:
-        import tensorflow_data_validation as tfdv
-
-        schema = tfdv.infer_schema(baseline.pooled)
-        previous = Statistics()
-        previous.CopyFrom(baseline.pooled)
-        ignored = set() if threshold is None else MOVING
-        if threshold is not None:
-            previous.datasets[0].num_examples //= len(baseline.statistics)
-            schema.dataset_constraints.num_examples_drift_comparator.min_fraction_threshold = 0.7
-            _set_by_hand(schema, baseline.pooled, threshold)
-
-        def check(now: Statistics) -> Failures:
-            anomalies = tfdv.validate_statistics(now, schema, previous_statistics=previous)
-            infos = [anomalies.dataset_anomaly_info, *anomalies.anomaly_info.values()]
-            found = [(".".join(info.path.step), info.description) for info in infos if info.reason]
-            return [each for each in found if each[0] not in ignored]
-
-        return check
-
-    return prepare
-
-
-def _set_by_hand(schema: Schema, pooled: Statistics, threshold: float) -> None:
-    """Allow 1% of new values and a tenth less presence, refuse NaN, and set the drift."""
-    (dataset,) = pooled.datasets
-    found = {f.path.step[0]: getattr(f, f.WhichOneof("stats")) for f in dataset.features}
-    for feature in schema.feature:
-        present = found[feature.name].common_stats.num_non_missing
-        feature.presence.min_fraction = 0.9 * present / dataset.num_examples
-        feature.ClearField("shape")
-        if feature.HasField("domain"):
-            feature.distribution_constraints.min_domain_mass = 0.99
-        if feature.type == FLOAT:
-            feature.float_domain.disallow_nan = True
-        drift = feature.drift_comparator
-        distance = drift.infinity_norm if feature.type == BYTES else drift.jensen_shannon_divergence
-        distance.threshold = threshold
-
-
-TOOLS = {"Ours": ours, "Ours, one period": lambda baseline: ours(baseline, 1)}
-TOOLS |= {"TFDV, inferred schema": tfdv_with(None)}
-TOOLS |= {f"By hand, drift {limit}": tfdv_with(limit) for limit in (0.1, 0.3, 0.6)}
-
-
-def main(lists_misses: bool) -> None:
-    tools = {"Ours": ours} if lists_misses else TOOLS
+def measure(data: DataSet, by_fault: dict[str, Counter], lists_misses: bool) -> dict:
     note = print if lists_misses else lambda *_: None
-    caught: dict[str, Counter[str]] = defaultdict(Counter)
-    alarms: dict[str, Counter[str]] = defaultdict(Counter)
-    weeks, days = data.flight_periods(7), data.flight_periods(1)
-    for title, tables, periods, columns in [
-        ("Weeks of flights, against the 6 before", weeks, PERIODS, data.FLIGHT_COLUMNS),
-        (
-            "Quarters of taxi trips, against the 6 before",
-            data.taxi_periods(),
-            PERIODS,
-            data.TAXI_COLUMNS,
-        ),
-        ("Days of flights, against the 14 before", days, 14, None),
-    ]:
-        statistics = list(map(data.statistics_of, tables))
-        checked = range(periods, len(tables))
-        planted = checked[:: len(checked) // PLANTED_IN][:PLANTED_IN] if columns else ()
-        for n in checked:
-            baseline = Baseline(tables[n - periods : n], statistics[n - periods : n])
-            checks = {name: tools[name](baseline) for name in tools if columns or "Ours" in name}
-            healthy = {name: check(statistics[n]) for name, check in checks.items()}
-            alarms[title].update({"Periods": 1} | {n: int(bool(f)) for n, f in healthy.items()})
-            for _, text in healthy["Ours"]:
-                note(f"False alarm. {title}, {n}: {text}")
-            for kind, feature, table in (
-                data.incidents(tables[n], columns, n) if n in planted else ()
-            ):
-                now = data.statistics_of(table)
-                hits = [name for name, check in checks.items() if names(check(now), feature)]
-                caught[kind].update(["Planted", *hits])
-                if "Ours" not in hits:
-                    note(f"Missed. {title}, {n}: {kind}, {feature}")
-        failed = as_a_gate(statistics, periods)
-        alarms[f"{title} that passed"].update(Periods=len(checked), Ours=failed)
-    caught["All"] = sum(caught.values(), Counter())
-    report(
-        "Incidents caught",
-        [{"Incident": k, **{t: c[t] for t in ("Planted", *tools)}} for k, c in caught.items()],
+    tables, config = (
+        data.load(),
+        Config({"label": data.columns.label} if data.columns.label else {}),
     )
-    report("Healthy periods that fail", [{"Data": title, **c} for title, c in alarms.items()])
+    profiles = [dv.read(table).profile(OPTIONS) for table in tables.values()]
+    periods = [
+        period_of(each, str(date), date) for date, each in zip(tables, profiles, strict=True)
+    ]
+    results = list(map(Replay(config).judge, periods))
+    step = max((len(tables) - 7) // PLANTED_IN, 1)
+    planted = [2, *range(7 + step // 2, len(tables), step + (step % 7 == 0))][: PLANTED_IN + 1]
+    counts: Counter[str] = Counter()
+    for number, result in enumerate(results):
+        counts["Ours"] += not result.passed
+        for finding in result.failures:
+            note(f"False alarm. {data.title}, {result.data.date:%a %F}: [{finding.kind}] {finding}")
+        peers = {
+            name: tfdv_check(profiles[:number], data.columns, name == "TFDV, edited")
+            for name in (("TFDV", "TFDV, edited") if number and not lists_misses else ())
+        }
+        counts.update(name for name, check in peers.items() if check(profiles[number]))
+        if number not in planted:
+            continue
+        past, date = recent(each.data for each in results[number - 1 :: -1]), result.data.date
+        earlier = list(tables.values())[:number]
+        for title, features, table in logs.faults(tables[date], data.columns, earlier, number):
+            profile = dv.read(table).profile(OPTIONS)
+            found = judge(period_of(profile, str(date), date), past, None, config).failures
+            named = {"Ours": [f.feature for f in found]} | {
+                n: check(profile) for n, check in peers.items()
+            }
+            hits = ["Planted", *(tool for tool, own in named.items() if set(own) & set(features))]
+            counts.update((hit, number == planted[0]) for hit in hits)
+            if number != planted[0]:
+                by_fault[title].update(hits)
+                if "Ours" not in hits:
+                    note(f"Missed. {data.title}, {date:%a %F}: {title}, {features[0]}")
+    tools = ["Ours"] if lists_misses else ["Ours", "TFDV", "TFDV, edited"]
+    return {
+        "Data": data.title,
+        "Periods": len(tables),
+        **{f"Stopped: {tool}": counts[tool] for tool in tools},
+        "Faults": counts["Planted", False],
+        **{
+            f"Caught: {tool}": f"{counts[tool, False] / counts['Planted', False]:.0%}"
+            for tool in tools
+        },
+        "Ours, in the third period": f"{counts['Ours', True] / counts['Planted', True]:.0%}",
+    }
 
 
-def names(failures: Failures, feature: str) -> bool:
-    """Whether a failure is of the feature, or of a part of it if it is a map."""
-    return any(re.split(r"[.\[]", name)[0] == feature for name, _ in failures)
-
-
-def as_a_gate(statistics: list[Statistics], periods: int) -> int:
-    """Count the failures where, as in a pipeline, a period that fails stays out of the history."""
-    history = statistics[:periods]
-    for now in statistics[periods:]:
-        if dv.validate(now, history[-periods:]):
-            history.append(now)
-    return len(statistics) - len(history)
+def main(arguments: list[str]) -> None:
+    names = [argument for argument in arguments if argument != "--misses"]
+    for title, group in (
+        ("Data that the constants were chosen on", TUNING),
+        ("Other data", HELD_OUT),
+    ):
+        by_fault: dict[str, Counter] = defaultdict(Counter)
+        chosen = [
+            data for name, data in group.items() if data.is_there and name in (names or group)
+        ]
+        if rows := [measure(data, by_fault, "--misses" in arguments) for data in chosen]:
+            report(title, rows)
+            by_fault["All"] = sum(by_fault.values(), Counter())
+            columns = list(by_fault["All"])
+            report(
+                "Faults caught",
+                [{"Fault": t, **{c: own[c] for c in columns}} for t, own in by_fault.items()],
+            )
 
 
 if __name__ == "__main__":
-    main("--misses" in sys.argv)
+    main(sys.argv[1:])

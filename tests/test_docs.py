@@ -41,6 +41,9 @@ def sample_folder(tmp_path_factory):
         "examples": flights.flat_examples(flights.load_table("flights").iloc[::200]),
     }.items():
         flights.write_records(folder / name / "part-0.tfrecord", records)
+    early = flights.load_table("flights").query("month == 1 and day <= 3")[::4]
+    for day, rows in early.groupby("day"):
+        flights.write_records(folder / f"logs/2013-01-0{day}/part-0", flights.flat_examples(rows))
     for source in Path(module_files.__file__).parent.glob("[a-z]*.*"):
         shutil.copy(source, folder)
     shutil.copy(folder / "flights_decoder.py", folder / "decoder.py")

@@ -34,10 +34,22 @@ def test_a_good_day_passes_and_becomes_a_baseline(cli, folder):
         "Failures",
         "  price: missing 0% in the baseline, 33.3% now  [more-missing]",
         "    bad/part, records 2, 5, 8",
+        "    These are the first 3 of 200.",
         r"  payment: wallet\x1b[2J in 5% of examples now, and not among the 3 values of the "
         "baseline  [new-values]",
         "    bad/part, records 19, 39, 59",
+        "    These are the first 3 of 30.",
+        "",
+        "If this change is meant, accept it with these lines in a TOML file, and give that as the "
+        "config.",
+        "",
+        '[features."price"]',
+        'accept = ["more-missing"]',
+        "",
+        '[features."payment"]',
+        'accept = ["new-values"]',
     ]
+    assert failed.err == "note: `--records FILE` writes all the records to blame.\n"
 
 
 def test_json_anomalies_and_all_records_to_blame(cli, folder):

@@ -76,15 +76,15 @@ def test_on_airflow_a_bad_day_stops_and_the_next_good_day_runs(tmp_path):
     logs = sorted(tmp_path.glob("logs/dag_id=test/*/task_id=DataViewValidator/*.log"))
     first, bad, last = (log.read_text() for log in logs)
     assert "There is no history yet" in first
-    assert "fare in train: missing 0% in the baseline, " in bad
+    assert "fare: missing 0% in the baseline, " in bad
     assert Path(bad.split("The report is ")[1].split()[0]).exists()
     assert "Passed against 1 past period" in last
 
 
-def test_on_kubeflow_the_baseline_is_imported(tmp_path):
+def test_on_kubeflow_the_past_is_imported_or_kept_in_a_bucket(tmp_path):
     from tfx import v1 as tfx
 
-    def run(store, name, baseline=None):
+    def run(store, name, baseline=None, **arguments):
         records = tfx.components.ImportExampleGen(str(tmp_path / name))
         statistics = dv.DataViewStatisticsGen(records.outputs["examples"])
         stored = tfx.types.standard_artifacts.ExampleStatistics
@@ -93,6 +93,7 @@ def test_on_kubeflow_the_baseline_is_imported(tmp_path):
             statistics.outputs["statistics"],
             importers[0].outputs["result"] if importers else None,
             examples=records.outputs["examples"],
+            **arguments,
         )
         pipeline = tfx.dsl.Pipeline(
             "gate",
@@ -108,13 +109,16 @@ def test_on_kubeflow_the_baseline_is_imported(tmp_path):
     for number, name in enumerate(["first", "bad", "good"]):
         write(tmp_path / name / "part", day(number, is_bad=name == "bad"))
     with buckets.serving("gs") as store:
-        baseline = run(store, "first")["DataViewStatisticsGen"]["statistics"]["uri"]
-        with pytest.raises(ValidationError, match="fare in train: missing 0% in the baseline"):
+        history = f"{store.url}/history"
+        first = run(store, "first", history=history, period="2024-01-01")
+        baseline = first["DataViewStatisticsGen"]["statistics"]["uri"]
+        with pytest.raises(ValidationError, match="fare: missing 0% in the baseline"):
             run(store, "bad", baseline)
         (findings,) = tmp_path.glob("root/gate/bad/DataViewValidator/*/*-failed/findings.json")
         assert json.loads(findings.read_text())["findings"][0]["records"]
 
-        page = run(store, "good", baseline)["DataViewValidator"]["anomalies_page"]["uri"]
+        good = run(store, "good", history=history, period="2024-01-03")
+        page = good["DataViewValidator"]["anomalies_page"]["uri"]
         assert b"Passed against 1 past period" in store.objects[page.removeprefix(f"{store.url}/")]
 
 

@@ -228,9 +228,9 @@ def test_a_share_follows_its_right_to_left_value(show, statistics_of):
 
 def test_enums_show_by_name_and_timestamps_as_dates(show, tmp_path):
     page = show(dv.read(write_records(tmp_path / "log", events()), types().Event).statistics())
-    for name in ("surface", "ts.seconds"):
+    for name in ("surface", "ts"):
         feature(page, name).locator(".name").click()
-    surface, time = feature(page, "surface"), feature(page, "ts.seconds")
+    surface, time = feature(page, "surface"), feature(page, "ts")
     assert sorted(surface.locator(".detail .top > span").all_text_contents()) == [
         "CART",
         "HOME",

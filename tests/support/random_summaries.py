@@ -133,4 +133,4 @@ def _check_strings(found, values, limit):
     assert all(n - found.error <= listed.get(value, 0) <= n for value, n in truth.items())
     assert found.num_distinct() == len(truth)
     ranked = sorted(listed.items(), key=lambda pair: pair[::-1], reverse=True)
-    assert found.top(5) == ranked[:5] and len(found.shapes()) == 10
+    assert found.top(5) == ranked[:5] and len(found.shapes()) == 9

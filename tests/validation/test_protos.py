@@ -48,12 +48,12 @@ def test_four_faults_give_four_failures(check):
     }
 
 
-def test_a_view_shows_a_lost_key_among_the_keys_of_its_map(check):
+def test_a_view_shows_a_lost_key_as_a_message_type_does(check):
     lost = changed(lambda event: event.features.pop("ctr_7d", None))
     text, _ = only_failure(check(lost, decoder=dv.ProtoDecoder(types().Event)))
-    has_key = ["ctr_7d" in event.features for event in events(ROWS, 0) if event.features]
-    share = f"{sum(has_key) / len(has_key):.1%}"
-    assert text == f"features.key: ctr_7d in no example now; ctr_7d was in {share} in the baseline"
+    share = f"{sum('ctr_7d' in event.features for event in events(ROWS, 0)) / ROWS:.1%}"
+    assert text == f"features[ctr_7d]: in {share} of examples in the baseline, in none now"
+    assert text == only_failure(check(lost))[0]
 
 
 def test_enums_go_by_their_names(check):
@@ -74,10 +74,10 @@ def test_enums_go_by_their_names(check):
 def test_times_are_dates(check):
     go_zero = changed(lambda event: setattr(event.ts, "seconds", -62135596800), step=100)
     text, records = only_failure(check(go_zero))
-    assert text.startswith("ts.seconds: 2023-11-14 22:13:20 to 2023-11-15 04:52:20 in the baseline")
+    assert text.startswith("ts: 2023-11-14 22:13:20 to 2023-11-15 04:52:20 in the baseline")
     assert "min 0001-01-01 00:00:00 now" in text and records == [99, 199, 299]
     text, _ = only_failure(check(changed(lambda event: setattr(event.ts, "seconds", START))))
-    assert text.startswith("ts.seconds: 2023-11-14 22:13:20 was at most")
+    assert text.startswith("ts: 2023-11-14 22:13:20 was at most")
 
 
 def test_the_records_behind_one_key_are_named(check):
@@ -119,3 +119,25 @@ def test_a_fault_in_one_key_fails_once_and_a_decision_on_that_key_is_enough(
     )
     assert len(dv.validate(new, old, decoder=types().Event).failures) == 1
     assert dv.validate(new, old, decoder=types().Event, config=config).passed
+
+
+def test_a_key_that_some_items_lack_is_counted_by_items(check):
+    def with_keys(seed, lacking):
+        made = events(ROWS, seed)
+        for event in made:
+            del event.items[:]
+            for number in range(5):
+                counts = {"views": 2} | ({} if number == lacking else {"buys": 1})
+                event.items.add().counts.update(counts)
+        return made
+
+    text, _ = only_failure(check(with_keys(1, 2), with_keys(0, None)))
+    assert text == "items.counts[buys]: missing 0% in the baseline, 20% now"
+
+
+def test_a_new_field_that_is_never_set_is_said_to_be_so(tmp_path):
+    old = write_records(tmp_path / "old", events(ROWS, 0))
+    new = write_records(tmp_path / "new", changed(lambda event: event.ClearField("surface")))
+    before = dv.read(old, decoder=types().Event, columns=["ts"])
+    result = dv.validate(dv.read(new, decoder=types().Event, columns=["ts", "surface"]), before)
+    assert result.passed and "unset or zero in all of them now" in str(result)

@@ -1,5 +1,8 @@
 import math
 
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from google.protobuf import text_format
 from tensorflow_metadata.proto.v0.anomalies_pb2 import AnomalyInfo
@@ -115,3 +118,43 @@ def test_anomalies_hold_the_failures_and_open_in_tfdv():
     assert anomalies.dataset_anomaly_info.reason[0].type == AnomalyInfo.COMPARATOR_LOW_NUM_EXAMPLES
     assert list(anomalies.anomaly_info) == ["price"]
     assert "missing 0% in the baseline, 50% now" in get_anomalies_dataframe(anomalies).to_csv()
+
+
+def test_a_first_day_has_the_findings_of_its_statistics():
+    result = dv.validate(pa.table({"fare": [math.nan] * 50}), baseline=[])
+    assert [str(finding) for finding in result.findings] == ["fare: 50 NaN"]
+
+
+def test_a_feature_that_was_always_zero_may_not_become_huge():
+    before, now = (pa.table({"x": [value] * 500}) for value in (0.0, 1e38))
+    assert [f.kind for f in dv.validate(now, [before] * 3).failures] == ["out-of-range"]
+
+
+def test_integers_that_pandas_turns_into_floats_are_the_same_feature():
+    before, now = (pd.DataFrame({"n": [*range(2999), last]}) for last in (2999, None))
+    assert dv.validate(now, before).findings == []
+
+
+def test_a_feature_with_an_empty_name_has_its_own_records(tmp_path):
+    columns = {"": [1.0, 2.0, 3.0] * 100, "x": [None, 1, 1] * 100}
+    now = write(tmp_path / "now", with_faults(columns, **{"": every(2, None)}))
+    assert named(dv.validate(now, write(tmp_path / "before", columns))) == {"": [1, 3, 5]}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"options": dv.StatisticsOptions(slice_by=["shop"])}, {"config": {"slices": ["shop"]}}],
+)
+def test_slices_that_are_named_are_checked(arguments):
+    def sales(seed, factor=1):
+        shop = np.arange(8000) % 20  # With so many values, a number is not chosen unasked.
+        price = np.random.default_rng(seed).lognormal(0, 0.5, 8000)
+        return pa.table({"shop": shop, "price": price * np.where(shop == 7, factor, 1)})
+
+    assert dv.validate(sales(1, 6), sales(0)).passed
+    (finding,) = dv.validate(sales(1, 6), sales(0), **arguments).failures
+    assert (finding.feature, finding.slice) == ("price", ("shop", "7"))
+    assert ([place.index for place in finding.records], finding.num_records) == ([7, 27, 47], 400)
+    stored = [dv.read(sales(seed)).profile() for seed in (0, 1)]
+    (note,) = dv.validate(*stored, config={"slices": ["shop"]}).findings
+    assert "the statistics have no such slices" in note.text

@@ -23,6 +23,7 @@ _COMMANDS = {
     "head": "print the first records",
     "verify": "check that every record is intact and decodes",
     "validate": "check data against past periods or a schema, and say what changed",
+    "backtest": "show which past days the check would have stopped, and why",
     "convert": "write records as Parquet tables, or as TFRecord files",
     "models": "list the versions in a serving folder, with their days and metrics",
     "rollback": "serve an earlier model again",

@@ -15,6 +15,8 @@ from tfx_dataview.errors import ArgumentError
 if TYPE_CHECKING:
     from tfx_dataview.validation.verdict import Validation
 
+CONFIG_HELP = "TOML: the label, what to ignore or accept, and thresholds"
+
 _FAILED = 3
 _OUTPUTS = {
     "html": "write a report that opens on the verdict",
@@ -25,12 +27,14 @@ _OUTPUTS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [options] PATH... [--baseline PATH...] [--schema FILE]"
+    parser.usage = "%(prog)s [options] PATH... [--history DIR] [--baseline PATH...] [--schema FILE]"
     parser.epilog = "Exit status: 0 if the data passes, 3 if it fails, 1 for bad input."
     parser.add_argument(
         "paths", nargs="+", metavar="PATH", help=f"{decoding.PATH_HELP}; or stored statistics"
     )
     add = parser.add_argument_group("checks").add_argument
+    add("--history", metavar="DIR", help="compare with the days kept here, and keep this one too")
+    add("--period", metavar="DATE", help="the data's date, where its path does not give it")
     add(
         "--baseline",
         action="extend",
@@ -41,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--schema", metavar="FILE", help="have TFDV judge the data by this schema")
     add("--environment", metavar="NAME", help="the schema's environment that the data is in")
-    add("--config", metavar="FILE", help="TOML: what to ignore or accept, and thresholds")
+    add("--config", metavar="FILE", help=CONFIG_HELP)
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON in place of text")
     for name, summary in _OUTPUTS.items():
@@ -52,7 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from tfx_dataview.readers.validate import validate
-    from tfx_dataview.validation.verdict import period_names, refuse_own_baseline
+    from tfx_dataview.validation.periods import period_names
+    from tfx_dataview.validation.verdict import refuse_own_baseline
 
     decoding.check(args)
     _check(args)
@@ -76,6 +81,8 @@ def run(args: argparse.Namespace) -> int:
             now,
             dict(zip(period_names(args.baseline), past, strict=True)),
             args.schema,
+            history=args.history,
+            period=args.period,
             config=args.config,
             environment=args.environment,
             options=options,
@@ -93,8 +100,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check(args: argparse.Namespace) -> None:
-    if not args.baseline and args.schema is None:
-        raise ArgumentError("Say what to check against: --baseline PATH, --schema FILE or both.")
+    if not args.baseline and args.schema is None and args.history is None:
+        raise ArgumentError(
+            "Say what to check against: --history DIR, --baseline PATH, --schema FILE or several."
+        )
     if args.environment is not None and args.schema is None:
         raise ArgumentError("--environment needs --schema.")
 
@@ -122,3 +131,5 @@ def _print(result: Validation, args: argparse.Namespace) -> None:
         from tfx_dataview.report.terminal import render_verdict
 
         sys.stdout.write(render_verdict(result, outputs.console()))
+        if args.records is None and any(f.num_records > len(f.records) for f in result.failures):
+            notify("note", "`--records FILE` writes all the records to blame.")

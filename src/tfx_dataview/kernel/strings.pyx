@@ -39,10 +39,10 @@ cdef enum:
     LABEL_BYTES = 160
 
 # What a value may have in it. `shapes` counts the values that have each.
-TRAITS = ("digit", "upper", "lower", "space", "mark", "foreign", "garbled", "padded", "empty")
+TRAITS = ("digit", "upper", "lower", "space", "mark", "foreign", "garbled", "padded")
 
 cdef enum:
-    DIGIT, UPPER, LOWER, SPACE, MARK, FOREIGN, GARBLED, PADDED, EMPTY, NUM_TRAITS
+    DIGIT, UPPER, LOWER, SPACE, MARK, FOREIGN, GARBLED, PADDED, NUM_TRAITS
 
 
 cdef struct Ranked:
@@ -438,7 +438,7 @@ cdef int _traits(Span value) noexcept nogil:
     cdef int traits = 0
     cdef uint8_t byte
     if not size:
-        return 1 << EMPTY
+        return 0
     for at in range(size):
         byte = text[at]
         traits |= 1 << (

@@ -86,8 +86,7 @@ def _named(first: Profile, second: Profile) -> dict[str, Statistics]:
 def render_html(statistics: Statistics | Validation, title: str = _TITLE) -> str:
     """Return the page for statistics that we, TFDV or Facets computed, or for a check."""
     if isinstance(statistics, Validation):
-        split, data = periods_of(statistics)
-        found = [finding for finding in statistics.findings if finding.split in ("", split)]
+        data, found = periods_of(statistics), statistics.findings
         verdict = verdict_data(statistics, data)
     else:
         data = overview(statistics)

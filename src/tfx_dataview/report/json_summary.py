@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from tfx_dataview.report.attention import findings
@@ -39,10 +40,27 @@ def json_verdict(result: Validation) -> dict[str, Any]:
         {
             "format_version": FORMAT_VERSION,
             "passed": result.passed,
+            "period": result.data.date and result.data.date.isoformat(),
             "baseline": [period.name for period in result.baseline],
             "findings": list(map(_finding, result.findings)),
+            "exempt": result.exempt,
+            "accept": result.advice[1],
         }
     )
+
+
+def json_backtest(results: Sequence[Validation]) -> dict[str, Any]:
+    """Return the result of each period's check, the oldest first."""
+    periods = [
+        {
+            "name": result.data.name,
+            "passed": result.passed,
+            "num_examples": result.data.digest.examples,
+            "findings": list(map(_finding, result.findings)),
+        }
+        for result in results
+    ]
+    return spell_non_finite({"format_version": FORMAT_VERSION, "periods": periods})
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
@@ -57,6 +75,8 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "before": trend and [figure for _, figure in trend.points[:-1]],
         "now": trend and trend.points[-1][1],
         "records": [{"file": path, "index": index} for path, index in finding.records],
+        "num_records": finding.num_records,
+        "slice": finding.slice and dict(zip(("feature", "value"), finding.slice, strict=True)),
     }
 
 

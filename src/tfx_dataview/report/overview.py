@@ -48,6 +48,7 @@ class FeatureRow:
 class Overview:
     datasets: list[DataSet]  # Splits, the baseline first; then slices.
     features: list[FeatureRow]  # In tree order.
+    profile: Profile
 
     @property
     def splits(self) -> list[DataSet]:
@@ -61,12 +62,9 @@ class Overview:
 
 
 def overview(profile: Profile | DatasetFeatureStatisticsList) -> Overview:
-    datasets = figures_of(as_profile(profile))
+    profile = as_profile(profile)
+    datasets = figures_of(profile)
     datasets.sort(key=lambda d: (d.is_slice, not d.examples, d.name != "train"))
-    return lined_up(datasets)
-
-
-def lined_up(datasets: list[DataSet]) -> Overview:
     splits = _splits(datasets)
     paths = sorted({path for dataset in datasets for path in dataset.features}, key=_tree_order)
     features = [
@@ -77,7 +75,7 @@ def lined_up(datasets: list[DataSet]) -> Overview:
     ]
     nanos = {nanos_of(feature.path) for feature in features if feature.is_timestamp}
     return Overview(
-        datasets, [f for f in features if f.path not in nanos and not _only_a_parent(f)]
+        datasets, [f for f in features if f.path not in nanos and not _only_a_parent(f)], profile
     )
 
 
@@ -96,9 +94,8 @@ def as_profile(given: Any) -> Profile:
     if type(given).__name__ == DatasetFeatureStatisticsList.__name__:
         return Profile(stored=DatasetFeatureStatisticsList.FromString(given.SerializeToString()))
     raise ArgumentTypeError(
-        f"A report needs a DatasetFeatureStatisticsList or a Profile, not a "
-        f"{type(given).__name__}. Get one from dv.read(files).profile() or "
-        "dv.load_statistics(path)."
+        f"A report needs a DatasetFeatureStatisticsList, not a {type(given).__name__}. A Profile "
+        "will do too. Get one from dv.read(files).profile() or dv.load_statistics(path)."
     )
 
 

@@ -9,12 +9,12 @@ from typing import Any
 from tfx_dataview import words
 from tfx_dataview.escaping import printable
 from tfx_dataview.report import phrases
-from tfx_dataview.report.attention import is_mostly_missing
 from tfx_dataview.report.histograms import Bars, common_histograms
 from tfx_dataview.report.overview import FeatureRow, Overview, tree_steps
 from tfx_dataview.statistics.figures import Bucket, Path, Summary
 from tfx_dataview.statistics.names import profile_name
 from tfx_dataview.validation.findings import KINDS, Finding
+from tfx_dataview.validation.oddities import is_mostly_missing
 from tfx_dataview.words import NOT_UTF8
 
 _TOP_VALUES = 20

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tfx_dataview.statistics.figures import Categories, DataSet, Level, Numbers, Path, Summary
+from tfx_dataview.validation.verdict import Validation
 from tfx_dataview.words import counted, label, moment, number, percent
 
 
@@ -217,3 +218,11 @@ def _length(level: Level) -> str:
 
 def _part(count: int, total: int) -> str:
     return f"{count:,} ({percent(count / total)})" if count and total else f"{count:,}"
+
+
+def stops(results: Sequence[Validation]) -> str:
+    """Say how many of some periods failed, and which dates they span."""
+    first, last = results[0].data.name, results[-1].data.name
+    dates = first if first == last else f"from {first} to {last}"
+    stopped = sum(not result.passed for result in results)
+    return f"{stopped:,} of {counted(len(results), 'day')} would have stopped, {dates}."

@@ -15,11 +15,12 @@ from rich.text import Text
 from tfx_dataview import words
 from tfx_dataview.escaping import printable
 from tfx_dataview.report import phrases
-from tfx_dataview.report.attention import findings, is_mostly_missing
+from tfx_dataview.report.attention import findings
 from tfx_dataview.report.histograms import Axis, Bars, common_histograms
 from tfx_dataview.report.overview import FeatureRow, Overview
 from tfx_dataview.statistics.figures import Summary
 from tfx_dataview.validation.findings import KINDS, Finding
+from tfx_dataview.validation.oddities import is_mostly_missing
 from tfx_dataview.validation.verdict import Validation
 from tfx_dataview.words import NOT_UTF8
 
@@ -54,6 +55,21 @@ def render_verdict(result: Validation, console: Console) -> str:
             console.print(Text("\nFailures" if fails else "\nWorth a look", style))
             for line in _finding_lines(group):
                 console.print(line, soft_wrap=True)  # So that a path can be copied whole.
+        if not result.passed:
+            console.print(Text("\n{}\n\n{}".format(*result.advice)), soft_wrap=True)
+    return _finished(captured.get(), console)
+
+
+def render_stops(results: Sequence[Validation], console: Console) -> str:
+    """Return each period that would have stopped, with its failures, and then how many they are."""
+    stopped = [result for result in results if not result.passed]
+    with console.capture() as captured:
+        for result in stopped:
+            console.print(Text(result.data.name, _SEVERITIES["high"]))
+            for line in _finding_lines(result.failures):
+                console.print(line, soft_wrap=True)
+            console.print()
+        console.print(Text(phrases.stops(results), "bold" if stopped else "bold green"))
     return _finished(captured.get(), console)
 
 

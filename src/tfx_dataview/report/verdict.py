@@ -10,7 +10,7 @@ from typing import Any
 
 from tfx_dataview import words
 from tfx_dataview.escaping import printable
-from tfx_dataview.report.overview import Overview, lined_up
+from tfx_dataview.report.overview import Overview, overview
 from tfx_dataview.validation.findings import KINDS, Finding, Place, Trend
 from tfx_dataview.validation.verdict import Validation
 
@@ -18,13 +18,8 @@ _LABELLED_BARS = 8
 _THINNEST_BAR = 1.5
 
 
-def periods_of(result: Validation) -> tuple[str, Overview]:
-    """Return the split with the first finding: its name, and its periods, the newest first."""
-    split = next((f.split for f in result.findings if f.split), next(iter(result.compared)))
-    now, *past = result.compared[split]
-    if len(result.compared) > 1:
-        now = replace(now, title=f"{now.name} ({split})")
-    return split, lined_up([now, *reversed(past)])
+def periods_of(result: Validation) -> Overview:
+    return overview(result.profile)
 
 
 def verdict_data(result: Validation, overview: Overview) -> dict[str, Any]:

@@ -121,7 +121,8 @@ def _numbers(
     state = NumberSummary(Domain.REAL, max_distinct).state()
     state["not_finite"] = [negative, infinities - negative, numbers.nans]
     if exact is None and count > 0 and knots:
-        edges, shares = np.array(knots).T
+        zeros = [(0.0, numbers.zeros / count)] if numbers.min == 0 else []
+        edges, shares = np.array(sorted(knots + zeros)).T
         shares = np.maximum.accumulate(shares)
         points = np.interp(_SHARES, shares, edges / 2) * 2  # A whole step can overflow.
         points, times = np.unique(

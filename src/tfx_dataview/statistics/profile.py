@@ -112,6 +112,19 @@ def splits_of(profile: Profile) -> dict[str, SplitSummary]:
     return profile._splits
 
 
+def each_split(profile: Profile) -> dict[str, Profile]:
+    """Return a profile of each data set that is no slice, with no name, as an artifact has them."""
+    splits = splits_of(profile)
+    if profile._stored is None:
+        return {name: Profile({"": split}) for name, split in splits.items()}
+    pairs = zip(read_datasets(profile._stored), profile._stored.datasets, strict=True)
+    wholes = [DatasetFeatureStatisticsList(datasets=[p]) for d, p in pairs if not d.is_slice]
+    return {
+        name: Profile(stored=whole, origin=profile._origin)
+        for name, whole in zip(splits, wholes, strict=True)
+    }
+
+
 def is_coarse(profile: Profile) -> bool:
     """Tell whether it was made from statistics, and not from records."""
     return profile._stored is not None
@@ -140,6 +153,14 @@ def added(*splits: SplitSummary) -> SplitSummary:
         total.merge(split)
     total.complete()
     return total
+
+
+def together(splits: Mapping[str, SplitSummary]) -> SplitSummary:
+    """Return the summary of all the splits. Where types clash, the largest stands for them."""
+    try:
+        return added(*splits.values()) if len(splits) > 1 else next(iter(splits.values()))
+    except ArgumentError:
+        return max(splits.values(), key=lambda split: split.whole.num_examples)
 
 
 def side_by_side(named: Mapping[str, Profile]) -> Profile:

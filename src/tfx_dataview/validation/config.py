@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
+import json
 import os
 import re
 import sys
@@ -15,6 +17,7 @@ from tfx_dataview.files.filesystem import open_file
 from tfx_dataview.statistics.figures import Path
 from tfx_dataview.statistics.names import names_of
 from tfx_dataview.validation.findings import KINDS, Finding
+from tfx_dataview.validation.periods import as_date
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -26,30 +29,38 @@ ConfigSource = Mapping[str, Any] | str | os.PathLike[str] | None
 _OF_PRESENCE = ("more-missing", "empty-lists", "non-finite", "zeros", "stuck")
 _WITH_THRESHOLD = (*_OF_PRESENCE, "out-of-range", "new-values", "shifted")
 _NEVER_FAIL = ("damaged", "fuller", "missing", "constant", "id-like", "config")
-_OF_DATA_SETS = ("volume", "empty", "schema")
+_OF_DATA_SETS = ("volume", "empty", "stale", "incomplete", "duplicates", "schema")
 
 
 @dataclasses.dataclass(frozen=True)
 class _Section:
     thresholds: dict[str, float]
     accept: list[str]
+    since: datetime.date | None
 
 
 class Config:
     """Checked settings. In a feature's name, `*` stands for any text."""
 
-    def __init__(self, settings: Mapping[str, Any] | None = None, origin: str = "config") -> None:
-        self.settings = dict(settings or {})
-        top = _table(origin, self.settings, ("ignore", "accept", "thresholds", "features"))
+    def __init__(self, settings: Mapping[str, Any] | None = None, file: str | None = None) -> None:
+        self.file, origin = file, file or "config"
+        keys = ("ignore", "accept", "since", "thresholds", "label", "slices", "features")
+        top = _table(origin, dict(settings or {}), keys)
+        self.slices = _texts(f"{origin}: slices", top.get("slices", []))
+        self._label = top.get("label")
+        if not isinstance(self._label, str | None):
+            raise ArgumentError(f"{origin}: label must be a feature's name, not {self._label!r}.")
         self._ignored = _texts(f"{origin}: ignore", top.get("ignore", []))
         self._whole = _section(origin, top, ("volume", *_WITH_THRESHOLD), _OF_DATA_SETS)
-        kinds = [kind for kind in KINDS if kind not in (*_NEVER_FAIL, "volume", "empty")]
+        kinds = [kind for kind in KINDS if kind not in (*_NEVER_FAIL, *_OF_DATA_SETS[:-1])]
         self._features = {}
         for name, section in _table(f"{origin}: features", top.get("features", {})).items():
             where = f"{origin}: features.{name}"
             hint = ' A name with dots needs quotes, as in [features."a.b"].'
-            table = _table(where, section, ("accept", "thresholds"), hint)
+            table = _table(where, section, ("accept", "since", "thresholds"), hint)
             self._features[name] = _section(where, table, _WITH_THRESHOLD, kinds)
+        # As JSON holds them, in which a date is its text.
+        self.settings = json.loads(json.dumps(top, default=_as_json))
 
     @classmethod
     def of(cls, source: ConfigSource) -> Config:
@@ -76,29 +87,41 @@ class Config:
         matching = (s for name, s in self._features.items() if path and _matches(name, path))
         return {k: v for section in (self._whole, *matching) for k, v in section.thresholds.items()}
 
-    def accepts(self, finding: Finding) -> bool:
-        if not finding.path:
-            return finding.kind in self._whole.accept
-        return any(
-            finding.kind in section.accept and _matches(name, finding.path)
-            for name, section in self._features.items()
-        )
+    def is_label(self, path: Path) -> bool:
+        return self._label in names_of(path)
+
+    def accepts(self, path: Path, kind: str) -> bool:
+        """Tell whether a line accepts this kind, whatever its `since`."""
+        return any(kind in section.accept for section in self._sections(path))
+
+    def since(self, path: Path) -> datetime.date | None:
+        """Return when the last accepted change began: of a feature, or of the data set."""
+        return max((s.since for s in self._sections(path) if s.since), default=None)
 
     def unused(self, paths: Iterable[Path], found: list[Finding]) -> Iterator[Finding]:
         """Yield a note for each misspelt name, and each acceptance that could hide a new fault."""
         paths = list(paths)
-        for name in dict.fromkeys([*self._ignored, *self._features]):
-            if not any(_matches(name, path) for path in paths):
+        for name in dict.fromkeys([*self._ignored, *self._features, *self.slices, self._label]):
+            if name is not None and not any(_matches(name, path) for path in paths):
                 hint = did_you_mean(name, (".".join(path) for path in paths))
                 yield _note(f"The config names {name}, and no feature matches{hint or '.'}")
         for name, section in [("", self._whole), *self._features.items()]:
             own = {f.kind for f in found if (_matches(name, f.path) if f.path else not name)}
-            for kind in section.accept:
+            for kind in section.accept if section.since is None else ():
                 if kind not in own:
                     yield _note(
                         f"The config accepts {kind}{name and ' for '}{name}, which is not found. "
-                        "Remove that, or it will hide the next such change."
+                        "Remove that or add `since`, or it will hide the next such change."
                     )
+
+    def _sections(self, path: Path) -> list[_Section]:
+        if not path:
+            return [self._whole]
+        return [section for name, section in self._features.items() if _matches(name, path)]
+
+
+def _as_json(value: Any) -> Any:
+    return dict(value) if isinstance(value, Mapping) else as_date(value).isoformat()
 
 
 def _note(text: str) -> Finding:
@@ -122,7 +145,10 @@ def _section(
             )
     accept = _texts(f"{where}: accept", table.get("accept", []))
     _table(f"{where}: accept", dict.fromkeys(accept), kinds)
-    return _Section(dict(thresholds), accept)
+    since = as_date(table["since"], f"{where}: since") if "since" in table else None
+    if since and not accept:
+        raise ArgumentError(f"{where} has `since`, which belongs beside an `accept`.")
+    return _Section(dict(thresholds), accept, since)
 
 
 def _table(

@@ -33,25 +33,26 @@ def name_records(
 ) -> Validation:
     """Return `result` with the first records of each failure. `sources` are its splits, by name.
 
-    `keep` is given all the records to blame, each once. Without it, reading stops early.
+    `keep` is given all the records to blame, each once.
     """
-    findings = list(result.findings)
+    findings = [dataclasses.replace(each, records=(), num_records=0) for each in result.findings]
     for split, source in sources.items():
-        places: dict[int, list[Place]] = {
-            number: []
+        numbers = [
+            number
             for number, finding in enumerate(findings)
             if finding.fails and finding.blame and finding.split in ("", split)
-        }
-        for raw, masks in _scan(source, [findings[number] for number in places], options):
-            for named, mask in zip(places.values(), masks, strict=True):
-                first = raw.indices[mask][: _NAMED - len(named)].tolist()
-                named += (Place(raw.path, index) for index in first)
+        ]
+        for raw, masks in _scan(source, [findings[number] for number in numbers], options):
+            for number, mask in zip(numbers, masks, strict=True):
+                found = findings[number]
+                first = (Place(raw.path, index) for index in raw.indices[mask][:_NAMED].tolist())
+                records, count = (
+                    (*found.records, *first)[:_NAMED],
+                    found.num_records + int(mask.sum()),
+                )
+                findings[number] = dataclasses.replace(found, records=records, num_records=count)
             if keep:
                 keep(raw.filter(np.logical_or.reduce(masks)))
-            elif all(len(named) == _NAMED for named in places.values()):
-                break
-        for number, named in places.items():
-            findings[number] = dataclasses.replace(findings[number], records=tuple(named))
     return dataclasses.replace(result, findings=findings)
 
 
@@ -91,6 +92,11 @@ def _scan(
         for finding, mask in zip(findings, masks, strict=True):
             if finding.blame:
                 rows = _rows(columns.get(finding.path), finding.blame, count, empty_is_missing)
+                if within := finding.blame.within:
+                    by = next((c for c in columns.values() if ".".join(c.path) == within[0]), None)
+                    rows = np.intersect1d(
+                        rows, _rows(by, Blame("among", within[1:], True), count, False)
+                    )
                 mask[records[rows]] = True
         yield raw, masks
 

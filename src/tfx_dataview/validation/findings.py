@@ -20,6 +20,9 @@ class Kind(NamedTuple):
 KINDS = {
     "damaged": Kind("Damaged data left out", "damaged", "high"),
     "empty": Kind("No examples", "empty", "high"),
+    "stale": Kind("Records of another time", "stale", "high"),
+    "incomplete": Kind("Part of the period is missing", "incomplete", "high"),
+    "duplicates": Kind("Repeated records", "duplicates", "high"),
     "volume": Kind("Number of examples", "volume", "high"),
     "schema": Kind("Against the schema", "schema", "high"),
     "mixed-types": Kind("Type differs", "type differs", "high"),
@@ -34,6 +37,7 @@ KINDS = {
     "out-of-range": Kind("Far out of range", "out of range", "high"),
     "new-values": Kind("New values", "new values", "high"),
     "lost-values": Kind("Lost values", "lost values", "high"),
+    "format": Kind("Text of another form", "other form", "high"),
     "shifted": Kind("Shifted", "shifted", "high"),
     "fuller": Kind("Present more often", "more present", "medium"),
     "missing": Kind("Mostly missing", "mostly missing", "medium"),
@@ -56,9 +60,10 @@ class Blame(NamedTuple):
     """What marks the records behind a finding."""
 
     test: Literal["missing", "present", "empty", "non-finite", "among", "not-among", "outside"]
-    # For "outside", the least and the greatest that are fine. For "missing", the depths of list.
+    # For "outside", the least and the greatest that are fine.
     values: tuple[float | str, ...] = ()
-    by_name: bool = False  # The values are an enum's names, and not its numbers.
+    by_name: bool = False  # The values may be an enum's names, and not its numbers.
+    within: tuple[str, str] | None = None  # Only records in which this feature has this value.
 
 
 class Place(NamedTuple):
@@ -78,8 +83,10 @@ class Finding:
         score: A share, a distance or a factor, by which findings of one kind are ordered.
         text: The figures before and after, safe to print.
         fails: Whether it fails the data. If not, it is worth a look.
-        split: The split that it is in, where there are several.
+        split: The split that it is in, if it is in only some of them.
         records: The first few records to blame, if there are any and they could be read.
+        num_records: How many records are to blame in all.
+        slice: The feature and the value of the slice that it is in, if it is in only one.
     """
 
     kind: str
@@ -92,11 +99,20 @@ class Finding:
     trend: Trend | None = field(default=None, repr=False)
     blame: Blame | None = field(default=None, repr=False)
     reason: Any = field(default=None, repr=False)  # For a schema, the reason as TFDV gave it.
+    num_records: int = 0
+    slice: tuple[str, str] | None = None
+    name: str | None = field(default=None, repr=False)  # The feature's, where it is not its path.
+    holds: bool = field(default=True, repr=False)  # Whether it fails for as long as it lasts.
+
+    def __post_init__(self) -> None:  # Rules compute with NumPy, whose scalars JSON refuses.
+        self.__dict__.update(
+            score=float(self.score), fails=bool(self.fails), holds=bool(self.holds)
+        )
 
     @property
     def feature(self) -> str | None:
         """The feature's name, or None if it is about the whole data set."""
-        return ".".join(self.path) if self.path else None
+        return self.name or (".".join(self.path) if self.path else None)
 
     def __str__(self) -> str:
         subject = self.subject
@@ -105,7 +121,8 @@ class Finding:
     @property
     def subject(self) -> str:
         """The feature and the split, safe to print."""
-        return printable(" in ".join(filter(None, (self.feature, self.split))))
+        feature = '""' if self.feature == "" else self.feature
+        return printable(" in ".join(filter(None, (feature, self.split))))
 
     def record_lines(self) -> Iterator[str]:
         """Yield a line for each file of `records`, safe to print."""
@@ -113,6 +130,8 @@ class Finding:
             indices = [str(place.index) for place in places]
             noun = "records" if len(indices) > 1 else "record"
             yield f"{printable(path)}, {noun} {', '.join(indices)}"
+        if self.num_records > len(self.records):
+            yield f"These are the first {len(self.records)} of {self.num_records:,}."
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

@@ -1,83 +1,66 @@
-"""Runs the rules that compare one data set with past periods."""
+"""A folder of past periods, with one small file for each date.
+
+A file is written whole or not at all, and none depends on another. So two runs at once, or one that
+is killed, leave the history whole.
+"""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import datetime
+import os
+import re
+from collections.abc import Iterator
 
-from tfx_dataview.statistics.figures import DataSet, Path, Summary
-from tfx_dataview.validation.config import Config
-from tfx_dataview.validation.findings import Finding
-from tfx_dataview.validation.rules import datasets, magnitudes, maps, presence, shifts, vocabulary
-from tfx_dataview.validation.rules.comparison import Comparison
+from tfx_dataview.errors import FileError
+from tfx_dataview.files.filesystem import AnyPath, list_folder, look_up
+from tfx_dataview.statistics.state_file import Format, State
+from tfx_dataview.validation.digest import Digest
+from tfx_dataview.validation.periods import Failure, Period
 
-_Rule = Callable[[Comparison], Finding | None]
+FORMAT = Format("period", 1, "remove it and check that day again")
 
-# The chance that sampling alone fails a data set on one kind of rule, over all of its features.
-_ALPHA = 0.01
-# One fault trips several rules of a row. The first that fails explains it best.
-_RULES = (
-    (presence.more_missing, presence.more_usable),
-    (presence.empty_lists, shifts.longer_or_shorter),
-    (presence.non_finite,),
-    (
-        presence.zeros,
-        presence.stuck,
-        magnitudes.scale,
-        magnitudes.out_of_range,
-        vocabulary.new_values,
-        vocabulary.lost_values,
-        shifts.shifted,
-    ),
-)
+_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.period")
 
 
-def changes(now: DataSet, past: Sequence[DataSet], config: Config) -> list[Finding]:
-    """Return what changed in the features. Each of the data sets has examples."""
-    paths = {path for dataset in (now, *past) for path in dataset.features}
-    ignored = (".".join(path) for path in paths if config.ignores(path))
-    return maps.without_echoes(list(_changes(now, past, config)), ignored)
+class History:
+    """The folder may be in a bucket, and need not exist yet."""
 
+    def __init__(self, folder: AnyPath) -> None:
+        self.folder = os.fspath(folder)
 
-def _changes(now: DataSet, past: Sequence[DataSet], config: Config) -> Iterator[Finding]:
-    alpha = _ALPHA / max(len(now.features), 1)
-    yield from datasets.comings_and_goings(now, past, alpha)
-    for path in now.features:
-        if not (summary := datasets.filled(now, path)) or config.ignores(path):
-            continue
-        if not (alike := _alike(path, summary, past)):
-            continue
-        names = [*(name for name, _ in alike), now.name]
-        before = [each for _, each in alike]
-        if not all(each.named for each in (summary, *before)):  # Not every writer knows names.
-            summary, *before = (_unnamed(each) for each in (summary, *before))
-        feature = Comparison(path, summary, before, names, alpha, config.thresholds(path))
-        found = [finding for rules in _RULES if (finding := _best(feature, rules))]
-        if any(finding.fails and finding.kind in maps.OF_VALUES for finding in found):
-            # Lists change their length as values come and go.
-            found = [finding for finding in found if finding.kind != "shifted"]
-        yield from found
+    def dates(self) -> list[datetime.date]:
+        """Return the dates that it holds, in order."""
+        entry = look_up(self.folder)
+        if entry and not entry.is_folder:
+            raise FileError(f"{self.folder} is a file, and a history is a folder. Name another.")
+        names = (_FILE.fullmatch(each.name) for each in (list_folder(self.folder) if entry else ()))
+        return sorted(datetime.date.fromisoformat(name[1]) for name in names if name)
 
+    def before(self, date: datetime.date) -> Iterator[Period]:
+        """Yield the periods before `date`, the newest first. Each is read when it is asked for."""
+        return (self.read(each) for each in reversed(self.dates()) if each < date)
 
-def _best(feature: Comparison, rules: Sequence[_Rule]) -> Finding | None:
-    first = None
-    for finding in filter(None, (rule(feature) for rule in rules)):
-        if finding.fails:
-            return finding
-        first = first or finding
-    return first
+    def read(self, date: datetime.date) -> Period:
+        def period(states: list[State]) -> Period:
+            header, whole, *splits = states
+            digests = dict(zip(header["splits"], map(Digest.restored, splits), strict=True))
+            failures = [Failure(*each) for each in header["failures"]]
+            view = header["used"], header["is_of_a_view"]
+            return Period(str(date), date, Digest.restored(whole), digests, failures, None, *view)
 
+        return FORMAT.read(self.path(date), period)
 
-def _unnamed(summary: Summary) -> Summary:
-    return dataclasses.replace(summary, named=None) if summary.named else summary
+    def keep(self, period: Period) -> None:
+        """Store a period that has been judged, in the place of any earlier run of its date."""
+        assert period.date
+        header = {
+            "splits": list(period.splits),
+            "failures": period.failures,
+            "used": list(period.used),
+            "is_of_a_view": period.is_of_a_view,
+        }
+        digests = (digest.state() for digest in (period.digest, *period.splits.values()))
+        FORMAT.write(self.path(period.date), [header, *digests])
 
-
-def _alike(path: Path, now: Summary, past: Sequence[DataSet]) -> list[tuple[str, Summary]]:
-    """The periods in which the feature has the same type, and the same kind of statistics."""
-    return [
-        (dataset.name, before)
-        for dataset in past
-        if (before := datasets.filled(dataset, path))
-        and datasets.type_of(before) == datasets.type_of(now)
-        and (before.numbers is None) == (now.numbers is None)
-    ]
+    def path(self, date: datetime.date) -> str:
+        return os.path.join(self.folder, f"{date.isoformat()}.period")

@@ -1,10 +1,9 @@
-"""Judges statistics against past periods and a schema."""
+"""Judges a period against those before it, and against a schema."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
 from tensorflow_metadata.proto.v0.schema_pb2 import Schema
@@ -17,20 +16,18 @@ from tfx_dataview import words
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.escaping import printable
 from tfx_dataview.files.names import identity
-from tfx_dataview.statistics.figures import DataSet
+from tfx_dataview.statistics.profile import Profile, splits_of
 from tfx_dataview.statistics.reading import read_datasets
+from tfx_dataview.validation.advice import accepting
 from tfx_dataview.validation.anomalies import against_schema, to_anomalies
+from tfx_dataview.validation.baseline import Baseline
+from tfx_dataview.validation.checking import changes
 from tfx_dataview.validation.config import Config
+from tfx_dataview.validation.excuses import excuse, fields_used
 from tfx_dataview.validation.findings import Finding, in_order
-from tfx_dataview.validation.history import changes
-from tfx_dataview.validation.rules.datasets import volume
-
-
-class Period(NamedTuple):
-    """The statistics of one day, span or delivery, with a data set for each of its splits."""
-
-    name: str
-    statistics: DatasetFeatureStatisticsList
+from tfx_dataview.validation.oddities import of_profile, of_splits
+from tfx_dataview.validation.periods import Failure, Period
+from tfx_dataview.validation.splitting import in_one_split
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,14 +36,15 @@ class Validation:
 
     Attributes:
         findings: What fails, and then what is worth a look.
+        exempt: The features whose values are meant to differ among periods, each with the reason.
     """
 
     findings: list[Finding]
     data: Period = dataclasses.field(repr=False)
     baseline: Sequence[Period] = dataclasses.field(repr=False)
     schema: Schema | None = dataclasses.field(repr=False)
-    # For each split: its data set, and those that it was compared with.
-    compared: dict[str, list[DataSet]] = dataclasses.field(repr=False)
+    exempt: dict[str, str] = dataclasses.field(repr=False)
+    config: Config = dataclasses.field(repr=False)
 
     @property
     def passed(self) -> bool:
@@ -64,9 +62,15 @@ class Validation:
         return to_anomalies(self.findings, self.schema)
 
     @property
+    def profile(self) -> Profile:
+        """The profile of the checked data, which can be a later check's baseline."""
+        assert self.data.profile
+        return self.data.profile
+
+    @property
     def statistics(self) -> DatasetFeatureStatisticsList:
-        """The statistics of the checked data, which can be a later check's baseline."""
-        return self.data.statistics
+        """The statistics of the checked data."""
+        return self.profile.statistics()
 
     @property
     def headline(self) -> str:
@@ -81,6 +85,11 @@ class Validation:
         verdict += f": {', '.join(counts)}." if counts else "."
         return verdict if against else f"{verdict} There is no history yet to compare with."
 
+    @property
+    def advice(self) -> tuple[str, str]:
+        """Where to put the lines that accept the failures, and those lines. Empty if it passed."""
+        return accepting(self.failures, self.data, self.baseline, self.config)
+
     def __bool__(self) -> bool:
         return self.passed
 
@@ -89,64 +98,40 @@ class Validation:
         for finding in self.findings:
             lines.append(f"  {'FAIL' if finding.fails else 'look'} [{finding.kind}] {finding}")
             lines += (f"         {line}" for line in finding.record_lines())
-        return "\n".join(lines)
-
-
-class _Split(NamedTuple):
-    dataset: DataSet
-    proto: DatasetFeatureStatistics
+        where, accept = self.advice
+        return "\n".join([*lines, *([where, "", accept] if accept else [])])
 
 
 def judge(
     data: Period,
-    baseline: Sequence[Period] = (),
+    past: Sequence[Period] = (),
     schema: Schema | None = None,
     config: Config | None = None,
     environment: str | None = None,
 ) -> Validation:
-    """Check each split of `data` against the split of that name in each period, or its first."""
+    """Check `data` against the `past` periods, the oldest first, and against a schema."""
     config = config or Config()
-    splits, periods = _splits(data), [_splits(period) for period in baseline]
-    for period, own in zip(baseline, periods, strict=True):
-        if not any(split.dataset.examples for split in own.values()):
-            raise ArgumentError(f"The baseline {period.name} has no examples. Leave it out.")
-    found: list[Finding] = []
-    compared = {}
-    for name, now in splits.items():
-        past = [_counterpart(name, period) for period in periods]
-        # The size of one split says nothing of another's.
-        sizes = [
-            each.dataset
-            for each, period in zip(past, periods, strict=True)
-            if each is period.get(name) or len(period) == len(splits) == 1
-        ]
-        compared[name] = [now.dataset, *(each.dataset for each in past)]
-        of_split = list(_against_history(now.dataset, compared[name][1:], sizes, config))
-        if schema is not None and now.dataset.examples:
-            previous = past[-1].proto if past else None
-            of_split += against_schema(now.proto, previous, schema, environment)
-        found += (dataclasses.replace(f, split=name if len(splits) > 1 else "") for f in of_split)
+    baseline, exempt = Baseline(past, data.date, config), dict[str, str]()
+    found = list(of_splits(data.profile)) if data.profile else _of_digest(data)
+    if data.digest.examples and any(period.digest.examples for period in past):
+        changed, exempt = changes(data, baseline, config)
+        found += in_one_split(changed, data, baseline, config)
+    elif data.profile and schema is None:
+        found += of_profile(data.profile)
+    if schema is not None and data.profile:
+        last = past[-1].profile if past else None
+        found += _against_schema(data.profile, last, schema, environment)
     found = [finding for finding in found if not config.ignores(finding.path)]
-    everything = (split for period in (splits, *periods) for split in period.values())
-    paths = {path for split in everything for path in split.dataset.features}
-    notes = list(config.unused(paths | {f.path for f in found if f.path}, found)) if periods else []
-    found = [_excused(f, "accepted") if config.accepts(f) else f for f in found]
-    return Validation(in_order(found + notes), data, baseline, schema, compared)
-
-
-def allowing_another_view(result: Validation) -> Validation:
-    """A view has the same outputs and types for any data, so a change in those was meant."""
-
-    def is_of_the_view(finding: Finding) -> bool:
-        now, *past = result.compared.get(finding.split) or next(iter(result.compared.values()))
-        return (
-            finding.kind == "mixed-types"
-            or (finding.kind == "absent" and finding.path not in now.features)
-            or (finding.kind == "new-feature" and all(finding.path not in d.features for d in past))
-        )
-
-    found = [_excused(f, "the view differs") if is_of_the_view(f) else f for f in result.findings]
-    return dataclasses.replace(result, findings=in_order(found))
+    notes = list(_on_the_config(config, data, past, found)) if past else []
+    data = dataclasses.replace(data, used=fields_used(data, past))
+    found = [_excused(f, excuse(f, data, baseline, config)) if f.fails else f for f in found]
+    failures = [
+        Failure(each.feature, each.kind, each.holds, str(config.since(each.path) or ""))
+        for each in found
+        if each.fails
+    ]
+    data = dataclasses.replace(data, failures=failures)
+    return Validation(in_order(found + notes), data, past, schema, exempt, config)
 
 
 def refuse_own_baseline(files: Iterable[str], baseline: Mapping[str, Iterable[str]]) -> None:
@@ -159,55 +144,46 @@ def refuse_own_baseline(files: Iterable[str], baseline: Mapping[str, Iterable[st
             )
 
 
-def period_names(paths: Sequence[str]) -> list[str]:
-    """Return the last step of each path that tells them apart, or else a number for each."""
-    for steps in zip(*(reversed(path.rstrip("/").split("/")) for path in paths), strict=False):
-        if all(steps) and len(set(steps)) == len(steps):
-            return list(steps)
-    return [f"period {number}" for number in range(1, len(paths) + 1)]
+def _of_digest(data: Period) -> list[Finding]:
+    text = f"{printable(data.name)} has no examples"
+    return [] if data.digest.examples else [Finding("empty", (), 0, text, fails=True)]
 
 
-def _splits(period: Period) -> dict[str, _Split]:
-    """Return the data sets that are no slices. Each is renamed after its period."""
-    pairs = zip(read_datasets(period.statistics), period.statistics.datasets, strict=True)
-    splits = {
-        dataset.name: _Split(
-            dataclasses.replace(dataset, name=period.name, title=period.name), proto
-        )
-        for dataset, proto in pairs
-        if not dataset.is_slice
-    }
-    if not splits:
-        raise ArgumentError(f"The statistics of {period.name} have no data set.")
-    return splits
-
-
-def _counterpart(name: str, period: dict[str, _Split]) -> _Split:
-    choices = (period.get(name), period.get("train"), *period.values())
-    return next(split for split in choices if split and split.dataset.examples)
-
-
-def _against_history(
-    now: DataSet, past: list[DataSet], sizes: list[DataSet], config: Config
+def _against_schema(
+    now: Profile, before: Profile | None, schema: Schema, environment: str | None
 ) -> Iterator[Finding]:
-    yield from of_dataset(now)
-    if not now.examples or not past:
-        return
-    if sizes and (finding := volume(now, sizes, config.thresholds(()).get("volume"))):
-        yield finding
-    yield from changes(now, past, config)
+    """Each split is compared with the last period's of its name, or else with its first."""
+    previous = _wholes(before) if before else {}
+    for name, dataset in _wholes(now).items():
+        counterpart = previous.get(name) or next(iter(previous.values()), None)
+        for finding in (
+            against_schema(dataset, counterpart, schema, environment)
+            if dataset.num_examples
+            else ()
+        ):
+            yield dataclasses.replace(finding, split=name if len(splits_of(now)) > 1 else "")
 
 
-def of_dataset(dataset: DataSet) -> Iterator[Finding]:
-    if dataset.is_slice:
-        return
-    name = printable(dataset.name)
-    if dataset.losses:
-        places = words.counted(dataset.losses, "damaged place")
-        yield Finding("damaged", (), dataset.losses, f"{name} skips {places}")
-    if not dataset.examples:
-        yield Finding("empty", (), 0, f"{name} has no examples", fails=True)
+def _wholes(profile: Profile) -> dict[str, DatasetFeatureStatistics]:
+    statistics = profile.statistics()
+    pairs = zip(read_datasets(statistics), statistics.datasets, strict=True)
+    return {dataset.name: proto for dataset, proto in pairs if not dataset.is_slice}
 
 
-def _excused(finding: Finding, reason: str) -> Finding:
+def _on_the_config(
+    config: Config, data: Period, past: Sequence[Period], found: list[Finding]
+) -> Iterator[Finding]:
+    paths = data.paths.union(*(period.paths for period in past))
+    yield from config.unused(paths | {finding.path for finding in found if finding.path}, found)
+    for name in data.digest.unsliced(config.slices):
+        text = (
+            f"The config slices by {printable(name)}, and the statistics have no such slices. It "
+            "must have few values, and stored statistics must be made with it in slice_by."
+        )
+        yield Finding("config", (), 0, text)
+
+
+def _excused(finding: Finding, reason: str | None) -> Finding:
+    if reason is None:
+        return finding
     return dataclasses.replace(finding, fails=False, text=f"{finding.text} ({reason})")

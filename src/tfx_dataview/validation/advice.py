@@ -1,0 +1,56 @@
+"""The lines of `checks.toml` that accept a period's failures."""
+
+from __future__ import annotations
+
+import datetime
+import json
+from collections.abc import Sequence
+
+from tfx_dataview.escaping import printable
+from tfx_dataview.validation.config import Config
+from tfx_dataview.validation.findings import Finding
+from tfx_dataview.validation.periods import Period
+
+
+def accepting(
+    failures: Sequence[Finding], now: Period, past: Sequence[Period], config: Config
+) -> tuple[str, str]:
+    """Return a sentence on where the lines go, and the lines, as TOML."""
+    kinds: dict[str | None, dict[str, None]] = {}
+    for finding in sorted(failures, key=lambda finding: finding.feature is not None):
+        kinds.setdefault(finding.feature, {})[finding.kind] = None
+    blocks = []
+    for feature, own in kinds.items():
+        lines = [] if feature is None else [f"[features.{_quoted(feature)}]"]
+        lines.append(f"accept = {json.dumps(list(own))}")
+        if now.date:
+            lines.append(f"since = {_start(feature, now.date, past)}")
+        blocks.append("\n".join(lines))
+    if not blocks:
+        return "", ""
+    file = (
+        f"in {printable(config.file)}"
+        if config.file
+        else "in a TOML file, and give that as the config"
+    )
+    top = " The first lines go at its top." if None in kinds else ""
+    taken = {*config.settings.get("features", ()), *([None] if "accept" in config.settings else [])}
+    old = " They replace the `accept` and `since` that are there." if taken & kinds.keys() else ""
+    return f"If this change is meant, accept it with these lines {file}.{top}{old}", "\n\n".join(
+        blocks
+    )
+
+
+def _start(feature: str | None, date: datetime.date, past: Sequence[Period]) -> datetime.date:
+    """Return the first day of the failures that have lasted up to this one."""
+    for period in reversed(past):
+        if not period.date or all(failure.feature != feature for failure in period.failures):
+            break
+        date = period.date
+    return date
+
+
+def _quoted(name: str) -> str:
+    """As a TOML string in which nothing is hidden, or obeyed by a terminal."""
+    plain = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in name)
+    return '"{}"'.format("".join(plain))

@@ -1,0 +1,98 @@
+"""Periods: their names and dates, and what is kept of each once it has been judged."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import datetime
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tfx_dataview.errors import ArgumentError
+from tfx_dataview.records.columns import FeaturePath
+from tfx_dataview.statistics.profile import Profile, splits_of
+from tfx_dataview.validation.digest import Digest
+from tfx_dataview.wording import argument
+
+DateLike = datetime.date | str
+
+EPOCH = datetime.date(1970, 1, 1)
+_BETWEEN = r"[-_.]?|/[A-Za-z_]*=?"
+_DATE = re.compile(rf"(?<!\d)((?:19|20)\d\d)(?:{_BETWEEN})(\d\d)(?:{_BETWEEN})(\d\d)(?!\d)")
+_UNPADDED = re.compile(r"(?<!\d)((?:19|20)\d\d)/month=(\d\d?)/day=(\d\d?)(?!\d)")
+
+
+class Failure(NamedTuple):
+    """What a later check needs to know of a finding that failed."""
+
+    feature: str | None
+    kind: str
+    holds: bool  # Whether it fails for as long as it lasts, and not only twice.
+    since: str  # The setting that was in force for the feature, if one was.
+
+
+@dataclasses.dataclass(frozen=True)
+class Period:
+    """One day, span or delivery.
+
+    Attributes:
+        splits: Its splits, unless they are alike, as random ones are.
+        used: The outputs of the model's view, if only their fields may fail.
+        is_of_a_view: Whether the features are themselves the outputs of a pipeline's view.
+        profile: What the digests were made from. A history does not keep it.
+    """
+
+    name: str
+    date: datetime.date | None
+    digest: Digest
+    splits: dict[str, Digest] = dataclasses.field(default_factory=dict)
+    failures: Sequence[Failure] = ()
+    profile: Profile | None = None
+    used: Sequence[str] = ()
+    is_of_a_view: bool = False
+
+    @functools.cached_property
+    def paths(self) -> set[FeaturePath]:
+        """Of its features: those with a value, and where the profile is at hand, the others too."""
+        splits = splits_of(self.profile).values() if self.profile else ()
+        declared = (path for split in splits for path in split.whole.features)
+        return {*declared, *(feature.path for feature in self.digest.features)}
+
+
+def as_date(given: DateLike, what: str = argument("period")) -> datetime.date:
+    """Take a date, or its ISO text."""
+    if isinstance(given, datetime.date):
+        return datetime.date(given.year, given.month, given.day)
+    with contextlib.suppress(TypeError, ValueError):
+        return datetime.date.fromisoformat(given)
+    raise ArgumentError(what + f" must be a date, such as 2026-03-09, not {given!r}.")
+
+
+def date_in(path: str) -> datetime.date | None:
+    """Return the last date that a path spells, as 2026-03-09, 20260309 or 2026/03/09 do."""
+    for match in reversed([*_UNPADDED.finditer(path), *_DATE.finditer(path)]):
+        with contextlib.suppress(ValueError):
+            return datetime.date(*map(int, match.groups()))
+    return None
+
+
+def date_of_files(paths: Iterable[str]) -> datetime.date | None:
+    """Return the date of a period's files, if they agree. A folder's counts before a file's."""
+    dates = {date_in(path.rpartition("/")[0]) or date_in(path) for path in paths}
+    return dates.pop() if len(dates) == 1 else None
+
+
+def date_of_span(span: int) -> datetime.date | None:
+    """TFX numbers dates from 1970. Spans that users count themselves stay far below 2000's."""
+    is_day = 10_957 <= span < 50_000
+    return EPOCH + datetime.timedelta(span) if is_day else date_in(str(span))
+
+
+def period_names(paths: Sequence[str]) -> list[str]:
+    """Return the last step of each path that tells them apart, or else a number for each."""
+    for steps in zip(*(reversed(path.rstrip("/").split("/")) for path in paths), strict=False):
+        if all(steps) and len(set(steps)) == len(steps):
+            return list(steps)
+    return [f"period {number}" for number in range(1, len(paths) + 1)]

@@ -1,0 +1,194 @@
+"""Sequences of days, as a pipeline meets them from its first."""
+
+import datetime
+import functools
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import logs
+import tfx_dataview as dv
+from logs import MONDAY, Log, is_value, replaced, times
+from tfx_dataview.validation.config import Config
+from tfx_dataview.validation.gate import Replay
+from tfx_dataview.validation.splitting import period_of
+
+LABEL = {"label": "clicked"}
+LOG = Log(seed=11, rows=4000)
+TODAY = 22  # A Tuesday.
+
+
+def date(number):
+    return MONDAY + datetime.timedelta(number)
+
+
+def period(table, number):
+    return period_of(dv.read(table).profile(), str(date(number)), date(number))
+
+
+@functools.cache
+def table(number, log=LOG):
+    return log.day(date(number))
+
+
+@functools.cache
+def healthy(number, log=LOG):
+    return period(table(number, log), number)
+
+
+def replayed(periods, config=LABEL, after=()):
+    replay = Replay(Config(config))
+    replay.results += after
+    return list(map(replay.judge, periods))
+
+
+@functools.cache
+def three_weeks():
+    return replayed(map(healthy, range(TODAY)))
+
+
+def following(tables, config=LABEL):
+    periods = (period(each, number) for number, each in enumerate(tables, TODAY))
+    return replayed(periods, config, three_weeks())
+
+
+def failures(result):
+    return [(finding.feature, finding.kind) for finding in result.failures]
+
+
+@pytest.mark.parametrize("first", range(7))
+def test_quiet_weekends_pass_from_any_first_day(first):
+    days = replayed(healthy(number) for number in range(first, first + 10))
+    assert [str(result) for result in days if not result] == []
+
+
+def test_growth_and_rows_that_come_in_groups_pass():
+    log = Log(seed=12, rows=1500, weekend=0.3, growth=0.03, group=6)
+    days = replayed(healthy(number, log) for number in range(3, 33))
+    assert [str(result) for result in days if not result] == []
+
+
+def test_planted_faults_fail_under_the_right_name():
+    earlier = list(map(table, range(TODAY)))
+    planted = logs.faults(table(TODAY), logs.COLUMNS, earlier, seed=1)
+    missed = [
+        (title, names)
+        for title, names, faulty in planted
+        if not {f.feature for f in following([faulty])[0].failures} & set(names)
+    ]
+    assert len(planted) > 60 and missed == []
+
+
+def on_the_web(data):
+    return is_value(data, "platform", "web")
+
+
+@pytest.mark.parametrize(
+    ("fault", "found", "words"),
+    [
+        (lambda t: t[: len(t) // 2], (None, "incomplete"), "no record after 2026-01-27 1"),
+        (lambda t: pa.concat_tables([t, t]), (None, "duplicates"), "occur more than once"),
+        (lambda t: table(TODAY - 1), (None, "stale"), "1 day earlier"),
+        (lambda t: table(TODAY - 21), (None, "stale"), "21 days earlier"),
+        (lambda t: times(t, "orders_per_day", 0), ("orders_per_day", "zeros"), "100% now"),
+        (lambda t: times(t, "orders_per_day", 100), ("orders_per_day", "scale"), "100 times"),
+        (lambda t: times(t, "file_bytes", 3), ("file_bytes", "scale"), "about 3 times"),
+        (lambda t: replaced(t, "clicked", 0, on_the_web(t)), ("clicked", "zeros"), "is web"),
+        (
+            lambda t: replaced(t, "clicked", 0, is_value(t, "platform", "ios")),
+            ("clicked", "zeros"),
+            "where platform is ios: the label's rate",
+        ),
+        (
+            lambda t: times(t, "price", 3, is_value(t, "country", "FR")),
+            ("price", "scale"),
+            "where country is FR",
+        ),
+        (
+            lambda t: replaced(replaced(t, "sku", t["title"]), "title", t["sku"]),
+            ("sku", "format"),
+            "in the baseline",
+        ),
+    ],
+)
+def test_a_fault_is_said_for_what_it_is(fault, found, words):
+    (result,) = following([fault(table(TODAY))])
+    assert found in failures(result)
+    assert words in result.failures[failures(result).index(found)].text
+
+
+def in_cents(number):
+    return times(table(number), "price", 100)
+
+
+def test_a_fault_that_lasts_fails_until_it_is_accepted_and_then_a_relapse_fails(tmp_path):
+    cents = [in_cents(number) for number in range(TODAY, TODAY + 8)]
+    stopped = following(cents[:4])
+    assert list(map(failures, stopped)) == [[("price", "scale")]] * 4
+
+    (tmp_path / "checks.toml").write_text('label = "clicked"\n' + stopped[-1].advice[1])
+    config = Config.of(tmp_path / "checks.toml").settings
+    assert config["features"] == {"price": {"accept": ["scale"], "since": str(date(TODAY))}}
+    later = [period(each, n) for n, each in enumerate(cents[4:], TODAY + 4)]
+    dollars = [healthy(number) for number in (TODAY + 8, TODAY + 9)]
+    results = replayed([*later, *dollars], config, [*three_weeks(), *stopped])
+    assert list(map(failures, results)) == [[]] * 4 + [[("price", "scale")]] * 2
+    assert not any(finding.kind == "config" for each in results for finding in each.findings)
+
+
+def test_a_day_that_failed_for_one_feature_teaches_the_others():
+    def day(number, mean, factor=1):
+        random = np.random.default_rng(number)
+        columns = {"x": random.normal(mean, 1, 2000), "y": factor * random.lognormal(0, 1, 2000)}
+        return period(pa.table(columns), number)
+
+    drifting = [day(n, n / 6, 100 if n > 7 else 1) for n in range(24)]
+    assert {f.feature for result in replayed(drifting, {}) for f in result.failures} == {"y"}
+
+
+def test_an_odd_first_day_does_not_hold_the_baseline():
+    days = replayed([period(in_cents(0), 0), *map(healthy, range(1, 9))])
+    assert [result.passed for result in days] == [True, False, False, *[True] * 6]
+
+
+def test_a_new_value_that_stays_becomes_normal():
+    def with_a_launch(number):
+        some = pa.array(np.arange(len(table(number))) % 20 == 0)
+        return replaced(table(number), "platform", "tv", some)
+
+    results = following(map(with_a_launch, range(TODAY, TODAY + 4)))
+    assert list(map(failures, results)) == [[("platform", "new-values")]] * 2 + [[]] * 2
+
+
+def test_what_is_exempt_is_told_by_its_behaviour_and_is_listed():
+    assert three_weeks()[-1].exempt == {
+        "time": "a time",
+        "visit": "its values move on with each period",
+        "weekday": "it has one value in a period",
+        "release": "it has one value in a period",
+    }
+
+
+def test_the_splits_of_a_day_are_one_period(tmp_path):
+    """The smallest split of the first day lacks some of the queries."""
+    import pyarrow.parquet as pq
+
+    for number in range(3):
+        parts = np.random.default_rng(number).choice(3, 1500, p=[0.8, 0.15, 0.05])
+        for part, name in enumerate(["train", "eval", "tune"]):
+            (folder := tmp_path / str(date(number)) / f"Split-{name}").mkdir(parents=True)
+            rows = table(number).take(np.flatnonzero(parts == part) * 2)
+            pq.write_table(rows, folder / "part.parquet")
+        assert dv.validate(folder.parent, history=tmp_path / "history").failures == []
+
+
+def test_a_web_shops_days_pass(shared_data):
+    import pyarrow.parquet as pq
+
+    lines = pq.read_table(shared_data / "days" / "retail.parquet")
+    dates = lines["InvoiceDate"].cast(pa.date32())
+    days = sorted(pc.unique(dates).to_pylist())[:60]
+    periods = (period(lines.filter(pc.equal(dates, day)), (day - MONDAY).days) for day in days)
+    assert sum(not result for result in replayed(periods, {})) <= 1
