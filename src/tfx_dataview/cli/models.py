@@ -7,9 +7,9 @@ import argparse
 from tfx_dataview.cli.messages import notify
 from tfx_dataview.errors import FileError
 from tfx_dataview.escaping import printable
+from tfx_dataview.files.dates import span_name
 from tfx_dataview.files.filesystem import look_up
 from tfx_dataview.serving.folder import ServingFolder, Version
-from tfx_dataview.serving.spans import span_name
 from tfx_dataview.words import number
 
 FOLDER_HELP = "the folder or URL that models are pushed to"

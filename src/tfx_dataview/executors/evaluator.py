@@ -15,6 +15,7 @@ from tfx.types.standard_component_specs import EvaluatorSpec
 from tfx.utils import io_utils, path_utils, proto_utils
 
 from tfx_dataview.errors import ArgumentError
+from tfx_dataview.files.dates import span_name
 from tfx_dataview.files.filesystem import file_size, remove
 from tfx_dataview.metrics.compute import ComputeMetrics
 from tfx_dataview.metrics.extracts import Extracts
@@ -24,7 +25,6 @@ from tfx_dataview.metrics.results import newest_day
 from tfx_dataview.metrics.settings import obstacle
 from tfx_dataview.readers.artifacts import COMPONENT_CURE, PAYLOAD_FORMAT, bound_view, split_files
 from tfx_dataview.records.source import Source
-from tfx_dataview.serving.spans import span_name
 from tfx_dataview.stock.execution import Artifacts, json_argument, single, span_of
 from tfx_dataview.stock.shared_views import shared_views
 from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens

@@ -13,6 +13,7 @@ from tfx.dsl.components.base import base_executor
 from tfx.types import Artifact, artifact_utils
 
 from tfx_dataview.errors import ArgumentError, DataViewError, ValidationError
+from tfx_dataview.files.dates import date_of_span
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.readers.artifacts import VIEW_URI, bound_view
 from tfx_dataview.readers.inputs import UNNAMED
@@ -31,7 +32,7 @@ from tfx_dataview.validation.config import Config
 from tfx_dataview.validation.culprits import name_records
 from tfx_dataview.validation.findings import Finding
 from tfx_dataview.validation.gate import Given, check
-from tfx_dataview.validation.periods import as_date, date_of_span
+from tfx_dataview.validation.periods import as_date
 from tfx_dataview.validation.verdict import Validation
 from tfx_dataview.views.manifest import read_manifest, read_plan
 

@@ -14,6 +14,7 @@ import tensorflow as tf
 import tensorflow_model_analysis as tfma
 
 from tfx_dataview.errors import ArgumentError, did_you_mean
+from tfx_dataview.files.dates import date_of
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.metrics.extracts import Extracts
 from tfx_dataview.metrics.judgement import Scores, Tally, judge, tally
@@ -21,7 +22,6 @@ from tfx_dataview.metrics.results import NEWEST_DAY_FILE
 from tfx_dataview.metrics.slices import RowValues
 from tfx_dataview.records.batches import Shard
 from tfx_dataview.records.source import Decoded, Source
-from tfx_dataview.serving.spans import date_of
 
 
 class Judged(NamedTuple):

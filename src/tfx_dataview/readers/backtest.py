@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from tfx_dataview.errors import ArgumentError, FileError, RecordError
+from tfx_dataview.files.dates import date_in
 from tfx_dataview.files.filesystem import list_folder, look_up
 from tfx_dataview.files.side_files import is_marker
 from tfx_dataview.readers.inputs import Inputs
@@ -19,7 +20,6 @@ from tfx_dataview.statistics.workers import Progress
 from tfx_dataview.validation.config import Config
 from tfx_dataview.validation.gate import Replay
 from tfx_dataview.validation.history import History
-from tfx_dataview.validation.periods import date_in
 from tfx_dataview.validation.splitting import period_of
 from tfx_dataview.validation.verdict import Validation
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tfx_dataview.errors import ArgumentError
+from tfx_dataview.files.dates import date_in, date_of_span
 from tfx_dataview.files.filesystem import AnyPath
 from tfx_dataview.readers.inputs import DataLike, Inputs
 from tfx_dataview.readers.read import ReadOptions
@@ -17,14 +18,7 @@ from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.validation.config import Config, ConfigSource
 from tfx_dataview.validation.culprits import name_records
 from tfx_dataview.validation.gate import Given, check
-from tfx_dataview.validation.periods import (
-    DateLike,
-    as_date,
-    date_in,
-    date_of_files,
-    date_of_span,
-    period_names,
-)
+from tfx_dataview.validation.periods import DateLike, as_date, date_of_files, period_names
 from tfx_dataview.validation.verdict import Validation, refuse_own_baseline
 
 if TYPE_CHECKING:

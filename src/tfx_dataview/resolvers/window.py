@@ -7,9 +7,9 @@ from typing import Any
 from absl import logging
 from tfx.dsl.components.common import resolver
 
+from tfx_dataview.files.dates import span_name
 from tfx_dataview.resolvers.checks import Check, checks_behind, of_this_run, taken_in
 from tfx_dataview.resolvers.history import has_passed
-from tfx_dataview.serving.spans import span_name
 from tfx_dataview.stock.execution import Artifacts, span_of
 from tfx_dataview.words import listed
 

@@ -7,8 +7,8 @@ import json
 from typing import Any
 
 from tfx_dataview.errors import FileError
+from tfx_dataview.files.dates import date_of, span_name
 from tfx_dataview.files.filesystem import read_file
-from tfx_dataview.serving.spans import date_of, span_name
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "assets.extra/dataview.json"

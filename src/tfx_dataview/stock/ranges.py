@@ -7,7 +7,7 @@ import json
 from typing import Any
 
 from tfx_dataview.errors import ArgumentError
-from tfx_dataview.serving.spans import span_of_day
+from tfx_dataview.files.dates import span_of_day
 
 
 def with_range(parameters: dict[str, Any]) -> dict[str, Any]:

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfx_dataview.files.dates import EPOCH
 from tfx_dataview.statistics.guesses import ticks_per_second
 from tfx_dataview.statistics.names import is_named
 from tfx_dataview.validation.baseline import Baseline
 from tfx_dataview.validation.config import Config
 from tfx_dataview.validation.digest import BULK, Digest
 from tfx_dataview.validation.findings import Finding
-from tfx_dataview.validation.periods import EPOCH, Period
+from tfx_dataview.validation.periods import Period
 from tfx_dataview.validation.rules import numbers, presence, slices, values, whole
 from tfx_dataview.validation.series import Calendar
 from tfx_dataview.validation.tracks import Role, Track, grouping_of, tracks_of

@@ -6,22 +6,17 @@ import contextlib
 import dataclasses
 import datetime
 import functools
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tfx_dataview.errors import ArgumentError
+from tfx_dataview.files.dates import date_in
 from tfx_dataview.records.columns import FeaturePath
 from tfx_dataview.statistics.profile import Profile, splits_of
 from tfx_dataview.validation.digest import Digest
 from tfx_dataview.wording import argument
 
 DateLike = datetime.date | str
-
-EPOCH = datetime.date(1970, 1, 1)
-_BETWEEN = r"[-_.]?|/[A-Za-z_]*=?"
-_DATE = re.compile(rf"(?<!\d)((?:19|20)\d\d)(?:{_BETWEEN})(\d\d)(?:{_BETWEEN})(\d\d)(?!\d)")
-_UNPADDED = re.compile(r"(?<!\d)((?:19|20)\d\d)/month=(\d\d?)/day=(\d\d?)(?!\d)")
 
 
 class Failure(NamedTuple):
@@ -70,24 +65,10 @@ def as_date(given: DateLike, what: str = argument("period")) -> datetime.date:
     raise ArgumentError(what + f" must be a date, such as 2026-03-09, not {given!r}.")
 
 
-def date_in(path: str) -> datetime.date | None:
-    """Return the last date that a path spells, as 2026-03-09, 20260309 or 2026/03/09 do."""
-    for match in reversed([*_UNPADDED.finditer(path), *_DATE.finditer(path)]):
-        with contextlib.suppress(ValueError):
-            return datetime.date(*map(int, match.groups()))
-    return None
-
-
 def date_of_files(paths: Iterable[str]) -> datetime.date | None:
     """Return the date of a period's files, if they agree. A folder's counts before a file's."""
     dates = {date_in(path.rpartition("/")[0]) or date_in(path) for path in paths}
     return dates.pop() if len(dates) == 1 else None
-
-
-def date_of_span(span: int) -> datetime.date | None:
-    """TFX numbers dates from 1970. Spans that users count themselves stay far below 2000's."""
-    is_day = 10_957 <= span < 50_000
-    return EPOCH + datetime.timedelta(span) if is_day else date_in(str(span))
 
 
 def period_names(paths: Sequence[str]) -> list[str]:
