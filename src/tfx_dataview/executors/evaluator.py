@@ -140,7 +140,9 @@ def _obstacle(inputs: Artifacts, config: tfma.EvalConfig) -> str | None:
         _is_keras(inputs, spec) for spec in config.model_specs
     ):
         return "a Keras model's own metrics, which the option include_default_metrics turns off"
-    return obstacle(config)
+    view = bound_view(inputs["examples"])
+    assert view is not None
+    return obstacle(config, ViewDecoder(view).record_index_column)
 
 
 def _is_keras(inputs: Artifacts, spec: tfma.ModelSpec) -> bool:

@@ -12,9 +12,10 @@ from tensorflow_model_analysis.evaluators import metrics_plots_and_validations_e
 from tensorflow_model_analysis.metrics import metric_specs, metric_types
 from tensorflow_model_analysis.utils import util
 
+from tfx_dataview.errors import ArgumentError
 from tfx_dataview.metrics.extracts import Extracts
 from tfx_dataview.metrics.slices import SliceName, rows_by_slice
-from tfx_dataview.metrics.sums import FORMULAS, Scored, Sums, add_up, formula_for
+from tfx_dataview.metrics.sums import FORMULAS, Scored, Sums, add_up, formula_for, gain_key
 from tfx_dataview.records.batches import Shard
 
 
@@ -61,8 +62,10 @@ class _Sum(beam.DoFn):
         self._extracts.setup()
 
     def process(self, shard: Shard) -> Iterator[tuple[SliceName, list[_Part]]]:
-        for extracts in self._extracts.of(shard):
-            yield from _parts(extracts, self._config, self._computations)
+        for batch in self._extracts.batches(shard):
+            extracts = self._extracts.of_batch(batch)
+            records = self._extracts.record_of_each_row(batch)
+            yield from _parts(extracts, records, self._config, self._computations)
 
 
 class _Part(NamedTuple):
@@ -73,10 +76,10 @@ class _Part(NamedTuple):
 
 
 def _parts(
-    extracts: dict[str, Any], config: tfma.EvalConfig, computations: list[Any]
+    extracts: dict[str, Any], records: np.ndarray, config: tfma.EvalConfig, computations: list[Any]
 ) -> Iterator[tuple[SliceName, list[_Part]]]:
-    terms = [_terms(each, extracts, config) for each in computations]
-    singles = _single_rows(extracts) if None in terms else []
+    terms = [_terms(each, extracts, records, config) for each in computations]
+    singles = _single_rows(extracts) if any(each is None for each in terms) else []
 
     def part(combiner: Any, sums: Sums | None, rows: np.ndarray) -> _Part:
         if sums is not None:
@@ -84,16 +87,18 @@ def _parts(
         inputs = [singles[row] for row in rows]
         return _Part([], [combiner.add_inputs(combiner.create_accumulator(), inputs)])
 
-    for key, rows in rows_by_slice(extracts, config, len(extracts[tfma.INPUT_KEY])).items():
+    for key, rows in rows_by_slice(extracts, config, len(records)).items():
         yield key, [part(c.combiner, t, rows) for c, t in zip(computations, terms, strict=True)]
 
 
-def _terms(computation: Any, extracts: dict[str, Any], config: tfma.EvalConfig) -> Sums | None:
+def _terms(
+    computation: Any, extracts: dict[str, Any], records: np.ndarray, config: tfma.EvalConfig
+) -> Sums | None:
     """Return each row's terms, or None if the batch is not one finite number a row."""
     formula, key = formula_for(computation), computation.keys[0]
     assert formula is not None
     spec = next((spec for spec in config.model_specs if spec.name == key.model_name), None)
-    count = len(extracts[tfma.INPUT_KEY])
+    count = len(records)
     if spec is None:
         return None
 
@@ -111,11 +116,19 @@ def _terms(computation: Any, extracts: dict[str, Any], config: tfma.EvalConfig) 
     labels = column(tfma.LABELS_KEY)
     is_weighted = key.example_weighted and tfma.EXAMPLE_WEIGHTS_KEY in extracts
     weights = column(tfma.EXAMPLE_WEIGHTS_KEY) if is_weighted else np.ones(count)
+    if name := gain_key(computation):
+        features = extracts[tfma.FEATURES_KEY] | extracts[tfma.constants.TRANSFORMED_FEATURES_KEY]
+        labels = _numbers(features.get(name), count)
+        # TFMA's combiner takes whole queries, so single rows cannot be left to it.
+        output = f"output {key.output_name!r}" if key.output_name else "prediction"
+        needed = {f"gain_key {name!r}": labels, output: predictions, "weight": weights}
+        for what in (what for what, values in needed.items() if values is None):
+            raise ArgumentError(f"For NDCG, the {what} must be one finite number for each row.")
     if labels is None or predictions is None or weights is None:
         return None
     if formula.needs_unit_labels and (labels.min() < 0 or labels.max() > 1):
         return None
-    rows = Scored(labels, predictions, weights.astype(float))
+    rows = Scored(labels, predictions, weights.astype(float), records)
     with np.errstate(all="ignore"):
         return formula.terms(computation.combiner, rows)
 

@@ -11,7 +11,7 @@ import tensorflow_model_analysis as tfma
 from tensorflow_model_analysis.utils import model_util, util
 
 from tfx_dataview.buffers import to_numpy
-from tfx_dataview.metrics.predictions import PredictRows
+from tfx_dataview.metrics.predictions import PredictRows, ranking_keys
 from tfx_dataview.records.batches import Shard
 from tfx_dataview.records.source import Decoded, Source
 
@@ -24,16 +24,14 @@ class Extracts:
     def __init__(self, source: Source, model_paths: list[str], config: tfma.EvalConfig) -> None:
         schema = source.decoder.schema
         assert schema is not None
-        names = [name for name in schema.names if name in _used(config)] or schema.names[:1]
+        used = _used(config)
+        names = [name for name in schema.names if name in used] or schema.names[:1]
         self._source = source.with_decoder(source.decoder.project(names))
         self._config = config
         self._predict = PredictRows(model_paths, config, source.decoder.record_index_column)
 
     def setup(self) -> None:
         self._predict.setup()
-
-    def of(self, shard: Shard) -> Iterator[dict[str, Any]]:
-        return map(self.of_batch, self.batches(shard))
 
     def batches(self, shard: Shard) -> Iterator[Decoded]:
         batches = self._source.batches(shard, max_records=_BATCH_RECORDS)
@@ -78,4 +76,4 @@ def _used(config: tfma.EvalConfig) -> set[str]:
     for spec in config.model_specs:
         names |= {spec.label_key, *spec.label_keys.values()}
         names |= {spec.example_weight_key, *spec.example_weight_keys.values()}
-    return names
+    return names | ranking_keys(config).keys()

@@ -7,6 +7,7 @@ gets too many predictions. Here the model sees each record once.
 from __future__ import annotations
 
 import functools
+import uuid
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,12 +16,14 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_model_analysis as tfma
 from apache_beam.utils.shared import Shared
+from tensorflow_model_analysis.metrics import metric_specs
 
 # With TFX 1.21, `tfma` has these classes only once TFX is imported, and a Beam worker may not.
 from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
 from tensorflow_model_analysis.utils.model_util import get_default_signature_name_from_model
 
 from tfx_dataview.errors import ArgumentError, did_you_mean
+from tfx_dataview.metrics.sums import gain_key
 from tfx_dataview.signatures.calling import call_signature, view_index_name
 from tfx_dataview.signatures.making import RECORD_INDEX
 
@@ -55,7 +58,7 @@ class PredictRows(beam.DoFn):
     def setup(self) -> None:
         config = EvalConfig.FromString(self._config)
         self._specs = config.model_specs
-        self._query_keys = {spec.query_key for spec in config.metrics_specs} - {""}
+        self._ranking_keys = ranking_keys(config)
         self._models = [
             shared.acquire(functools.partial(tf.saved_model.load, path))
             for shared, path in zip(self._shared, self._paths, strict=True)
@@ -73,8 +76,12 @@ class PredictRows(beam.DoFn):
         if not len(rows):
             return
         decoded = extracts[tfma.FEATURES_KEY]
-        indexes = (np.ravel(decoded[name]) for name in self._index_names if name in decoded)
-        index = next(indexes, np.arange(len(rows)))
+        index_name = next((name for name in self._index_names if name in decoded), None)
+        index = np.ravel(decoded[index_name]) if index_name else np.arange(len(rows))
+        if index_name in self._ranking_keys:
+            # The index starts again in each batch, and TFMA would join those records in a query.
+            queries = np.char.add(f"{uuid.uuid4()}/".encode(), index.astype(bytes))
+            decoded = {**decoded, index_name: queries.astype(object)}
         predictions, features = {}, {}
         for spec, model in zip(self._specs, self._models, strict=True):
             outputs = _outputs_by_row(model, _signature_of(spec, model), rows, index)
@@ -90,7 +97,7 @@ class PredictRows(beam.DoFn):
         alone = self._specs[0].name if len(self._specs) == 1 else None
         yield {
             **extracts,
-            tfma.FEATURES_KEY: _with_queries(decoded, features[candidate], self._query_keys),
+            tfma.FEATURES_KEY: _with_keys(decoded, features[candidate], self._ranking_keys),
             tfma.PREDICTIONS_KEY: predictions if alone is None else predictions[alone],
             tfma.constants.TRANSFORMED_FEATURES_KEY: features if alone is None else features[alone],
         }
@@ -100,17 +107,24 @@ def _signature_of(spec: Any, model: Any) -> str:
     return spec.signature_name or get_default_signature_name_from_model(model)
 
 
-def _with_queries(
-    decoded: dict[str, Any], transformed: dict[str, np.ndarray], query_keys: set[str]
+def ranking_keys(config: EvalConfig) -> dict[str, str]:
+    """Return the features that hold queries and gains, each with the setting that names it."""
+    specs = [spec for spec in config.metrics_specs if spec.query_key]
+    gains = map(gain_key, metric_specs.to_computations(specs, eval_config=config))
+    return {key: "gain_key" for key in gains if key} | {s.query_key: "query_key" for s in specs}
+
+
+def _with_keys(
+    decoded: dict[str, Any], transformed: dict[str, np.ndarray], keys: dict[str, str]
 ) -> dict[str, Any]:
-    """TFMA looks for a query key among the raw features alone, or takes all rows as one query."""
+    """TFMA looks among the raw features alone for queries, and with two models also for gains."""
     known = {**transformed, **decoded}
-    for key in query_keys - known.keys():
+    for key in keys.keys() - known.keys():
         raise ArgumentError(
-            f"The query_key {key!r} is not an output of the view, nor a dense one of the "
+            f"The {keys[key]} {key!r} is not an output of the view, nor a dense one of the "
             f"signatures in preprocessing_function_names{did_you_mean(key, known) or '.'}"
         )
-    return {**decoded, **{key: known[key] for key in query_keys}}
+    return {**decoded, **{key: known[key] for key in keys}}
 
 
 def _outputs_by_row(

@@ -22,24 +22,34 @@ _ACCEPTED = {
     },
     "MetricsSpec": {
         *("metrics", "model_names", "output_names", "output_weights", "example_weights"),
-        *("thresholds", "per_slice_thresholds"),
+        *("thresholds", "per_slice_thresholds", "query_key", "binarize"),
     },
+    "BinarizationOptions": {"top_k_list"},
     "MetricConfig": {"class_name", "module", "config", "threshold", "per_slice_thresholds"},
     "ExampleWeightOptions": {"weighted", "unweighted"},
 }
 _IN_WORDS = {
     "cross_slicing_specs": "slices across slices",
     "slicing_specs.slice_keys_sql": "slices in SQL",
-    "metrics_specs.query_key": "a query key",
 }
 
 
-def obstacle(config: tfma.EvalConfig) -> str | None:
-    """Return what in a configuration needs TFMA's own evaluator, if anything does."""
+def obstacle(config: tfma.EvalConfig, record_index: str | None = None) -> str | None:
+    """Return what in a configuration needs TFMA's own evaluator, if anything does.
+
+    `record_index` is the name of the view's. The rows of any other query may be in many batches.
+    """
     for path in _unaccepted(config):
         return _IN_WORDS.get(path, f"the setting {path}")
     if not config.metrics_specs:
         return "a configuration with no metric"
+    if any(spec.HasField("binarize") and not spec.query_key for spec in config.metrics_specs):
+        return "the setting metrics_specs.binarize"
+    for spec in (spec for spec in config.metrics_specs if spec.query_key):
+        if spec.query_key != record_index:
+            return "a query key that is not the view's record index"
+        for name in sorted({metric.class_name for metric in spec.metrics} - {"NDCG"}):
+            return f"the metric {name} with a query key"
     for computation in computations_of(config).non_derived_computations:
         if formula_for(computation) is None:
             return "the metric " + ", ".join(key.name for key in computation.keys)

@@ -12,6 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from tensorflow_model_analysis.metrics import calibration_histogram, metric_types, metric_util
 
+from tfx_dataview.errors import ArgumentError
+from tfx_dataview.metrics.ndcg import ndcg_of_queries
+
 
 class Scored(NamedTuple):
     """Finite numbers, one for each row. Labels and predictions keep their types, as in TFMA."""
@@ -19,6 +22,7 @@ class Scored(NamedTuple):
     labels: np.ndarray
     predictions: np.ndarray
     weights: np.ndarray
+    records: np.ndarray  # The position of the row's record in its batch.
 
 
 class Sums(NamedTuple):
@@ -26,13 +30,16 @@ class Sums(NamedTuple):
 
     cells: np.ndarray
     terms: np.ndarray
+    queries: np.ndarray | None = None  # Each row's query, where the terms are those of queries.
 
     @classmethod
     def of(cls, *terms: np.ndarray, cells: np.ndarray | None = None) -> Sums:
         return cls(np.zeros(len(terms[0]), int) if cells is None else cells, np.stack(terms, 1))
 
     def take(self, rows: np.ndarray) -> Sums:
-        return Sums(self.cells[rows], self.terms[rows])
+        """A slice that has one row of a query has the whole query, as in TFMA."""
+        places = rows if self.queries is None else np.unique(self.queries[rows])
+        return Sums(self.cells[places], self.terms[places])
 
 
 def add_up(parts: Sequence[Sums]) -> Sums:
@@ -55,6 +62,7 @@ _FOLLOWED = {
     *("_eval_config", "_key", "_keys", "_metric_key", "_model_name", "_output_name"),
     *("_example_weighted", "_from_logits", "_label_smoothing", "_binary_confusion_matrices"),
     *("_num_buckets", "_left", "_range", "_fractional_labels"),
+    *("_metric_keys", "_query_key", "_gain_key"),
 }
 # Those that must have this value. Any other setting must be None or empty.
 _REQUIRED = {
@@ -68,14 +76,20 @@ def formula_for(computation: Any) -> Formula | None:
     """Return the formula for one of TFMA's computations, if there is one for its settings."""
     combiner = computation.combiner
     standard = metric_types.StandardMetricInputsPreprocessor
+    # NDCG's keys differ by `top_k`, which for any other metric picks among a row's classes.
     if (
         not type(combiner).__module__.startswith("tensorflow_model_analysis.")
         or any(type(each) is not standard for each in computation.preprocessors)
-        or any(key.sub_key for key in computation.keys)
+        or (any(key.sub_key for key in computation.keys) and not gain_key(computation))
         or not all(_is_accepted(*setting) for setting in vars(combiner).items())
     ):
         return None
     return FORMULAS.get(type(combiner).__name__)
+
+
+def gain_key(computation: Any) -> str | None:
+    """Return the feature that takes the place of the label, if the computation is NDCG."""
+    return getattr(getattr(computation, "combiner", None), "_gain_key", None)
 
 
 def _is_accepted(name: str, value: Any) -> bool:
@@ -142,6 +156,25 @@ def _matrices(combiner: Any, sums: Sums) -> dict[float, Any]:
     return entries
 
 
+def _ndcg(combiner: Any, rows: Scored) -> Sums:
+    _, firsts, queries = np.unique(rows.records, return_index=True, return_inverse=True)
+    if (rows.weights != rows.weights[firsts][queries]).any():
+        raise ArgumentError(
+            "NDCG needs one weight for all the rows of a record. To leave the weights out, give "
+            "its metrics_spec `example_weights { unweighted: true }`."
+        )
+    weights = rows.weights[firsts] * (np.bincount(queries, rows.labels > 0) > 0)
+    cutoffs = [key.sub_key.top_k for key in combiner._metric_keys]
+    values = ndcg_of_queries(queries, rows.labels, rows.predictions, cutoffs)
+    return Sums.of(*values * weights, weights)._replace(queries=queries)
+
+
+def _ndcg_totals(combiner: Any, sums: Sums) -> Any:
+    made = combiner.create_accumulator()
+    *made.ndcg, made.total_weighted_examples = sums.terms[0].tolist()
+    return made
+
+
 _ERROR = _into("total_regression_error", "total_example_weights")
 FORMULAS = {
     "_ExampleCountCombiner": Formula(
@@ -162,4 +195,5 @@ FORMULAS = {
     ),
     "_CalibrationHistogramCombiner": Formula(_histogram, _buckets, needs_unit_labels=True),
     "_BinaryConfusionMatrixCombiner": Formula(_confusion, _matrices, needs_unit_labels=True),
+    "_NDCGCombiner": Formula(_ndcg, _ndcg_totals),
 }
