@@ -162,6 +162,28 @@ def test_a_new_value_that_stays_becomes_normal():
     assert list(map(failures, results)) == [[("platform", "new-values")]] * 2 + [[]] * 2
 
 
+def test_traffic_that_has_fallen_for_good_fails_for_a_week():
+    fallen = LOG._replace(rows=LOG.rows // 4)
+    results = following(table(number, fallen) for number in range(TODAY, TODAY + 16))
+    assert list(map(failures, results)) == [[(None, "volume")]] * 7 + [[]] * 9
+
+
+def test_weeks_pass_with_days_of_the_month_and_ids_that_overlap():
+    def week(number):
+        random = np.random.default_rng(number)
+        days = np.datetime64(date(7 * number)) + random.integers(7, size=2000)
+        columns = {
+            "day": (days - days.astype("datetime64[M]")).astype(int) + 1,
+            "weekday": (days.astype(int) + 3) % 7,
+            "basket": 10**10 + 10**6 * number + random.integers(2 * 10**6, size=2000),
+        }
+        return period(pa.table(columns), 7 * number)
+
+    results = replayed(map(week, range(12)), {})
+    assert [str(result) for result in results if not result] == []
+    assert set(results[-1].exempt) == {"day", "basket"}
+
+
 def test_what_is_exempt_is_told_by_its_behaviour_and_is_listed():
     assert three_weeks()[-1].exempt == {
         "time": "a time",

@@ -91,6 +91,10 @@ class Baseline:
             # What could be the world moving on is normal once it has lasted for two periods.
             has_lasted = number - 1 in failed or number + 1 in failed
             counts[number] &= has_lasted and not any(failure.holds for failure in failures)
+        thin = [n for n, own in failed.items() if all(f.kind == "volume" for f in own)]
+        if len(thin) >= 7:
+            # Fewer records, but sound ones, on each day of a week: the traffic itself has fallen.
+            counts[thin] = self._whole[thin]
         healthy = np.flatnonzero(counts).tolist()
         either_way = [n for n, own in failed.items() if all(f.kind in _EITHER_WAY for f in own)]
         if len(healthy) == 1 and len(either_way) > 1 and not self.is_past_change(path):

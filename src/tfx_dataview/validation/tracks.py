@@ -20,6 +20,7 @@ from tfx_dataview.validation.series import ERRORS, Calendar
 _APART = 0.8
 # Values that ten rows share, such as the hour's temperature, may have been measured once each.
 _SHARED = 10
+_MIDDLE = len(SHARES[BULK]) // 2
 _NUMBERS = ("int", "float")
 
 
@@ -145,9 +146,18 @@ class Track:
             return Role.TIME
         if np.median(figures["distinct"]) == 1:
             return Role.CONSTANT
+        if self._counts_up():
+            return Role.MOVING
         if len(before := distances[:-1][distances[:-1] >= 0]):
             return Role.MOVING if np.median(before) >= _APART else None
         return Role.MOVING if distances[-1] >= _APART and self._goes_on() else None
+
+    def _counts_up(self) -> bool:
+        """Ids that several servers hand out overlap from period to period, but keep rising."""
+        periods = self.past if len(self.past) > 1 else self.known
+        low, middle, high = self.quantiles[periods, BULK][:, [0, _MIDDLE, -1]].T
+        are_ids = self.figures["is_whole"][periods].all() and (high - low < low / 100).all()
+        return bool(are_ids and (np.diff(middle) > (high - low)[1:] / 10).all())
 
     def _goes_on(self) -> bool:
         """Tell from two periods whether new values continue the old, as ids and counters do."""
@@ -157,7 +167,7 @@ class Track:
             return self.now["digit"] > 0.5 and all(abs(self.now[t] - then[t]) < 0.5 for t in traits)
         (start, end), (low, high) = self.quantiles[self.known[-2:]][:, BULK][:, [0, -1]]
         width = end - start
-        return bool(self.now["is_whole"] and width > 2 and width / 8 <= high - low <= 8 * width)
+        return bool(self.now["is_whole"] and width >= 2 and width / 8 <= high - low <= 8 * width)
 
     @property
     def shared_variance(self) -> float:

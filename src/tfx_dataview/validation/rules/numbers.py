@@ -43,7 +43,9 @@ def scale(track: Track) -> Finding | None:
     if not track.feature.is_ordered or (track.role is Role.MOVING and len(track.past) == 1):
         return None
     sizes = track.figures["size"]
-    by = SIZE._replace(large=_OTHER_UNIT, sure=_OTHER_UNIT) if track.role is Role.CONSTANT else SIZE
+    # A day of the month, or a month, starts again from 1.
+    goes_round = track.role is Role.CONSTANT or (track.role and track.vocabulary)
+    by = SIZE._replace(large=_OTHER_UNIT, sure=_OTHER_UNIT) if goes_round else SIZE
     if not (change := change_of(Series(sizes, size_variances(track), by, 0), track.calendar)):
         return None
     factor = sizes[-1] - np.nanmedian(sizes[track.past[-7:]])

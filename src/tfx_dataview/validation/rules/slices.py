@@ -105,10 +105,9 @@ def _series(track: Track, slices: Slices) -> Iterator[tuple[str, Series]]:
     if track.feature.is_ordered and not track.role:
         # The size of values around 0, such as delays, swings with their centre.
         by = _AROUND_ZERO if 0.1 < track.now["negative"] < 0.9 else SIZE
-        yield (
-            "scale",
-            Series(sizes / (values - zeros), size_variances(track)[:, None] * part, by, 0),
-        )
+        # Zeros have no size, and a slice may have few other values.
+        sized = np.where(values - zeros >= _LEAST_OBSERVATIONS, values - zeros, np.nan)
+        yield "scale", Series(sizes / sized, size_variances(track)[:, None] * part, by, 0)
 
 
 def _odd_ones(track: Track, slices: Slices, every: Series, least: float) -> dict[int, float]:
