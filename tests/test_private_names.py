@@ -34,6 +34,7 @@ OVERRIDDEN = [
     ("_use_singleton_decoder", "tfx_bsl.tfxio.record_to_tensor_tfxio"),
     ("make_tfxio", "tfx.components.transform.executor"),
     ("_make_beam_pipeline", "tfx.components.transform.executor"),
+    ("_fn", "tensorflow_transform.analyzers"),
     ("_enable_fractional_labels", "tensorflow_model_analysis.metrics.binary_confusion_matrices"),
     (
         "_extract_label_prediction_and_weight",
@@ -55,6 +56,9 @@ CALLED = [
     f"{_EVALUATOR}:_add_ci_derived_metrics",
     f"{_EVALUATOR}:_remove_private_metrics",
     "tensorflow_model_analysis.writers.eval_config_writer:_serialize_eval_run",
+    "tensorflow_transform.tf_utils:_VOCABULARY_RESERVED_TOKENS",
+    "tensorflow_transform.tf_utils:_VOCABULARY_RESERVED_TOKENS_IDS",
+    "tfx.components.transform.executor:TransformProcessor",
     "tfx.dsl.components.base.base_beam_executor:BaseBeamExecutor._make_beam_pipeline",
     "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor:_parse_flags",
 ]

@@ -39,6 +39,8 @@ def test_the_model_takes_raw_records_and_stock_evaluator_scores_it(workspace, nu
     )
     evaluator = tfx.components.Evaluator(examples, trainer.outputs["model"], eval_config=config)
     workspace.run(records, provider, binder, statistics, schema, transform, trainer, evaluator)
+    cache = Path(workspace.output(transform, "updated_analyzer_cache").uri)
+    assert list(cache.rglob("span.json")), "Transform was left to TFT."
 
     shares = np.array([1, 2, 9.5, 0]) / 9.5
     raw = tf.constant(records_in(numbers / "Split-train" / "*"))

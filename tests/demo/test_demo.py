@@ -1,3 +1,4 @@
+import logging
 import re
 import subprocess
 import sys
@@ -6,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tfx_dataview.demo import flights
+from tfx_dataview.demo import flights, progress
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
 
@@ -32,6 +33,12 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
+def test_warnings_reach_the_log(tmp_path, capfd):
+    with capfd.disabled(), progress.stages(tmp_path / "log"):
+        logging.getLogger("absl").warning("Mind the %s.", "gap")
+    assert (tmp_path / "log").read_text() == "Mind the gap.\n"
+
+
 @pytest.mark.one_line("1.21")
 @pytest.mark.slow
 def test_the_demo_beats_its_baseline_and_says_little(tmp_path):
@@ -42,6 +49,8 @@ def test_the_demo_beats_its_baseline_and_says_little(tmp_path):
     stages = re.findall(r"^done +(\w+)", result.stderr, re.MULTILINE)
     chain = ["DataViewExampleGen", "DataViewValidator", "DataViewTransform", "Trainer"]
     assert [stage for stage in stages if stage in chain] == chain
+    log = Path(re.search("^Log +(.*)", result.stdout, re.MULTILINE)[1]).read_text()
+    assert "TFT does this Transform" not in log
 
     row = re.search(r"^  all +(.*)", result.stdout, re.MULTILINE)[1].replace(",", "")
     count, auc, _, loss, baseline_loss = map(float, row.split())

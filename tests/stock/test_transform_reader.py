@@ -1,14 +1,16 @@
-"""DataViewTransform reads through our reader, here in a worker with four threads."""
+"""TFT reads for DataViewTransform through our reader, here in a worker with four threads."""
 
 import threading
 
 import pytest
 from tfx import v1 as tfx
+from tfx.components.transform.executor import TransformProcessor
 from tfx_bsl.tfxio import record_to_tensor_tfxio
 
 import tfx_dataview as dv
 from pipelines import Workspace, imported
 from tfrecords import example, write_records
+from tfx_dataview.executors import transform as executor
 from tfx_dataview.views import store
 
 pytestmark = pytest.mark.slow
@@ -55,14 +57,17 @@ def run(folder, kind):
 @pytest.mark.parametrize(
     ("kind", "count"), [(tfx.components.Transform, 4), (dv.DataViewTransform, 0)]
 )
-def test_threads_share_the_view(tmp_path, loads, kind, count):
+def test_threads_share_the_view(tmp_path, monkeypatch, loads, kind, count):
+    monkeypatch.setattr(executor, "Processor", TransformProcessor)
     for number in range(4):
         write_records(tmp_path / "data" / "Split-train" / str(number), [example({"x": 1.0})])
     run(tmp_path, kind)
     assert len(loads) == count
 
 
-def test_a_record_that_does_not_decode_is_named(tmp_path):
+@pytest.mark.parametrize("processor", [executor.Processor, TransformProcessor])
+def test_a_record_that_does_not_decode_is_named(tmp_path, monkeypatch, processor):
+    monkeypatch.setattr(executor, "Processor", processor)
     write_records(tmp_path / "data/Split-train/part", [example({"x": 1.0})] * 300 + [b"\xff"])
     with pytest.raises(Exception, match=r"Split-train/part, record 300.*max_damaged"):
         run(tmp_path, dv.DataViewTransform)

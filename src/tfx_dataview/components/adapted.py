@@ -1,4 +1,4 @@
-"""TFX's Transform, Evaluator and BulkInferrer, each changed only where a view needs it."""
+"""TFX's Transform, Evaluator and BulkInferrer, with executors that know about views."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ _EVALUATION_MODULE = "tfx_dataview.executors.evaluation"
 
 
 class DataViewTransform(components.Transform):
-    """TFX's Transform, with the same arguments and outputs.
+    """TFX's Transform, with the same arguments and outputs, which analyzes a batch at a time.
 
-    It never reuses analyzer results from another view of the same files. It also keeps the view
-    in its `transform_graph`, for `serving_signatures` in a Trainer that reads materialised output.
+    It leaves uncommon analyzers to TFT, and logs why. It never reuses analyzer results from
+    another view of the same files. It also keeps the view in its `transform_graph`, for
+    `serving_signatures` in a Trainer that reads materialised output.
     """
 
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(transform.Executor)

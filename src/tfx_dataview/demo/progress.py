@@ -40,6 +40,8 @@ class Stages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.msg == "Component %s is running." and isinstance(record.args, tuple):
             self.begin(str(record.args[0]))
+        elif record.levelno >= logging.WARNING:  # Python prints none once it has a handler.
+            print(self.format(record), file=sys.stderr)
 
 
 @contextlib.contextmanager

@@ -24,19 +24,24 @@ from tfx_dataview.signatures.making import VIEW_IN_TRANSFORM_GRAPH
 from tfx_dataview.stock.execution import Artifacts, single
 from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens
 from tfx_dataview.stock.transform_reader import our_reader
+from tfx_dataview.transform.processor import Processor
 from tfx_dataview.views.manifest import view_fingerprint
 from tfx_dataview.views.store import scratch_folder
 
 
 class Executor(executor.Executor):
-    """TFX's Transform, with an analyzer cache for each view, and the view kept in its graph."""
+    """TFX's Transform, a batch at a time, with a cache for each view and the view in its graph."""
 
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
     ) -> None:
         module, wheels = udf_utils.decode_user_module_key(exec_properties.get("module_path"))
         self._wheels = [io_utils.ensure_local(wheel) for wheel in wheels]
-        with _importable(self._wheels):
+        # TFX's executor finds the user's functions and the paths, and hands them to this class.
+        with (
+            _importable(self._wheels),
+            mock.patch.object(executor, "TransformProcessor", Processor),
+        ):
             self._transform(input_dict, output_dict, {**exec_properties, "module_path": module})
 
     def _make_beam_pipeline(self) -> beam.Pipeline:

@@ -1,0 +1,1 @@
+"""Transform's analysis, statistics and transformed Examples, a batch at a time."""
