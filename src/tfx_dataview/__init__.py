@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from tfx_dataview.orchestration.kubeflow_runner import (
         compile_for_kubeflow as compile_for_kubeflow,
     )
+    from tfx_dataview.orchestration.local_runner import run_project as run_project
     from tfx_dataview.readers.read import Records as Records
     from tfx_dataview.readers.read import read as read
     from tfx_dataview.readers.validate import validate as validate
@@ -103,6 +104,7 @@ _HOMES = {
     "serving_signatures": "signatures.making",
     "airflow_dag": "orchestration.airflow_runner",
     "compile_for_kubeflow": "orchestration.kubeflow_runner",
+    "run_project": "orchestration.local_runner",
 }
 
 __all__ = sorted(_HOMES)

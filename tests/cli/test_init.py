@@ -1,6 +1,7 @@
 import ast
 import datetime
 import glob
+import hashlib
 import os
 import random
 import re
@@ -15,6 +16,7 @@ import events
 import shop
 from tfrecords import example, example_list, sequence_example, write_records
 from tfx_dataview.cli import main
+from tfx_dataview.validation.config import Config
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +97,7 @@ def test_the_label_decides_the_task_and_the_rows(tmp_path, data, label, task, ro
     module = constants(tmp_path / "modules/preprocessing.py")
     assert (module["LABEL"], module["TASK"]) == (label, task)
     assert label not in module["NUMBERS"] + module["CATEGORIES"]
+    assert Config.of(tmp_path / "checks.toml").is_label((label,))
     decoder = (tmp_path / "modules/record_decoder.py").read_text()
     assert f'rows="{rows}"' in decoder if rows else "rows=" not in decoder
 
@@ -132,6 +135,22 @@ def test_a_bad_label_is_refused_and_nothing_is_written(tmp_path, data, capsys, l
 
     assert message in capsys.readouterr().err
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_records_too_few_to_fill_each_split_are_warned_of(tmp_path, capsys, seed):
+    rng = random.Random(seed)
+    items = [[{"x": rng.random(), "y": n % 2} for n in range(3)] for _ in range(30)]
+    # Twenty lists have no label.
+    items[10:] = [[{"x": item["x"]} for item in each] for each in items[10:]]
+    records = [example_list({}, each) for each in items]
+
+    init(tmp_path, records, "y")
+
+    # As in TFX's ExampleGen.
+    buckets = {int(hashlib.sha256(record).hexdigest(), 16) % 6 for record in records[:10]}
+    warning = "".join(re.findall("30 records are too few.*", capsys.readouterr().err))
+    assert ("tune" in warning, "eval" in warning) == (4 not in buckets, 5 not in buckets)
 
 
 def test_a_label_with_one_value_is_warned_of(tmp_path, data, capsys):

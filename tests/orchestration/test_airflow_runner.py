@@ -17,20 +17,19 @@ TASKS = {
     "DataViewBinder",
     "DataViewStatisticsGen",
     "SchemaGen",
-    "DataViewValidatorHistory",
     "DataViewValidator",
     "TrainingWindow",
     "DataViewTransform",
     "Trainer",
-    "LastModel",
+    "ServedModel",
     "DataViewEvaluator",
-    "Pusher",
+    "DataViewPusher",
 }
 # Parses the DAGs folder as the scheduler does, and reports what that started and imported.
 PARSE = """
 import json, sys
 from airflow.models import DagBag
-import tfx.v1, airflow.operators.python
+import tfx.components, airflow.operators.python
 
 before, started = set(sys.modules), []
 sys.addaudithook(lambda event, args: event == "subprocess.Popen" and started.append(str(args[1])))
@@ -88,7 +87,7 @@ def test_parsing_the_dag_packages_and_runs_nothing(project, airflow, tmp_path):
     assert {name: set(tasks) for name, tasks in parsed["tasks"].items()} == {"returns-ds": TASKS}
     assert parsed["started"] == []
     assert not [path for path in project.glob("output/**/*") if path.is_file()]
-    heavy = {"record_decoder", "preprocessing", "training", "tfx_dataview.decoders.proto"}
+    heavy = {"record_decoder", "preprocessing", "training", "tfx_dataview.decoders.proto", "tfx.v1"}
     assert not heavy.intersection(parsed["imported"])
 
 
@@ -105,7 +104,8 @@ def test_the_dag_runs_from_raw_protos_to_a_pushed_model(project, airflow):
     (folder,) = output.glob("artifacts/DataViewStatisticsGen/statistics/*")
     splits = dv.load_statistics(folder).datasets
     found = [f.num_stats for s in splits for f in s.features if f.path.step == ["items.price"]]
-    assert sum(split.num_examples for split in splits) == len(prices)
+    assert sum(split.num_examples for split in splits) == len(orders)
+    assert [path.name for path in output.glob("history/*")] == ["2024-01-30.period"]
     assert max(stats.max for stats in found) == max(prices)
 
     request = shop.order_class()(items=[{"price": 5}, {"price": 95}])

@@ -126,5 +126,5 @@ def test_kubeflow_refuses_a_history_and_names_the_cure(tmp_path):
     from tfx import v1 as tfx
 
     pipeline = tfx.dsl.Pipeline("gate", str(tmp_path), components=[dv.validation_history()])
-    with pytest.raises(dv.DataViewError, match="Importer"):
+    with pytest.raises(dv.DataViewError, match=r"history=.*Importer"):
         dv.compile_for_kubeflow(pipeline, "image", tmp_path / "spec.yaml")

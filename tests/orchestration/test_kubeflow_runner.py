@@ -4,6 +4,7 @@ import runpy
 import shutil
 import sys
 import warnings
+from pathlib import Path
 
 import pytest
 import yaml
@@ -16,6 +17,7 @@ from kubeflow_backend import Run, in_process
 from tfrecords import example, write_records
 from tfx_dataview.cli import main
 from tfx_dataview.demo import made_up
+from tfx_dataview.module_files import flights_pb2
 from tfx_dataview.module_files.flights_pb2 import AircraftDay
 
 BEAM_ARGS = ["--runner=FnApiRunner", "--sdk_container_image=unused"]
@@ -229,16 +231,17 @@ def test_a_retried_task_starts_from_an_empty_folder(validation):
 @pytest.mark.slow
 def test_every_task_of_a_new_project_runs_without_the_project(store, tmp_path, monkeypatch):
     project, data, output = tmp_path / "project", tmp_path / "data", tmp_path / "bucket"
-    assert main(["init", str(project), "--orchestrator", "kubeflow"]) == 0
-    shutil.move(project / "sample-data", data)
+    write_records(data / "2026-03-08/part", made_up.aircraft_days())
+    write_records(data / "2026-03-09/part", list(made_up.aircraft_days())[:20])  # Not the run's.
+    typed = ["--descriptor-set", str(Path(flights_pb2.__file__).with_name("flights.proto"))]
+    flags = [*typed, "--message", "AircraftDay", "--label", made_up.LABEL, "--data", str(data)]
+    assert main(["init", str(project), "--orchestrator", "kubeflow", *flags]) == 0
     monkeypatch.syspath_prepend(project)
     monkeypatch.setattr(sys, "argv", ["compile", "--data", str(data), "--output", str(output)])
     with warnings.catch_warnings():
         warnings.simplefilter("error", dv.DataViewWarning)
         runpy.run_path(str(project / "compile_kubeflow.py"), run_name="__main__")
-        run = Run(project / "pipeline.yaml", store, "first")
-        sys.argv += ["--last-model", str(output / "last")]
-        runpy.run_path(str(project / "compile_kubeflow.py"), run_name="__main__")
+        run = Run(project / "pipeline.yaml", store, "first", {"day": "2026-03-08"})
         second = Run(project / "pipeline.yaml", store, "second")
     del sys.modules["pipeline"]
     assert str(project) not in json.dumps(run.spec)
@@ -253,11 +256,12 @@ def test_every_task_of_a_new_project_runs_without_the_project(store, tmp_path, m
     assert not [key for key in store.names() if key.endswith("/")]
     days = [AircraftDay.FromString(record) for record in made_up.aircraft_days()]
     statistics = dv.load_statistics(run.outputs["DataViewStatisticsGen"]["statistics"]["uri"])
-    assert sum(s.num_examples for s in statistics.datasets) == sum(len(day.legs) for day in days)
-    assert run.outputs["Pusher"]["pushed_model"]["metadata"]["pushed"] == 1
+    assert sum(s.num_examples for s in statistics.datasets) == len(days)
+    assert [path.name for path in output.glob("history/*")] == ["2026-03-08.period"]
+    assert run.outputs["DataViewPusher"]["pushed_model"]["metadata"]["pushed"] == 1
 
     second.outputs = dict(run.outputs)
-    second.run_task("LastModel")["result"]["uri"] = run.outputs["Trainer"]["model"]["uri"]
+    second.run_task("ServedModel", in_process)
     blessing = second.run_task("DataViewEvaluator", in_process)["blessing"]["metadata"]
     assert [value for key, value in blessing.items() if key.endswith("blessed")] == [1]
     assert [key for key in blessing if key.endswith("baseline_model")]

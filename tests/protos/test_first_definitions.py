@@ -57,7 +57,7 @@ def test_an_old_day_keeps_its_definition_until_the_user_overrules_it(v, write, t
     assert take_in(v.first).types == v.first.types.descriptor_set
     write(v.first, name="0-late")
     write(v.first, count=40)
-    for later, words in (v.zigzag, "int32 in the first definition and sint32"), (v.wider, "is new"):
+    for later, words in (v.zigzag, "int32 in the first run and sint32"), (v.wider, "is new"):
         with pytest.warns(dv.DataViewWarning, match=f"which the span keeps: .*{words}"):
             assert take_in(later).types == v.first.types.descriptor_set
 

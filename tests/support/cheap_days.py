@@ -104,7 +104,7 @@ def take_in(data, day=None):
     return cheap(dv.DataViewExampleGen(data, tfx.proto.Input(splits=[split]), None, day), Take)
 
 
-def daily(folder, day=None, window=dv.training_window, on_failure="fail"):
+def daily(folder, day=None, window=dv.training_window, on_failure="fail", train=True, push=True):
     """Return the nodes, in an order in which they can run. The window covers three days."""
     records = take_in(folder / "days", day)
     view = cheap(dv.DataViewProvider(create_decoder_func="pipeline_modules.times_ten"), Cheap)
@@ -115,6 +115,8 @@ def daily(folder, day=None, window=dv.training_window, on_failure="fail"):
         statistics.outputs["statistics"], examples=examples, on_failure=on_failure
     )
     nodes = [records, view, binder, statistics, cheap(gate, Check)]
+    if not train:
+        return nodes
     if window:
         nodes.append(window(gate, 3))
         examples = nodes[-1].outputs["examples"]
@@ -122,6 +124,8 @@ def daily(folder, day=None, window=dv.training_window, on_failure="fail"):
     trainer.add_upstream_node(gate)
     served, model = dv.served_model(folder / "serving"), trainer.outputs["model"]
     evaluator = cheap(tfx.components.Evaluator(examples, model, served.outputs["model"]), Evaluate)
+    if not push:
+        return [*nodes, trainer, served, evaluator]
     serving = tfx.proto.PushDestination(filesystem={"base_directory": str(folder / "serving")})
     pusher = dv.DataViewPusher(model, evaluator.outputs["blessing"], push_destination=serving)
     return [*nodes, trainer, served, evaluator, pusher]

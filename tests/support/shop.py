@@ -147,7 +147,7 @@ def predict(serving_dir, records):
     """Call the one pushed model on messages, with TensorFlow alone."""
     import tensorflow as tf
 
-    (version,) = Path(serving_dir).iterdir()
+    (version,) = Path(serving_dir).glob("[0-9]*")
     model = tf.saved_model.load(str(version))
     raw = tf.constant([r if isinstance(r, bytes) else r.SerializeToString() for r in records])
     return {

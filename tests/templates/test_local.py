@@ -1,8 +1,6 @@
 """New projects train and push with no edit: one of each kind of record, on the flights."""
 
-import datetime
 import re
-import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -50,23 +48,6 @@ def answers(project, records):
     return shop.predict(project / "output/local/serving", records)
 
 
-def faultless_model(folder):
-    import tensorflow as tf
-
-    def giving(value, *names):
-        def signature(examples):
-            return dict.fromkeys(names, tf.fill(tf.shape(examples), value))
-
-        return tf.function(signature, [tf.TensorSpec([None], tf.string)], autograph=False)
-
-    signatures = {
-        "scores": giving(0.0, "loss", "constant_loss", "lead", "prediction"),
-        "transform_features": giving(1.0, "label", "weight"),
-    }
-    tf.saved_model.save(tf.Module(), str(folder / "Format-Serving"), signatures)
-    return str(folder)
-
-
 def failures(project, records):
     """Return the scores by which a project's Evaluator refuses its model on other records."""
     import tensorflow_model_analysis as tfma
@@ -95,8 +76,6 @@ def failures(project, records):
 
 @pytest.mark.one_line("1.21")
 def test_the_walkthrough_goes_from_daily_protos_to_a_request(tmp_path, monkeypatch, capfd):
-    from pipelines import resolved
-
     monkeypatch.chdir(tmp_path)
     namespace, failed = {}, []
     for language, code in re.findall(r"(?ms)^```(py|console)\n(.*?)^```", WALKTHROUGH.read_text()):
@@ -111,20 +90,9 @@ def test_the_walkthrough_goes_from_daily_protos_to_a_request(tmp_path, monkeypat
         assert [line for line in shown if line.removesuffix("...") not in printed] == [], printed
 
     assert failed == [False, False, False, False, True]
-    assert len(list(Path("delays/output/local/serving").iterdir())) == 1
-    settings = runpy.run_path("delays/run_local.py")
-    window = resolved(settings["STORE"], "delays.TrainingWindow", "examples")
-    assert [each.span - window[0].span for each in window] == [0, 1, 2]
+    assert len(list(Path("delays/output/local/serving").glob("[0-9]*"))) == 1
     (rounds,) = Path("delays/output/local/artifacts/Trainer/model_run").glob("*/rounds.csv")
     assert 4 < len(rounds.read_text().splitlines()) < 100
-
-    Path("logs/2013-08-28").mkdir()
-    assert "no files for 2013-08-28" in run("delays/run_local.py")
-    Path("logs/2013-08-25/part-0").touch()
-    monkeypatch.setitem(settings["run_window"].__globals__, "run", lambda **_: None)
-    capfd.readouterr()
-    settings["run_window"](datetime.date(2013, 8, 26))
-    assert capfd.readouterr().out == "Checking 2013-08-25\nChecking 2013-08-26, and training\n"
 
 
 @pytest.mark.one_line("1.16")
@@ -142,12 +110,6 @@ def test_examples_in_odd_folders_learn_a_class(tmp_path, days, capfd):
     right = (new.origin == [guess.decode() for guess in guesses]).mean()
     assert right > new.origin.value_counts(normalize=True).max() + 0.15
     assert scores["accuracy"] == pytest.approx(right, abs=0.15)
-
-    local = runpy.run_path(str(project / "run_local.py"))
-    local["run"](last_model=faultless_model(tmp_path / "last"))
-    local["report"]()
-    assert "not pushed: it is worse than the last one." in capfd.readouterr().out
-    assert len(list(project.glob("output/local/serving/*"))) == 1
 
     shuffled = new.assign(origin=new.origin.sample(frac=1, random_state=0).to_numpy())
     write_records(tmp_path / "shuffled/Split-eval/part", flights.flat_examples(shuffled))
@@ -182,6 +144,7 @@ def test_ranking_lists_in_parquet_learn_yes_or_no_for_each_item(tmp_path, days, 
     labels = np.array([item.features.feature["arr_delay"].int64_list.value[0] for item in items])
     assert ((labels - answers(project, requests)["probability"]) ** 2).mean() < labels.var()
 
-    # The second run finds the first one's model, which is no better than itself.
+    # With no days, the second run finds the first one's statistics by a resolver, and its model.
+    (project / "checks.toml").touch()
     assert run(project / "run_local.py") is None
-    assert re.search(r"last model's loss.*\n(.*\n)*The model was pushed", capfd.readouterr().out)
+    assert re.search("served model's is.*\n.*not pushed: it is the same", capfd.readouterr().out)

@@ -58,7 +58,8 @@ class DataViewProvider(base_component.BaseComponent):
         create_decoder_func: The function that returns a `TFGraphRecordDecoder`: its name in
             `module_file`, or else its dotted path on the worker.
         custom_config: Passed to that function. It must fit in JSON.
-        descriptor_set: The output of `protoc --include_imports -o`, or a `.proto` file.
+        descriptor_set: The output of `protoc --include_imports -o`, or a `.proto` file. Beside
+            a `module_file`, its function finds a copy at `custom_config["descriptor_set"]`.
         message_type: The full name of the records' message.
         fields: As in `ProtoDecoder`.
         defaults: As in `ProtoDecoder`.
@@ -115,9 +116,9 @@ class DataViewProvider(base_component.BaseComponent):
         if "descriptor_set" in fixed:
             path = staging.stage_descriptors(fixed["descriptor_set"], pipeline_root)
             staged = {"descriptor_set": path}
-        elif "module_file" in fixed and udf_utils.should_package_user_modules():
+        if "module_file" in fixed and udf_utils.should_package_user_modules():
             key = staging.stage_module(self.id, fixed["module_file"], pipeline_root)
-            staged = {"module_file": None, "module_path": key}
+            staged |= {"module_file": None, "module_path": key}
         elif "create_decoder_func" in fixed and "module_file" not in self._arguments:
             staged = {"source_digest": staging.source_digest(fixed["create_decoder_func"])}
         self.spec.exec_properties.update(staged)
@@ -128,6 +129,8 @@ def _one_way(with_code: dict[str, Any], without_code: dict[str, Any]) -> dict[st
     code = {name: value for name, value in with_code.items() if value is not None}
     no_code = {name: value for name, value in without_code.items() if value is not None}
     function = code.get("create_decoder_func", provider.DEFAULT_FUNCTION)
+    if "module_file" in code and no_code.keys() == {"descriptor_set"}:
+        return code | no_code
     if not no_code:
         if "module_file" not in code and isinstance(function, str) and "." not in function:
             raise ArgumentError(

@@ -20,6 +20,7 @@ from tfx_dataview.errors import ArgumentError
 from tfx_dataview.executors import pusher
 from tfx_dataview.executors import served_model as served
 from tfx_dataview.files.filesystem import AnyPath
+from tfx_dataview.stock.drivers import UncachedDriver
 
 
 class DataViewPusherSpec(types.ComponentSpec):
@@ -51,7 +52,7 @@ class DataViewPusher(components.Pusher):
 
     SPEC_CLASS = DataViewPusherSpec
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(pusher.Executor)
-    DRIVER_CLASS = pusher.Driver
+    DRIVER_CLASS = UncachedDriver  # Or a model would be said to be pushed after its rollback.
 
     def __init__(
         self,

@@ -38,7 +38,8 @@ class DataViewStatisticsGen(base_beam_component.BaseBeamComponent):
     The output `statistics` is the standard artifact, with a `report.html` beside the splits.
 
     Args:
-        examples: Records, read through their view if they have one. Several spans count together.
+        examples: Records, read through their view if they have one. Without one, protos are read
+            whole, by the definition that DataViewExampleGen kept. Several spans count together.
         schema: Says which integer features are categorical.
         options: `StatisticsOptions`, or TFDV's `StatsOptions`.
         exclude_splits: Names of splits to leave out.

@@ -16,6 +16,7 @@ from tfx_dataview.components.parameters import json_property, known_at_run_time
 from tfx_dataview.executors import validator
 from tfx_dataview.executors.artifact import DataView
 from tfx_dataview.files.filesystem import is_url
+from tfx_dataview.stock.drivers import UncachedDriver
 from tfx_dataview.validation.config import Config
 from tfx_dataview.validation.periods import as_date
 
@@ -103,6 +104,8 @@ class DataViewValidator(base_component.BaseComponent):
                 checked_statistics=types.Channel(type=standard_artifacts.ExampleStatistics),
             )
         )
+        if history is not None:  # The cache cannot see that earlier days have come since.
+            self.driver_class = UncachedDriver
 
 
 def validation_history(periods: int = 14, validator_id: str = "DataViewValidator") -> Any:

@@ -11,6 +11,7 @@ from tfx.components.util import udf_utils
 from tfx.dsl.components.base import base_executor
 from tfx.types import Artifact
 
+from tfx_dataview.errors import ArgumentError
 from tfx_dataview.files.filesystem import open_file
 from tfx_dataview.readers.artifacts import split_names, split_source
 from tfx_dataview.records.batches import RawBatch
@@ -27,7 +28,7 @@ class Executor(base_executor.BaseExecutor):
     ) -> None:
         view = single(output_dict, "data_view")
         sample = _sample(input_dict.get("examples") or [])
-        save = _save_described if exec_properties.get("descriptor_set") else _save_from_module
+        save = _save_described if exec_properties.get("message_type") else _save_from_module
         save(exec_properties, view.uri, sample)
 
 
@@ -53,15 +54,18 @@ def _save_from_module(properties: dict[str, Any], folder: str, sample: list[RawB
     function = properties.get("create_decoder_func") or DEFAULT_FUNCTION
     module_file = properties.get("module_file") or None
     module, wheels = udf_utils.decode_user_module_key(properties.get("module_path"))
+    config = json_argument(properties, "custom_config")
+    if descriptors := properties.get("descriptor_set"):
+        if not isinstance(config, dict | None):
+            raise ArgumentError("Beside descriptor_set, custom_config must be a dict.")
+        config = {**(config or {}), "descriptor_set": descriptors}
     with tempfile.TemporaryDirectory() as unpacked:
         if wheels:
             # The wheel holds plain modules only, so unzipping does what pip would, at once.
             with open_file(wheels[0]) as wheel, zipfile.ZipFile(wheel) as archive:
                 archive.extractall(unpacked)
             module_file = os.path.join(unpacked, f"{module}.py")
-        save_view_from(
-            module_file, function, json_argument(properties, "custom_config"), folder, sample
-        )
+        save_view_from(module_file, function, config, folder, sample)
 
 
 def _sample(examples: list[Artifact]) -> list[RawBatch]:

@@ -1,4 +1,4 @@
-"""The executor of DataViewPusher, and the driver that keeps it out of the cache."""
+"""The executor of DataViewPusher."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import dataclasses
 import hashlib
 import json
 import os
-import uuid
 from typing import Any
 
 from absl import logging
@@ -28,19 +27,11 @@ from tfx_dataview.serving.manifest import Day, Manifest
 from tfx_dataview.serving.model_files import copy_model, fingerprint_of, is_a_model
 from tfx_dataview.serving.rules import objection
 from tfx_dataview.signatures.sameness import computation_of
-from tfx_dataview.stock.drivers import KeyedDriver
 from tfx_dataview.stock.execution import Artifacts, single, span_of
 from tfx_dataview.views.manifest import view_fingerprint
 
 # The custom property of `pushed_model` that says in one sentence what happened.
 OUTCOME = "dataview_outcome"
-
-
-class Driver(KeyedDriver):
-    """A cached result would say that a model was pushed, also after it was rolled back."""
-
-    def key(self, properties: dict[str, Any]) -> dict[str, str]:
-        return {"dataview_try": uuid.uuid4().hex}
 
 
 class Executor(executor.Executor):

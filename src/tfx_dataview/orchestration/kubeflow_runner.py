@@ -79,7 +79,7 @@ def _refuse_history(pipeline: Any) -> None:
         if node.exec_properties.get(RESOLVER_STRATEGY_CLASS) is LatestPassedStrategy:
             raise ArgumentError(
                 f"{node.id} is a resolver, which Kubeflow does not run. Give DataViewValidator "
-                "a baseline from tfx.dsl.Importer(uri, ExampleStatistics) in its place."
+                "a folder as history=, or a baseline from tfx.dsl.Importer(uri, ExampleStatistics)."
             )
 
 

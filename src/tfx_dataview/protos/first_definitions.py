@@ -87,7 +87,7 @@ def _start(path: str, source: Source, count: int) -> Start:
 
 def _was_out_of_date(first: Definition, given: MessageTypes) -> bool:
     """Tell whether `given` only adds fields, and the records were found to have one of them."""
-    names = "the first definition", "the new one"
+    names = "the first run", "this run"
     disagreements = compare(first.types, given, names=names).disagreements
     explains = any(_declares(given, unknown.numbers) for unknown in first.survey.unknown)
     if explains and all(each.is_new for each in disagreements):

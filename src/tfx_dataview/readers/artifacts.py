@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, did_you_mean
+from tfx_dataview.files.dates import span_name
 from tfx_dataview.files.finding import find_files
 from tfx_dataview.protos.definition import definition_in
 from tfx_dataview.readers.agreement import Agreement, Decodes, Span, agreements, require_agreement
@@ -20,6 +21,7 @@ from tfx_dataview.views.manifest import read_plan
 if TYPE_CHECKING:
     from tfx.types import Artifact
 
+    from tfx_dataview.protos.message_types import MessageTypes
     from tfx_dataview.records.arrow_decoder import ArrowDecoder
 
 # TFX's names for these custom properties. Its own constants come with an import of TensorFlow.
@@ -28,6 +30,11 @@ VIEW_TIME = "data_view_create_time_since_epoch"
 PAYLOAD_FORMAT = "payload_format"
 _FILE_FORMAT = "file_format"
 _SPLIT_PATTERNS = "custom_split_pattern"
+_FEATURE_MAPS = (
+    "tensorflow.Example",
+    "tensorflow.SequenceExample",
+    "tensorflow.serving.ExampleListWithContext",
+)
 
 COMPONENT_CURE = (
     "import the source files with dv.DataViewExampleGen. Given their message type, it finds such "
@@ -114,10 +121,16 @@ def check_decoder(examples: Sequence[Artifact], decoder: ArrowDecoder) -> None:
     require_agreement(agreements(_spans(examples), decodes))
 
 
+def unbound_types(examples: Sequence[Artifact]) -> MessageTypes | None:
+    """Return the newest span's message type, for records that nothing else says how to read."""
+    definition = None if newest_view(examples) else definition_in(max(examples, key=span_of).uri)
+    return definition.types if definition and definition.types.root not in _FEATURE_MAPS else None
+
+
 def _spans(examples: Sequence[Artifact]) -> list[Span]:
     return [
         Span(
-            f"span {span_of(each)}" if span_of(each) else each.uri,
+            span_name(span_of(each)) if span_of(each) else each.uri,
             span_of(each),
             definition_in(each.uri),
             functools.partial(_all_splits, each),

@@ -24,6 +24,7 @@ from tfx_dataview.protos.descriptors import (
     types_of,
 )
 from tfx_dataview.protos.message_types import MessageTypes
+from tfx_dataview.protos.paths import DEFAULT_DEPTH
 from tfx_dataview.protos.typed import Selection, TypedDecoder
 from tfx_dataview.readers import artifacts
 from tfx_dataview.readers.predictions.logs import is_log_type
@@ -184,10 +185,14 @@ def open_source(
 
 
 def examples_source(examples: Sequence[Artifact], split: str) -> Source:
-    """Return one split's records, decoded by the bound view or else as their payload format."""
+    """Return one split's records, decoded by the bound view, their definition or their format."""
     if paths := artifacts.table_files(examples, split):
         return Decoding().of(Source(paths, container=ParquetRows(), cure="run ExampleGen again"))
     files = artifacts.split_source(examples, split)
+    if types := artifacts.unbound_types(examples):
+        decoder = TypedDecoder(Selection(types, max_depth=DEFAULT_DEPTH))
+        artifacts.check_decoder(examples, decoder)
+        return files.with_decoder(decoder)
     return Decoding(*artifacts.decoding_of(examples, files))._of_records(files, None)
 
 

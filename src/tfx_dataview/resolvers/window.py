@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
+import logging
 from typing import Any
 
-from absl import logging
 from tfx.dsl.components.common import resolver
 
 from tfx_dataview.files.dates import span_name
+from tfx_dataview.readers.artifacts import compare_spans, newest_view
 from tfx_dataview.resolvers.checks import Check, checks_behind, of_this_run, taken_in
 from tfx_dataview.resolvers.history import has_passed
 from tfx_dataview.stock.execution import Artifacts, span_of
 from tfx_dataview.words import listed
 
+_LOG = logging.getLogger(__name__)
+
 
 class PassedSpansStrategy(resolver.ResolverStrategy):
     """Picks this run's examples, and the newest that passed of each span shortly before.
+
+    Spans that the view would misread are left out.
 
     The input `checked` has this run's verdict, and `earlier` those of all runs. Where `checked`
     has those of all runs, this run's is known on Airflow, and elsewhere taken to be the last.
@@ -39,12 +45,13 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
         for span in range(max(last - self._spans + 1, min(by_span)), last):
             if span not in by_span:
                 unchecked.append(span_name(span))
-            elif isinstance(chosen := _choose(store, by_span[span], now), Check):
+            elif chosen := _choose(store, by_span[span]):
                 window.append(chosen)
             else:
-                logging.warning("The window leaves out %s: %s.", span_name(span), chosen)
+                _LOG.warning("The window leaves out %s: it failed its check.", span_name(span))
         if unchecked:
-            logging.warning("The window leaves out %s: no check has passed.", listed(unchecked))
+            _LOG.warning("The window leaves out %s: no check has passed.", listed(unchecked))
+        window = _agreeing(window, now)
         resolved = {
             "examples": [check.examples for check in [*window, now]],
             "checked": [now.verdict],
@@ -53,16 +60,29 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
         return {key: resolved[key] for key in input_dict if key in resolved}
 
 
-def _choose(store: Any, checks: list[Check], now: Check) -> Check | str:
-    """Return the check of a span's newest examples that can be used, or else why none can."""
-    reasons = []
-    for check in sorted(checks, key=lambda c: (taken_in(store, c.examples), c.execution))[::-1]:
-        if not (reason := _objection(check, now)):
-            return check
-        reasons.append(reason)
-    return reasons[0]
+def _choose(store: Any, checks: list[Check]) -> Check | None:
+    """Return the check of a span's newest examples that passed."""
+    passed = (check for check in checks if has_passed(check.verdict))
+    return max(passed, key=lambda c: (taken_in(store, c.examples), c.execution), default=None)
 
 
-def _objection(earlier: Check, now: Check) -> str:
-    """Return why earlier examples cannot be trained on beside this run's, or "" if they can."""
-    return "" if has_passed(earlier.verdict) else "it failed its check"
+def _agreeing(earlier: list[Check], now: Check) -> list[Check]:
+    """Keep those that agree with this run's view, and with the one that components will choose.
+
+    That is another only where an earlier day was run later. This run's own span always stays, so
+    that a component refuses it if need be.
+    """
+    judged: list[str | None] = []
+    while earlier:
+        spans = [check.examples for check in [*earlier, now]]
+        view = newest_view(spans if judged else spans[-1:])
+        if view in judged:
+            break
+        judged.append(view)
+        found = compare_spans(spans, view)[:-1]
+        for reason, names in itertools.groupby(found, lambda each: listed(each.reasons, "; ")):
+            if reason:
+                days = ", ".join(each.name for each in names)
+                _LOG.warning("The window leaves out %s: %s.", days, reason)
+        earlier = [check for check, each in zip(earlier, found, strict=True) if each.agrees]
+    return earlier

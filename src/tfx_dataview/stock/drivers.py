@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from typing import Any
 
 from tfx.dsl.components.base import base_driver
@@ -34,3 +35,10 @@ class KeyedDriver(base_driver.BaseDriver, portable_driver.BaseDriver):
         key = self.key(exec_properties)
         outputs = output_dict if self.has_outputs(key) else {}
         return super().pre_execution(input_dict, outputs, exec_properties | key, **others)
+
+
+class UncachedDriver(KeyedDriver):
+    """The component runs each time."""
+
+    def key(self, properties: dict[str, Any]) -> dict[str, str]:
+        return {"dataview_try": uuid.uuid4().hex}

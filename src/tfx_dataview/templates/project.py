@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import sys
 import unicodedata
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
 
-from tfx_dataview.errors import ArgumentError
+from tfx_dataview.beam.hash_splits import HashSplits
+from tfx_dataview.errors import ArgumentError, DataViewWarning
 from tfx_dataview.protos.message_types import MessageTypes
+from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.templates.example_table import example_table
 from tfx_dataview.templates.first_model import MAX_CLASSES, FirstModel, plan_first_model
 from tfx_dataview.templates.inputs import WINDOW, Inputs
 from tfx_dataview.templates.proto_table import proto_table
 from tfx_dataview.templates.sample import Sample, SampledRows
+from tfx_dataview.validation.advice import toml_string
 
 _HERE = Path(__file__).parent
+_HASH_BUCKETS = {"train": 4, "tune": 1, "eval": 1}
 _SHARED = [
     "README.md",
     ".gitignore",
@@ -37,7 +43,7 @@ FILES = {
     "kubeflow": [*_SHARED, "compile_kubeflow.py", "Dockerfile"],
 }
 
-FILES_OF_PROTOS = ["records.desc", "modules/record_descriptors.py"]
+FILES_OF_PROTOS = ["records.desc"]
 
 
 class Project(NamedTuple):
@@ -62,7 +68,27 @@ def plan_project(
     """Decode the sample, and plan a first model from it."""
     records = sample.records
     table = proto_table(types, label, records) if types else example_table(label, records)
-    return Project(inputs, sample.reading, window, types, table, plan_first_model(table, excluded))
+    project = Project(
+        inputs, sample.reading, window, types, table, plan_first_model(table, excluded)
+    )
+    if "eval" not in inputs.patterns:
+        _warn_of_empty_splits(sample, table)
+    return project
+
+
+def _warn_of_empty_splits(sample: Sample, table: SampledRows) -> None:
+    """Divide a small data set as ExampleGen will. A warning only, since more may come."""
+    if sample.whole is None:
+        return
+    splits = HashSplits(_HASH_BUCKETS).fitted_to(sample.whole)(RawBatch.of(sample.records))
+    labelled = set(splits[table.records[table.label.rows]].tolist())
+    if empty := [name for number, name in enumerate(_HASH_BUCKETS) if number not in labelled]:
+        warnings.warn(
+            f"{len(sample.records)} records are too few: none with a label falls into the split "
+            f"{' or '.join(empty)}, so a run would give no model. Add more records first.",
+            DataViewWarning,
+            stacklevel=3,
+        )
 
 
 def check_folder(folder: Path, names: Iterable[str]) -> None:
@@ -85,7 +111,7 @@ def check_folder(folder: Path, names: Iterable[str]) -> None:
 
 
 def render_project(folder: Path, orchestrator: str, project: Project) -> dict[str, bytes]:
-    """Return the content of each file. The user's text enters only as Python literals."""
+    """Return the content of each file. The user's text enters only as literals."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE / "project_files"),
         undefined=jinja2.StrictUndefined,
@@ -94,16 +120,19 @@ def render_project(folder: Path, orchestrator: str, project: Project) -> dict[st
         lstrip_blocks=True,
     )
     environment.filters["literal"] = _literal
+    environment.filters["toml"] = toml_string
     data = project.inputs.folder
     inside = Path(data).is_relative_to(folder)
     descriptors = project.types.descriptor_set if project.types else b""
+    place = project.table.features.get(project.model.label)
     values = project._asdict() | {
         "name": _pipeline_name(folder),
         "orchestrator": orchestrator,
         "python": "{}.{}".format(*sys.version_info),
         "data": str(Path(data).relative_to(folder)) if inside else data,
         "data_is_inside": inside,
-        "descriptor_lines": [descriptors[at : at + 22] for at in range(0, len(descriptors), 22)],
+        "checked_label": place.name if place else project.model.label,
+        "hash_buckets": json.dumps(_HASH_BUCKETS),
         "max_classes": MAX_CLASSES,
     }
     copied = {

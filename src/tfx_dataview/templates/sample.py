@@ -79,6 +79,7 @@ class Sample(NamedTuple):
 
     records: list[bytes]
     reading: dict[str, str]
+    whole: Source | None = None  # The files, if they are so small that these are all their records.
 
 
 def take_sample(
@@ -99,10 +100,12 @@ def take_sample(
             f"There are {len(records)} records in the data. A first model needs {MIN_RECORDS} "
             "or more."
         )
+    is_all = len(records) < _RECORDS // shares and sum(map(len, records)) < _BYTES // shares
+    whole = source if is_all and shares == len(files) else None
     if record_column is not None:
-        return Sample(records, {"record_column": record_column})
+        return Sample(records, {"record_column": record_column}, whole)
     name = "delimited" if chosen == Delimited() else container
-    return Sample(records, {} if name == "auto" else {"container": name})
+    return Sample(records, {} if name == "auto" else {"container": name}, whole)
 
 
 def _only_binary_column(path: str) -> str:

@@ -21,7 +21,7 @@ def accepting(
         kinds.setdefault(finding.feature, {})[finding.kind] = None
     blocks = []
     for feature, own in kinds.items():
-        lines = [] if feature is None else [f"[features.{_quoted(feature)}]"]
+        lines = [] if feature is None else [f"[features.{toml_string(feature)}]"]
         lines.append(f"accept = {json.dumps(list(own))}")
         if now.date:
             lines.append(f"since = {_start(feature, now.date, past)}")
@@ -50,7 +50,7 @@ def _start(feature: str | None, date: datetime.date, past: Sequence[Period]) -> 
     return date
 
 
-def _quoted(name: str) -> str:
+def toml_string(name: str) -> str:
     """As a TOML string in which nothing is hidden, or obeyed by a terminal."""
     plain = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in name)
     return '"{}"'.format("".join(plain))

@@ -35,8 +35,16 @@ def excuse(finding: Finding, now: Period, baseline: Baseline, config: Config) ->
         return "accepted"
     if now.is_of_a_view and _is_of_the_view(finding, now, baseline.periods):
         return "the view differs"
+    if now.used and finding.kind == "new-feature" and _has_joined(finding, now, baseline.periods):
+        return "it is new to the view too"
     is_unused = now.used and finding.path and set(now.used).isdisjoint(_within(finding.path))
     return "the view does not decode it" if is_unused and finding.kind != "schema" else None
+
+
+def _has_joined(finding: Finding, now: Period, past: Sequence[Period]) -> bool:
+    """Whoever has named a new field in the view expects it."""
+    names = set(_within(finding.path))
+    return bool(names & {*now.used}) and all(names.isdisjoint(period.used) for period in past)
 
 
 def _within(path: FeaturePath) -> Iterator[str]:
