@@ -28,7 +28,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS := statistics_speed statistics_scaling statistics_shapes statistics_component \
+BENCHMARKS := statistics_speed statistics_tables statistics_scaling statistics_shapes statistics_component \
 	example_gen evaluator demo_stages proto_tables proto_decoding example_decoding reading \
 	torch_loading bucket_reading startup validation_rates validation_cost
 

@@ -1,1 +1,1 @@
-"""Judges statistics: what needs attention, what changed, and which records are to blame."""
+"""The gate: what changed since the earlier periods, whether that fails, and in which records."""

@@ -39,7 +39,7 @@ FIGURES = np.dtype(
 SHARES = np.array([0, 0.001, 0.005, *(np.arange(64) + 0.5) / 64, 0.995, 0.999, 1])
 BULK = slice(3, -3)
 # How many strings are listed, and the most integers that can be a vocabulary of codes.
-_LISTED, _CODES = 256, 32
+_LISTED, CODES = 256, 32
 _POOLED = re.compile(r"(.*)\.(key|value(\..*)?)", re.DOTALL)
 
 
@@ -241,7 +241,7 @@ def _fill_numbers(
         sizes = np.log2(np.abs(values[values != 0]))
         figures["size"] = size = sizes @ weights / weights.sum()
         figures["size_spread"] = math.sqrt((sizes - size) ** 2 @ weights / weights.sum())
-    if not (names or (figures["is_whole"] and figures["distinct"] <= _CODES)):
+    if not (names or (figures["is_whole"] and figures["distinct"] <= CODES)):
         return []
     order = np.argsort(-counts, kind="stable")[:_LISTED]
     figures["unlisted"] = counts[order[-1]] / figures["rows"] * (len(order) < len(values))

@@ -7,7 +7,7 @@ import dataclasses
 import numpy as np
 
 from tfx_dataview import words
-from tfx_dataview.validation.digest import SHARES
+from tfx_dataview.validation.digest import CODES, SHARES
 from tfx_dataview.validation.findings import Blame, Finding
 from tfx_dataview.validation.rules.judging import (
     finding,
@@ -74,9 +74,8 @@ def zeros(track: Track) -> Finding | None:
     if not shares[-1] > 0:
         return None
     series = rising(shares, pile_variances(track))
-    if (
-        shares[-1] == 1
-    ):  # A label that is always 0 is near 98% zeros, and has nothing left to teach.
+    if shares[-1] == 1:
+        # A label that is always 0 is near 98% zeros, and has nothing left to teach.
         series = series._replace(scale=Scale(angle, 0.01, 0.01))
     if not (change := judged(track, "zeros", series)):
         return None
@@ -87,18 +86,12 @@ def zeros(track: Track) -> Finding | None:
 def stuck(track: Track) -> Finding | None:
     """A category that grows is a shift, unless it takes all."""
     figures, now = track.figures, track.now
-    if not now["top"] > now["zeros"] or (
-        now["top"] < 1 and track.vocabulary and now["distinct"] <= 32
-    ):
+    is_category = track.vocabulary and now["distinct"] <= CODES
+    if not now["top"] > now["zeros"] or (now["top"] < 1 and is_category):
         return None
     shares = figures["top"]
-    if not (
-        change := judged(
-            track,
-            "stuck",
-            Series(shares, pile_variances(track), _FORM if now["top"] < 1 else SHARE),
-        )
-    ):
+    series = Series(shares, pile_variances(track), _FORM if now["top"] < 1 else SHARE)
+    if not (change := judged(track, "stuck", series)):
         return None
     digest, value = track.digests[-1], now["commonest"]
     name = words.moment(value) if track.feature.type == "timestamp" else words.number(value, 7)
@@ -232,7 +225,7 @@ def shifted(track: Track) -> Finding | None:
         return None
     zeros = track.figures["zeros"]
     is_sparse = np.fmin.reduce(zeros[:-1]) > max(zeros[-1], 0.9) and track.now["distinct"] > 2
-    is_open = not track.feature.is_ordered and track.now["distinct"] > 32
+    is_open = not track.feature.is_ordered and track.now["distinct"] > CODES
     # What is nearly always 0, as rain is, comes in bursts. Users and products come and go.
     if (is_sparse and len(track.past) < 7) or (is_open and len(track.past) < 3):
         change = change if "shifted" in track.limits else change._replace(strength=0)

@@ -67,9 +67,8 @@ def volume(whole: Whole, limit: float | None) -> Finding | None:
     else:
         variances = np.minimum(2 / examples, np.fmax.reduce(2 / examples[:-1]))
         change = change_of(Series(counts, variances, COUNT, 0), whole.calendar)
-        if (
-            change and counts[-1] > usual
-        ):  # More than usual is worth a look, and only if it is much.
+        if change and counts[-1] > usual:
+            # More than usual is worth a look, and only if it is much.
             change = change._replace(strength=0) if change.strength >= 1 else None
     text = (
         f"{span(counts, '{:,.0f}'.format)} examples in the baseline, {counts[-1]:,.0f} now, "
