@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tfx_dataview.components.adapted import DataViewTransform as DataViewTransform
     from tfx_dataview.components.binder import DataViewBinder as DataViewBinder
     from tfx_dataview.components.example_gen import DataViewExampleGen as DataViewExampleGen
+    from tfx_dataview.components.join import DataViewJoin as DataViewJoin
     from tfx_dataview.components.provider import DataViewProvider as DataViewProvider
     from tfx_dataview.components.serving import DataViewPusher as DataViewPusher
     from tfx_dataview.components.serving import served_model as served_model
@@ -90,6 +91,7 @@ _HOMES = {
     "gen_tensorflow_dataset": "compat.arrays.dataset",
     "DataView": "executors.artifact",
     "DataViewExampleGen": "components.example_gen",
+    "DataViewJoin": "components.join",
     "DataViewProvider": "components.provider",
     "DataViewBinder": "components.binder",
     "DataViewStatisticsGen": "components.statistics_gen",

@@ -6,7 +6,7 @@ from pathlib import Path
 import apache_beam as beam
 import pytest
 
-from clusters import import_records
+from clusters import import_records, join_records
 from statistics_runs import differences, source_of
 from tfrecords import example, write_records
 from tfx_dataview import StatisticsOptions, load_statistics
@@ -142,4 +142,8 @@ def test_two_worker_processes(data, tmp_path, cluster):
     assert written(tmp_path / "imported/examples") == written(tmp_path / "here/examples")
     assert len(list(tmp_path.glob("imported/worker.*"))) == 2
     imported = open_source(tmp_path / "imported/examples/Split-*")
-    assert sum(map(len, imported.raw_batches())) == 6000
+    assert sum(map(len, imported.raw_batches())) == 5990
+
+    join_records(["--runner=FnApiRunner"], tmp_path / "joined here")
+    assert written(tmp_path / "joined/examples") == written(tmp_path / "joined here/examples")
+    assert len(written(tmp_path / "joined/examples")) == 6  # Four files, counts and a definition.

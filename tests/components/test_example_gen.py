@@ -17,7 +17,7 @@ from containers import Format, delimited, parquet
 from file_cases import flipped
 from pipelines import BEAM_ARGS
 from tfrecords import example, frame, write_records
-from tfx_dataview.beam import import_records
+from tfx_dataview.beam import import_records, parcels
 from tfx_dataview.beam.damage_list import Damage, read_damage
 from tfx_dataview.executors import example_gen
 
@@ -104,7 +104,7 @@ def test_examples_split_by_a_feature_as_in_tfx(run, tmp_path):
 
 
 def test_damage_is_dropped_up_to_the_limit_and_listed(orders, typed, run, tmp_path, monkeypatch):
-    monkeypatch.setattr(import_records, "_TASK_FILES", 1)  # The limit is of all workers together.
+    monkeypatch.setattr(parcels, "_TASK_FILES", 1)  # The limit is of all workers together.
     first = write_records(tmp_path / "data/a", [*orders[:7], BAD, *orders[7:100]], "gzip")
     second = tmp_path / "data/b"
     second.write_bytes(flipped(b"".join(map(frame, orders[100:])), len(frame(orders[100])) + 2))
@@ -133,7 +133,7 @@ def test_the_loss_of_a_long_stretch_does_not_count_as_one_record(orders, typed, 
 
 def test_sorted_logs_come_out_shuffled_and_the_same_each_time(run, tmp_path, monkeypatch):
     monkeypatch.setattr(import_records, "_FILE_BYTES", 16 << 10)
-    monkeypatch.setattr(import_records, "_TASK_FILES", 2)
+    monkeypatch.setattr(parcels, "_TASK_FILES", 2)
     for day in range(4):
         write_records(tmp_path / f"data/{day}", [b"%08d" % (day * 1500 + n) for n in range(1500)])
     one_split = {"input_config": tfx.proto.Input(splits=[{"name": "all", "pattern": "*"}])}

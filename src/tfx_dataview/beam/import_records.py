@@ -12,6 +12,7 @@ import dataclasses
 import math
 import os
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -21,18 +22,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_dataview import buffers
+from tfx_dataview.beam.counts import write_counts
 from tfx_dataview.beam.damage_list import Damage, Losses, refusal, write_damage
 from tfx_dataview.beam.hash_splits import HashSplits
-from tfx_dataview.errors import DataViewWarning, FileError, RecordError
-from tfx_dataview.kernel import framing
+from tfx_dataview.beam.parcels import Parcel, Work, growth_of, parcels_of, tasks_of
+from tfx_dataview.beam.record_choice import RecordChoice
+from tfx_dataview.errors import ArgumentError, DataViewWarning, FileError, RecordError
 from tfx_dataview.protos.definition import DEFINITION_FILE, Definition
 from tfx_dataview.protos.survey import Survey
-from tfx_dataview.records.batches import BATCH_BYTES, RawBatch, Shard
+from tfx_dataview.records.batches import BATCH_BYTES, RawBatch
 from tfx_dataview.records.source import Source
 from tfx_dataview.records.writing import write_tfrecord
 
 _SHARD_BYTES = 128 << 20
-_TASK_BYTES, _TASK_FILES = 4 << 20, 1000  # Files share a task up to these limits.
 _FILE_BYTES = 64 << 20  # Of an output file, before compression. A worker holds a few times that.
 _SLACK = 1.25  # The count of files is an estimate. One that gets this much too large is divided.
 _TOTALS = -1  # The key of what each shard filled and lost. The other keys number the output files.
@@ -41,17 +43,21 @@ RecordCheck = Callable[[RawBatch], object]
 
 
 class InputSplit(NamedTuple):
-    """Files, a check that refuses each record to be dropped, and the splits that they go to."""
+    """Files, a check that refuses each record to be dropped, and the splits that they go to.
+
+    A `choice` leaves sound records out, and may name the splits in place of their hash.
+    """
 
     source: Source
     check: RecordCheck
     splits: HashSplits
+    choice: RecordChoice | None = None
 
 
 class ImportRecords(beam.PTransform):
-    """Writes the Split-NAME folders and the list of damage in `folder`. Apply it to a pipeline.
+    """Writes the Split-NAME folders, the counts and the list of damage in `folder`.
 
-    A `definition` is written there too, with the surveys that the checks return.
+    Apply it to a pipeline. A `definition` is written there too, with the checks' surveys.
 
     Files that can be split are read in parts of about `shard_bytes`. There are no side inputs,
     tagged outputs or second sinks, which Beam's Dask runner gets wrong.
@@ -82,43 +88,13 @@ class ImportRecords(beam.PTransform):
         )
 
 
-class _Work(NamedTuple):
-    """Some small files of one input, or a large one, or a part of that."""
-
-    input: int
-    place: tuple[int, ...]  # Unlike a path, it is the same for a copy of the data.
-    shards: list[Shard]
-    size: int
-
-
 class _Totals(NamedTuple):
     """What one task has met."""
 
     filled: set[int]
     damage: list[Damage]
     survey: Survey
-
-
-class _Parcel(NamedTuple):
-    """Records on their way to one output file."""
-
-    lengths: bytes
-    data: bytes
-
-    @classmethod
-    def of(cls, records: pa.Array) -> _Parcel:
-        offsets = buffers.offsets_of(records)
-        data = buffers.bytes_of(records)[offsets[0] : offsets[-1]]
-        return cls(np.diff(offsets).astype("<u4").tobytes(), pa.compress(data, "lz4", asbytes=True))
-
-    @property
-    def file_bytes(self) -> int:
-        lengths = np.frombuffer(self.lengths, "<u4")
-        return int(lengths.sum()) + framing.OVERHEAD * len(lengths)
-
-    def records(self) -> pa.Array:
-        offsets = buffers.offsets_from(np.frombuffer(self.lengths, "<u4"))
-        return buffers.binary_array(offsets, pa.decompress(self.data, int(offsets[-1]), "lz4"))
+    counts: Counter[str]
 
 
 class _Import:
@@ -139,21 +115,22 @@ class _Import:
         self._definition = definition
         self._outputs: list[str] = []
         self._of_split: dict[str, range] = {}  # The numbers of its output files.
-        self.tasks: list[_Work] = []
-        for number, (source, _, splits) in enumerate(inputs):
-            tasks = list(_tasks(number, source))
+        self.tasks: list[Work] = []
+        for number, (source, _, splits, choice) in enumerate(inputs):
+            tasks = list(tasks_of(number, source))
             self.tasks += tasks
-            size = _growth(source) * sum(task.size for task in tasks)
-            bucket_bytes = size / sum(splits.buckets.values())
+            size = growth_of(source) * sum(task.size for task in tasks)
             for name, buckets in splits.buckets.items():
-                count = max(1, math.ceil(buckets * bucket_bytes / _FILE_BYTES))
+                # Any split may get all records from a `split_fn`, and no sample can tell.
+                share = 1 if choice and choice.splits else buckets / sum(splits.buckets.values())
+                count = max(1, math.ceil(share * size / _FILE_BYTES))
                 self._of_split[name] = range(len(self._outputs), len(self._outputs) + count)
                 self._outputs += (
                     os.path.join(folder, f"Split-{name}", f"data_tfrecord-{n:05}-of-{count:05}")
                     for n in range(count)
                 )
 
-    def split(self, task: _Work) -> Iterator[_Work]:
+    def split(self, task: Work) -> Iterator[Work]:
         parts = round(task.size / self._shard_bytes)
         if parts < 2 or len(task.shards) > 1:
             yield task
@@ -162,51 +139,55 @@ class _Import:
         for shard in source.shards(parts):
             yield task._replace(place=(*task.place, shard.start), shards=[shard])
 
-    def deal(self, task: _Work) -> Iterator[tuple[int, Any]]:
+    def deal(self, task: Work) -> Iterator[tuple[int, Any]]:
         files = [self._of_split[name] for name in self._inputs[task.input].splits.buckets]
         starts, stops = np.array([(each.start, each.stop) for each in files]).T
         random = np.random.default_rng(task.place)
-        filled: set[int] = set()
-        found: list[Damage] = []
-        survey = Survey()
-        for number, (splits, records) in enumerate(_joined(self._checked(task, found, survey))):
-            for output, parcel in _parcels(records, random.integers(starts[splits], stops[splits])):
-                filled.add(output)
+        totals = _Totals(set(), [], Survey(), Counter())
+        for number, (splits, records) in enumerate(_joined(self._checked(task, totals))):
+            for output, parcel in parcels_of(
+                records, random.integers(starts[splits], stops[splits])
+            ):
+                totals.filled.add(output)
                 yield output, ((*task.place, number), *parcel)
-        yield _TOTALS, _Totals(filled, found, survey)
+            totals.counts["kept"] += len(records)
+        yield _TOTALS, totals
 
-    def _checked(
-        self, task: _Work, found: list[Damage], survey: Survey
-    ) -> Iterator[tuple[np.ndarray, pa.Array]]:
-        """Yield the sound records with their splits, and add the others to `found`."""
-        source, check, splits = self._inputs[task.input]
+    def _checked(self, task: Work, totals: _Totals) -> Iterator[tuple[np.ndarray, pa.Array]]:
+        """Yield the sound and chosen records with their splits, and add the others to `totals`."""
+        source, check, splits, choice = self._inputs[task.input]
         check = copy.deepcopy(check)  # It may learn from records, and threads may share this job.
         allowed = self._max_damaged
 
         def lose(loss: RecordError) -> None:
             nonlocal allowed
             if (allowed := allowed - losses.add(loss).records) < 0:
-                raise refusal([*found, *losses.counted()], self._max_damaged)
+                raise refusal([*totals.damage, *losses.counted()], self._max_damaged)
 
-        def checked(batch: RawBatch) -> tuple[object, np.ndarray]:
-            return check(batch), splits(batch)
+        def checked(batch: RawBatch) -> tuple[object, pa.RecordBatch | None]:
+            return check(batch), choice.decode(batch) if choice else None
 
         for shard in task.shards:
             losses = Losses()
-            for (result, numbers), batch in source.map(checked, shard, lose):
+            for (result, columns), sound in source.map(checked, shard, lose):
                 if isinstance(result, Survey):
-                    survey.add(result)
+                    totals.survey.add(result)
                 if self._max_damaged:
-                    losses.observe(batch)
-                yield numbers, batch.records
-            found += losses.counted()
+                    losses.observe(sound)
+                columns, kept = choice.kept(columns, sound) if choice else (None, sound)
+                totals.counts["left_out"] += len(sound) - len(kept)
+                if choice and choice.splits and len(kept):
+                    yield choice.split_numbers(columns, kept, list(splits.buckets)), kept.records
+                else:
+                    yield from ((n, part.records) for n, part in source.apply(splits, kept, lose))
+            totals.damage.extend(losses.counted())
 
     def write(self, key: int, values: Iterable[Any]) -> None:
         if key == _TOTALS:
             self._finish(list(values))
             return
         # Sorted first, since a runner hands them over in any order.
-        parcels = [_Parcel(*parcel) for _, *parcel in sorted(values)]
+        parcels = [Parcel(*parcel) for _, *parcel in sorted(values)]
         random = np.random.default_rng(key)
         for number, piece in enumerate(_divided(parcels, random)):
             records = pa.concat_arrays([parcel.records() for parcel in piece])
@@ -219,8 +200,14 @@ class _Import:
         found = sorted(damage for each in totals for damage in each.damage)
         if sum(damage.records for damage in found) > self._max_damaged:
             raise refusal(found, self._max_damaged)
+        counts = {name: sum(each.counts[name] for each in totals) for name in ("kept", "left_out")}
         if not filled:
             first = self._inputs[0].source.paths[0]
+            if counts["left_out"]:
+                raise ArgumentError(
+                    f"keep_fn keeps none of the {counts['left_out']:,} records of {first} and the "
+                    "files with it."
+                )
             cause = f" In {found[0].file}, {found[0].reason}" if found else ""
             raise FileError(f"{first} and the files with it give no record at all.{cause}")
         for output in set(range(len(self._outputs))) - filled:
@@ -229,33 +216,13 @@ class _Import:
             if filled.isdisjoint(outputs):
                 warnings.warn(f"The split {name!r} has no records.", DataViewWarning, stacklevel=2)
         write_damage(self._folder, found)
+        write_counts(self._folder, counts)
         if self._definition:
             survey = Survey()
             for each in totals:
                 survey.add(each.survey)
             definition = dataclasses.replace(self._definition, survey=survey)
             definition.save(os.path.join(self._folder, DEFINITION_FILE))
-
-
-def _tasks(number: int, source: Source) -> Iterator[_Work]:
-    """Small files share a task. With one message in each, Beam would else move single records."""
-    shards: list[Shard] = []
-    total = 0
-    for file, path in enumerate(source.paths):
-        size = source.container.size(path)
-        if shards and (total + size > _TASK_BYTES or len(shards) == _TASK_FILES):
-            yield _Work(number, (file,), shards, total)
-            shards, total = [], 0
-        shards.append(Shard(path))
-        total += size
-    yield _Work(number, (len(source.paths),), shards, total)
-
-
-def _growth(source: Source) -> float:
-    """Return how far the files inflate, by their first records."""
-    sample = source.sample(files=4, records=1 << 20, size=512 << 10)
-    stored = sum(batch.file_bytes for batch in sample)
-    return sum(batch.records.nbytes for batch in sample) / stored if stored else 1
 
 
 def _joined(parts: Iterable[tuple[np.ndarray, pa.Array]]) -> Iterator[tuple[np.ndarray, pa.Array]]:
@@ -271,22 +238,13 @@ def _joined(parts: Iterable[tuple[np.ndarray, pa.Array]]) -> Iterator[tuple[np.n
         yield np.concatenate(splits), pa.concat_arrays(records)
 
 
-def _parcels(records: pa.Array, outputs: np.ndarray) -> Iterator[tuple[int, _Parcel]]:
-    """Yield each output that gets records, with them."""
-    dealt = np.bincount(outputs)
-    records = pc.take(records, buffers.from_numpy(np.argsort(outputs, kind="stable")))
-    edges = buffers.offsets_from(dealt)
-    for output in np.flatnonzero(dealt).tolist():
-        yield output, _Parcel.of(records[edges[output] : edges[output + 1]])
-
-
-def _divided(parcels: list[_Parcel], random: np.random.Generator) -> list[list[_Parcel]]:
+def _divided(parcels: list[Parcel], random: np.random.Generator) -> list[list[Parcel]]:
     """Deal again if there is too much for one file. The first records had promised less."""
     size = sum(parcel.file_bytes for parcel in parcels)
     if size <= _SLACK * _FILE_BYTES:
         return [parcels]
-    pieces: list[list[_Parcel]] = [[] for _ in range(math.ceil(size / _FILE_BYTES))]
-    for records in map(_Parcel.records, parcels):
-        for piece, parcel in _parcels(records, random.integers(len(pieces), size=len(records))):
+    pieces: list[list[Parcel]] = [[] for _ in range(math.ceil(size / _FILE_BYTES))]
+    for records in map(Parcel.records, parcels):
+        for piece, parcel in parcels_of(records, random.integers(len(pieces), size=len(records))):
             pieces[piece].append(parcel)
     return list(filter(None, pieces))

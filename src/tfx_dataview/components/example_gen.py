@@ -16,6 +16,7 @@ from tfx.types.component_spec import ExecutionParameter
 from tfx.types.standard_component_specs import FileBasedExampleGenSpec
 
 from tfx_dataview.arguments import whole_number
+from tfx_dataview.beam.user_module import UserModule
 from tfx_dataview.components import staging
 from tfx_dataview.components.parameters import known_at_run_time, path_property
 from tfx_dataview.errors import ArgumentError
@@ -24,7 +25,7 @@ from tfx_dataview.files.filesystem import AnyPath
 from tfx_dataview.records.containers.choosing import ContainerName, check_container
 from tfx_dataview.stock.tensorflow_paths import check_pipeline_paths
 
-_TEXTS = ("container", "record_column", "descriptor_set", "message_type", "split_by")
+_TEXTS = ("container", "record_column", "descriptor_set", "message_type", "split_by", "module_file")
 _PAYLOAD_FORMATS = (
     example_gen_pb2.FORMAT_TF_EXAMPLE,
     example_gen_pb2.FORMAT_TF_SEQUENCE_EXAMPLE,
@@ -65,6 +66,9 @@ class DataViewExampleGen(FileBasedExampleGen):
         max_damaged: How many records that are damaged or do not decode may be dropped.
         trust_definition: The records were written with this very definition, whatever an earlier
             run was given, and a field that none of them has is simply unset.
+        module_file: A Python file with `keep_fn(batch)`, which returns a bool for each record, or
+            `split_fn(batch)`, which returns a split's name, or both. `batch` is Arrow, of the
+            module's `COLUMNS` if it has them. The custom property `left_out` counts what it drops.
 
     Raises:
         ArgumentError: The arguments contradict each other, or one cannot be used.
@@ -89,6 +93,7 @@ class DataViewExampleGen(FileBasedExampleGen):
         split_by: str | RuntimeParameter | None = None,
         max_damaged: int | RuntimeParameter = 0,
         trust_definition: bool | RuntimeParameter = False,
+        module_file: AnyPath | RuntimeParameter | None = None,
     ) -> None:
         check_container(container, record_column)
         if (descriptor_set is None) != (message_type is None):
@@ -102,6 +107,7 @@ class DataViewExampleGen(FileBasedExampleGen):
         if output_config is None and known_at_run_time(input_config):
             raise ArgumentError("With input_config as a runtime parameter, give output_config too.")
         self._descriptor_set = path_property(descriptor_set)
+        self._module_file = path_property(module_file)
         spec = DataViewExampleGenSpec(
             input_base=path_property(input_base),
             input_config=input_config,
@@ -116,6 +122,7 @@ class DataViewExampleGen(FileBasedExampleGen):
             split_by=split_by,
             max_damaged=max_damaged,
             trust_definition=1 if trust is True else trust,
+            module_file=self._module_file,
             examples=types.Channel(type=standard_artifacts.Examples),
         )
         # Kubeflow's compiler looks for the parent class, whose own __init__ takes no spec.
@@ -128,6 +135,9 @@ class DataViewExampleGen(FileBasedExampleGen):
         if isinstance(self._descriptor_set, str):
             staged = staging.stage_descriptors(self._descriptor_set, pipeline_root)
             self.spec.exec_properties["descriptor_set"] = staged
+        if isinstance(self._module_file, str):
+            staged = UserModule.read(self._module_file).stage(pipeline_root)
+            self.spec.exec_properties["module_file"] = staged
         if self._descriptor_set is not None:
             folder = os.path.join(pipeline_root, "_definitions", self.id)
             self.spec.exec_properties["first_definitions"] = folder

@@ -19,11 +19,15 @@ from tfx.types import artifact_utils
 from tfx.utils import io_utils, proto_utils
 
 from tfx_dataview.arguments import whole_number
+from tfx_dataview.beam.counts import read_counts
 from tfx_dataview.beam.damage_list import DAMAGE_FILE, read_damage
 from tfx_dataview.beam.hash_splits import HashSplits, check_key_type
 from tfx_dataview.beam.import_records import ImportRecords, InputSplit, RecordCheck
+from tfx_dataview.beam.record_choice import RecordChoice, columns_of
+from tfx_dataview.beam.user_module import UserModule
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, FileError
 from tfx_dataview.files.finding import find_files
+from tfx_dataview.protos.comparison import compare
 from tfx_dataview.protos.definition import Definition, definition_in
 from tfx_dataview.protos.descriptors import types_in
 from tfx_dataview.protos.first_definitions import FirstDefinition
@@ -32,7 +36,11 @@ from tfx_dataview.protos.typed import Selection, TypedDecoder
 from tfx_dataview.protos.whole import WholeRecords
 from tfx_dataview.records.arrow_decoder import ArrowDecoder, Undecoded
 from tfx_dataview.records.containers.choosing import choose_container
-from tfx_dataview.records.examples.feature_decoder import FeatureDecoder, detect_record_type
+from tfx_dataview.records.examples.feature_decoder import (
+    FeatureDecoder,
+    detect_record_type,
+    example_decoder,
+)
 from tfx_dataview.records.source import Source
 from tfx_dataview.stock.execution import Artifacts, single
 
@@ -66,6 +74,8 @@ class Driver(driver.FileBasedDriver):
         first = _first_definition(properties, properties[utils.SPAN_PROPERTY_NAME]).load()
         if first and first.is_trusted:  # Or the cache would bring back what the user has overruled.
             lines.append(f"\ntrusted:{hashlib.sha256(first.types.descriptor_set).hexdigest()}")
+        if properties.get("module_file"):  # As a runtime parameter, its path says nothing of edits.
+            lines.append(f"\nmodule:{UserModule.read(properties['module_file']).digest}")
         properties[utils.FINGERPRINT_PROPERTY_NAME] += "".join(lines)
         return properties
 
@@ -94,6 +104,8 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         examples.split_names = artifact_utils.encode_split_names(names)
         examples_utils.set_payload_format(examples, exec_properties["output_data_format"])
         examples_utils.set_file_format(examples, "tfrecords_gzip")
+        for name, count in read_counts(examples.uri).items():
+            examples.set_int_custom_property(name, count)
         damaged = sum(damage.records for damage in read_damage(examples.uri))
         examples.set_int_custom_property("damaged", damaged)
         if damaged:
@@ -155,14 +167,24 @@ def _inputs(
         types = types_in(properties["descriptor_set"], properties["message_type"])
         is_trusted = bool(properties.get("trust_definition"))
         definition = first.definition(types, is_trusted, list(sources.values()))
+    module = UserModule.read(properties["module_file"]) if properties.get("module_file") else None
     inputs = []
     for name, files in sources.items():
         if definition:
             check, of_key = _of_protos(files, definition.types), _key_of_protos(types, key)
         else:
             check, of_key = _of_examples(files, properties, key)
-        splits = HashSplits(buckets or {name: 1}, key, of_key).fitted_to(files)
-        inputs.append(InputSplit(files, check, splits))
+        splits, choice = HashSplits(buckets or {name: 1}, key, of_key), None
+        if module and definition:
+            choice = RecordChoice(module, files, _columns_of_protos(module, types, definition))
+        elif module:
+            choice = RecordChoice(module, files, _columns_of_examples(module, files))
+        if not (choice and choice.splits):
+            splits = splits.fitted_to(files)
+        elif key or not buckets:
+            other = "split_by" if key else "input_config, whose splits are kept as they are,"
+            raise ArgumentError(f"Both {other} and split_fn say how to split. Give one of them.")
+        inputs.append(InputSplit(files, check, splits, choice))
     return inputs, definition
 
 
@@ -211,3 +233,34 @@ def _key_of_protos(types: MessageTypes, key: str | None) -> ArrowDecoder | None:
     of_key = TypedDecoder(Selection(types, [key]))
     check_key_type(key, of_key.schema.field(key).type)
     return of_key
+
+
+def _columns_of_protos(
+    module: UserModule, types: MessageTypes, definition: Definition
+) -> ArrowDecoder | None:
+    """The module names the fields as `types` does, which may be newer than the span."""
+    if (names := columns_of(module)) == []:
+        return None
+    decoder = TypedDecoder(Selection(types, names))
+    sides = "the span", "descriptor_set"
+    for each in compare(definition.types, types, decoder.paths, sides).disagreements:
+        if not each.is_new:
+            raise ArgumentError(
+                f"{module.name} would misread these records: {each.reason}. Leave that field out "
+                "of COLUMNS, or run this span with its own descriptor_set."
+            )
+    return decoder
+
+
+def _columns_of_examples(module: UserModule, files: Source) -> ArrowDecoder | None:
+    """Records of an unknown type are one column of their bytes."""
+    if (names := columns_of(module)) == []:
+        return None
+    if detect_record_type(files.paths, files.container):
+        return example_decoder(files.paths, columns=names, container=files.container)
+    if names not in (None, Undecoded.schema.names):
+        raise ArgumentError(
+            f"Records of an unknown type have only the column `record`. For the COLUMNS of "
+            f"{module.name}, give descriptor_set and message_type."
+        )
+    return Undecoded()
