@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import re
 import shutil
 import sys
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from tfx_dataview.cli.rows import Record
 
 _LARGEST_BATCH = 1024
+_CONDITION = re.compile(r"((?:\[[^]]*\]|[^=[])+)=(.*)", re.DOTALL)  # A map's key may hold a `=`.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-n", type=_count, default=5, help="how many records, or `all` (default: %(default)s)"
     )
     parser.add_argument("--json", action="store_true", help="print JSON Lines, with nothing cut")
+    parser.add_argument(
+        "--where",
+        action="append",
+        type=_condition,
+        metavar="PATH=VALUE",
+        help="only the records in which this feature or field has this value; may be repeated",
+    )
     decoding.add_arguments(parser)
 
 
@@ -42,7 +51,8 @@ def run(args: argparse.Namespace) -> int:
         else:
             print(_readable(record) if count == 1 else f"\n{_readable(record)}")
     if args.n and not count:
-        notify("warning", "There are no records.")
+        wanted = " and ".join(map("=".join, args.where or ()))
+        notify("warning", f"No record has {wanted}." if wanted else "There are no records.")
     return 0
 
 
@@ -52,6 +62,12 @@ def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number or `all`, not {text!r}")
     return min(int(text), sys.maxsize)
+
+
+def _condition(text: str) -> tuple[str, str]:
+    if not (parts := _CONDITION.fullmatch(text)):
+        raise argparse.ArgumentTypeError(f"expected PATH=VALUE, not {text!r}")
+    return parts[1], parts[2]
 
 
 def _readable(record: Record) -> str:

@@ -15,6 +15,7 @@ from tfx_dataview.cli import decoding
 from tfx_dataview.cli.messages import notify
 from tfx_dataview.cli.record_text import as_float32
 from tfx_dataview.cli.unknown_proto import by_field_number
+from tfx_dataview.cli.where import Where
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.source import Source
 
@@ -33,27 +34,36 @@ def read_records(args: argparse.Namespace, files: Sequence[str], batch: int) -> 
     """Return the records in order. They are decoded on demand, `batch` at a time."""
     source = decoding.undecoded(args, files)
     whole, decoded = decoding.inspection(args, source)
+    where = Where(args, source) if args.where else None
     if decoded:
-        return _decoded(decoded, batch)
+        return _decoded(decoded, batch, where)
     if not whole:
         notify(
             "hint",
             "These records are of an unknown type, so fields go by number and their types are "
             "guesses.\nAdd --descriptor-set FILE --message NAME to see them as they are.",
         )
-        return _nested(source, lambda raw: list(map(by_field_number, raw.to_list())), batch)
-    return _nested(source, functools.partial(whole.values, dates=not args.json), batch)
+        return _nested(source, lambda raw: list(map(by_field_number, raw.to_list())), batch, where)
+    return _nested(source, functools.partial(whole.values, dates=not args.json), batch, where)
 
 
-def _nested(source: Source, parse: Callable[[RawBatch], list[Row]], batch: int) -> Iterator[Record]:
-    for rows, raw in source.map(parse, max_records=batch, max_bytes=_BATCH_BYTES):
+def _nested(
+    source: Source, parse: Callable[[RawBatch], list[Row]], batch: int, where: Where | None
+) -> Iterator[Record]:
+    parts = source.map(parse, max_records=batch, max_bytes=_BATCH_BYTES)
+    if where:
+        parts = (part for raw in where.batches(source, batch) for part in source.apply(parse, raw))
+    for rows, raw in parts:
         for index, row in zip(raw.indices.tolist(), rows, strict=True):
             yield Record(raw.path, index, [row])
 
 
-def _decoded(source: Source, batch: int) -> Iterator[Record]:
+def _decoded(source: Source, batch: int, where: Where | None) -> Iterator[Record]:
     index_name = source.decoder.record_index_column
-    for columns, raw in source.batches(max_records=batch, max_bytes=_BATCH_BYTES):
+    parts = source.batches(max_records=batch, max_bytes=_BATCH_BYTES)
+    if where:
+        parts = (part for raw in where.batches(source, batch) for part in source.decode(raw))
+    for columns, raw in parts:
         records = [Record(raw.path, index, []) for index in raw.indices.tolist()]
         for position, row in enumerate(_rows(columns.schema, columns.columns, columns.num_rows)):
             owner = position if index_name is None else row.pop(index_name)[0]
