@@ -1,6 +1,7 @@
 """DataViewExampleGen against stock ImportExampleGen, on the flights.
 
 Each runs in a local pipeline, in a process of its own, which times the run apart from its imports.
+Then ours runs with a module and without. `example_gen.py modules` runs only that.
 """
 
 import itertools
@@ -21,9 +22,28 @@ from tfx_dataview.records.source import Source
 
 COMPONENTS = ("ImportExampleGen", "DataViewExampleGen")
 DATA = {"days": "253,923 protos", "examples-gzip": "336,776 gzip Examples"}
+# A module that keeps all records saves none of the later work.
+MODULES = {
+    "No module": None,
+    "keep_fn, which keeps all": """
+import pyarrow.compute as pc
+COLUMNS = ["month"]
+def keep_fn(batch): return pc.greater(batch["month"], 0)
+""",
+    "keep_fn, which drops a day a month, and split_fn": """
+import pyarrow.compute as pc
+COLUMNS = ["month", "day"]
+def keep_fn(batch): return pc.not_equal(batch["day"], 13)
+def split_fn(batch): return pc.if_else(pc.less(batch["month"], 9), "train", "eval")
+""",
+    "keep_fn, which keeps all, with no COLUMNS": """
+import pyarrow.compute as pc
+def keep_fn(batch): return pc.greater(batch["month"], 0)
+""",
+}
 
 
-def run_pipeline(name: str, data: str, scratch: Path) -> None:
+def run_pipeline(name: str, data: str, scratch: Path, module: str | None = None) -> float:
     from tfx import v1 as tfx
 
     component, arguments = getattr(tfx.components if name == COMPONENTS[0] else dv, name), {}
@@ -32,6 +52,9 @@ def run_pipeline(name: str, data: str, scratch: Path) -> None:
     if data == "days" and name == COMPONENTS[1]:  # Only ours checks that each record decodes.
         arguments["descriptor_set"] = Path(flights_pb2.__file__).with_name("flights.proto")
         arguments["message_type"] = "flights.AircraftDay"
+    if module:
+        arguments["module_file"] = scratch / "choose.py"
+        arguments["module_file"].write_text(module)
     metadata = str(scratch / "metadata.db")
     pipeline = tfx.dsl.Pipeline(
         pipeline_name="benchmark",
@@ -42,7 +65,7 @@ def run_pipeline(name: str, data: str, scratch: Path) -> None:
         ),
         beam_pipeline_args=["--runner=FnApiRunner", "--sdk_container_image=unused"],
     )
-    print(json.dumps(measure(lambda: tfx.orchestration.LocalDagRunner().run(pipeline), 1).cpu))
+    return measure(lambda: tfx.orchestration.LocalDagRunner().run(pipeline), 1).cpu
 
 
 def in_new_process(name: str, data: str, scratch: Path) -> float:
@@ -94,10 +117,25 @@ def compare(data: str, scratch: Path) -> list[dict]:
     ]
 
 
+def compare_modules(data: str, scratch: Path) -> list[dict]:
+    seconds: dict[str, list[float]] = {name: [] for name in MODULES}
+    for name in [*MODULES] * 3:  # In turns, so that a busy moment does not fall on one alone.
+        root = Path(tempfile.mkdtemp(dir=scratch))
+        seconds[name].append(run_pipeline(COMPONENTS[1], data, root, MODULES[name]))
+    plain = min(seconds["No module"])
+    return [
+        {"Data": DATA[data], "Module": name, "CPU s": min(each), "Cost": min(each) / plain}
+        for name, each in seconds.items()
+    ]
+
+
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        run_pipeline(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
-    else:
-        with tempfile.TemporaryDirectory() as temporary:
+    if sys.argv[2:]:
+        print(json.dumps(run_pipeline(sys.argv[1], sys.argv[2], Path(sys.argv[3]))))
+        sys.exit()
+    with tempfile.TemporaryDirectory() as temporary:
+        if sys.argv[1:] != ["modules"]:
             rows = [row for data in DATA for row in compare(data, Path(temporary, data))]
-        report("ExampleGen in a local pipeline", rows)
+            report("ExampleGen in a local pipeline", rows)
+        rows = [row for data in DATA for row in compare_modules(data, Path(temporary))]
+        report("ExampleGen with a module", rows)
