@@ -6,6 +6,8 @@ what they do not know as unknown fields.
 
 from __future__ import annotations
 
+import collections
+import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -70,6 +72,15 @@ def fields(message: bytes) -> Iterator[WireField]:
         if wire_type == END_GROUP:
             raise WireError
         yield WireField(number, wire_type, message[start:stop])
+
+
+def is_message(data: bytes, most_fields: int | None = None) -> bool:
+    """Tell whether these bytes are a message of some type, or its first fields are."""
+    try:
+        collections.deque(itertools.islice(fields(data), most_fields), maxlen=0)
+    except WireError:
+        return False
+    return True
 
 
 def _locate(data: bytes, position: int, depth: int) -> tuple[int, int, int, int, int]:

@@ -239,8 +239,8 @@ def test_nulls_inside_lists_and_maps_are_not_counted_as_values():
 
 
 def test_a_nan_in_a_frames_embeddings_fails_the_check():
-    rows = np.random.default_rng(0).random((50, 4))
-    before = pd.DataFrame({"e": list(rows.copy())})
+    earlier, rows = np.random.default_rng(0).random((2, 50, 4))
+    before = pd.DataFrame({"e": list(earlier)})
     rows[7] = np.nan
     (failure,) = dv.validate(pd.DataFrame({"e": list(rows)}), before).failures
     assert (failure.kind, [place.index for place in failure.records]) == ("non-finite", [7])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from tfx_dataview.cli import decoding, outputs
-from tfx_dataview.cli.messages import flag
+from tfx_dataview.cli.messages import flag, notify
 from tfx_dataview.cli.progress import progress_bar
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.escaping import printable
@@ -42,7 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tfx_dataview.files.splits import files_of
     from tfx_dataview.readers.conversion import to_parquet, to_tfrecord
-    from tfx_dataview.readers.targets import targets_of
+    from tfx_dataview.readers.targets import (
+        left_over,
+        refuse_beside_input,
+        refuse_earlier_copies,
+        targets_of,
+    )
     from tfx_dataview.records.containers.unchecked import OneMessage
 
     decoding.check(args)
@@ -58,6 +63,8 @@ def run(args: argparse.Namespace) -> int:
     by_folder = isinstance(files.container, OneMessage)
     targets = targets_of(args.paths, files.paths, args.out, suffix, by_folder=by_folder)
     outputs.check_folder(args, targets, [*files.paths, *outputs.definitions_read(args)])
+    refuse_beside_input(args.paths, targets)
+    refuse_earlier_copies(args.out, targets)
     if args.to == "parquet":
         source = decoding.typed_table(args, files, args.bytes_feature)
         chosen = decoding.columns_of(args), args.bytes_feature
@@ -66,6 +73,12 @@ def run(args: argparse.Namespace) -> int:
         files.require_a_record()
         check = decoding.check_of(args, files) or files.decoder
         count = to_tfrecord(files, check, targets, gzip, progress_bar)
+    if args.overwrite and (others := left_over(targets)):
+        notify(
+            "warning",
+            f"{args.out} also holds {counted(len(others), 'file')} that this command did not "
+            f"write, such as {others[0]}. Remove any that an earlier run made of the same records.",
+        )
     print(
         printable(
             f"Wrote {counted(count, 'record')} to {counted(len(targets), 'file')} in {args.out}."

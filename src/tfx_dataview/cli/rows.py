@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import argparse
-import datetime
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from tfx_dataview.buffers import to_numpy, validity_of
 from tfx_dataview.cli import decoding
 from tfx_dataview.cli.messages import notify
 from tfx_dataview.cli.record_text import as_float32
 from tfx_dataview.cli.unknown_proto import by_field_number
 from tfx_dataview.cli.where import Where
+from tfx_dataview.readers.tables.python_times import times_as_text
 from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.nesting import cut_like, entries_of, flattened, is_any_list
 from tfx_dataview.records.source import Source
+from tfx_dataview.records.times import is_time
 
 Row = dict[str, Any]
 
@@ -78,24 +81,32 @@ def _rows(fields: Sequence[pa.Field], columns: Sequence[pa.Array], count: int) -
         if pa.types.is_struct(field.type):
             values = [row or None for row in _rows(field.type, column.flatten(), count)]
         else:
-            values = [_plain(value, field.type) for value in column.to_pylist()]
+            values = _plain(column)
         for row, value in zip(rows, values, strict=True):
             if value is not None:
                 row[field.name] = value
     return rows
 
 
-def _plain(value: Any, kind: pa.DataType) -> Any:
+def _plain(array: pa.Array) -> list[Any]:
     """Return what JSON can hold. A table's times and decimals become their text."""
-    if value is None or isinstance(value, int | str | bytes):
-        return value
-    if pa.types.is_map(kind):
-        return {str(key): _plain(item, kind.item_type) for key, item in value}
+    kind = array.type
+    values: Iterable[Any]
+    if pa.types.is_dictionary(kind):
+        return _plain(pc.take(array.dictionary, array.indices))
+    if isinstance(array, pa.ExtensionArray) and array.storage.type.num_fields:
+        return _plain(array.storage)
+    if is_time(kind):
+        return times_as_text(array)
     if pa.types.is_struct(kind):
-        present = (field for field in kind if value[field.name] is not None)
-        return {field.name: _plain(value[field.name], field.type) for field in present}
-    if isinstance(value, list) and hasattr(kind, "value_type"):
-        return [_plain(item, kind.value_type) for item in value]
-    if isinstance(value, float | np.floating):
-        return as_float32(value) if pa.types.is_float32(kind) else float(value)
-    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
+        values = _rows(kind, array.flatten(), len(array))
+    elif pa.types.is_map(kind):
+        keys, items = map(_plain, flattened(lists := entries_of(array)).flatten())
+        values = map(dict, cut_like([lists], list(zip(map(str, keys), items, strict=True))))
+    elif is_any_list(kind):
+        values = cut_like([array], _plain(flattened(array)))
+    elif pa.types.is_floating(kind):
+        values = map(as_float32 if pa.types.is_float32(kind) else float, to_numpy(array).tolist())
+    else:
+        values = (v if isinstance(v, int | str | bytes) else str(v) for v in array.to_pylist())
+    return [v if is_there else None for v, is_there in zip(values, validity_of(array), strict=True)]

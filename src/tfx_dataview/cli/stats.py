@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
+import re
 import sys
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -55,20 +55,24 @@ def run(args: argparse.Namespace) -> int:
 def find_inputs(arguments: Sequence[str]) -> Inputs:
     """Group `[NAME=]PATH` arguments by name, in the order that the names first appear."""
     from tfx_dataview.readers.inputs import Inputs
+    from tfx_dataview.statistics.storage import stored_matches
 
-    return Inputs.of_paths(map(_name_and_path, arguments))
+    named = ((name, os.path.expanduser(path)) for name, path in map(_name_and_path, arguments))
+    return Inputs.of_paths(
+        (name, each) for name, path in named for each in stored_matches(path) or [path]
+    )
 
 
 def _name_and_path(argument: str) -> tuple[str, str]:
     """What exists as written is a path, so partitions such as day=3/ need no escaping."""
-    from tfx_dataview.files.finding import find_files
+    from tfx_dataview.files.finding import matches_of
 
     name, equals, path = argument.partition("=")
     if not (name and equals and path) or "/" in name:
         return "", argument
-    with contextlib.suppress(DataViewError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # They are shown when the files are found for use.
-        if os.path.exists(argument) or find_files(argument):
+    with contextlib.suppress(DataViewError):
+        # Of `day=3/part@2`, the shards exist under other names.
+        if matches_of(argument) or matches_of(re.sub(r"@(\d+|\*)[^/]*$", "-*-of-*", argument)):
             return "", argument
     return name, path
 

@@ -10,20 +10,30 @@ from typing import IO, Literal, NamedTuple
 from tfx_dataview import wire
 from tfx_dataview.errors import FileError
 from tfx_dataview.files.filesystem import AnyPath, explained, open_file
-from tfx_dataview.files.zstd import ZSTD_MAGIC, ZstdFault, zstd_blocks
+from tfx_dataview.files.zstd import ZSTD_MAGIC, ZstdFault, ZstdRefusal, zstd_blocks
 from tfx_dataview.kernel.framing import checked_length
 
 Compression = Literal["none", "gzip", "zlib", "zstd"]
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 PARQUET_MAGIC, PARQUET = b"PAR1", "a Parquet file"
+ENCRYPTED_PARQUET = "an encrypted Parquet file"
 WINDOW_BITS = {"gzip": 31, "zlib": 15}
 
 _HEAD = 4096
 _STATISTICS_READ = 16 << 20
 _MAGIC = {
     PARQUET_MAGIC: PARQUET,
+    b"PARE": ENCRYPTED_PARQUET,
     b"ARROW1": "an Arrow file",
+    b"FEA1": "a Feather file",
+    # The signature of Riegeli, on which ArrayRecord is built.
+    b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f": "an ArrayRecord or Riegeli file",
+    b"SEQ\x06": "a Hadoop SequenceFile",
+    b"\x89MCAP": "an MCAP file",
+    b"\x0a\x23\xd7\xce": "an MXNet RecordIO file",
+    b"\x80\x04\x95": "a pickle",
+    b"\x80\x05\x95": "a pickle",
     b"Obj\x01": "an Avro file",
     b"ORC\n": "an ORC file",
     b"\x93NUMPY": "a NumPy file",
@@ -32,7 +42,7 @@ _MAGIC = {
     b"SQLite format": "an SQLite database",
     b"PK\x03\x04": "a zip archive",
     b"\xfd7zXZ": "compressed with xz",
-    b"BZh91AY": "compressed with bzip2",
+    **{b"BZh%d1AY" % level: "compressed with bzip2" for level in range(1, 10)},
     b"\x04\x22\x4d\x18": "compressed with LZ4",
     b"\xff\x06\x00\x00sNaPpY": "compressed with Snappy",
 }
@@ -119,7 +129,7 @@ def _zstd_start(file: IO[bytes]) -> tuple[bytes, bool]:
         for block in zstd_blocks(file):
             if len(inner := inner + block[:_HEAD]) >= _HEAD:
                 break
-    except ZstdFault:
+    except (ZstdFault, ZstdRefusal):  # For the pass that reads the file to report.
         return inner, True
     return inner, False
 
@@ -143,6 +153,8 @@ def foreign_format(head: bytes) -> str | None:
     for magic, name in _MAGIC.items():
         if head.startswith(magic):
             return name
+    if head[:4] == b"\xff" * 4 and head[8:12] == b"\x10\0\0\0":
+        return "an Arrow stream"
     if head[257:262] == b"ustar":
         return "a tar archive"
     # Any five bytes that start a TFRecord file hold a zero, so a cut one is never text.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import fnmatch
 import os
 import re
@@ -16,7 +17,7 @@ from tfx_dataview.errors import (
     FileError,
     did_you_mean,
 )
-from tfx_dataview.files.contents import inspect_file
+from tfx_dataview.files.contents import PARQUET, inspect_file
 from tfx_dataview.files.filesystem import (
     AnyPath,
     Entry,
@@ -27,6 +28,7 @@ from tfx_dataview.files.filesystem import (
 from tfx_dataview.files.names import identity, plain
 from tfx_dataview.files.partitions import contents_of, through_partitions
 from tfx_dataview.files.side_files import is_marker, sort_out
+from tfx_dataview.files.table_logs import logged_table
 
 Files = AnyPath | Iterable[AnyPath]  # A file, folder, pattern, `name@N`, or a list of them.
 
@@ -40,13 +42,18 @@ def find_files(source: Files) -> list[str]:
 
     Side files in a folder or a pattern are skipped, with one warning. A file that is named
     outright never is.
+
+    Raises:
+        FileError: There is no data, or a folder or pattern leads into a table that keeps a log.
     """
     paths: list[str] = []
     skipped: list[Entry] = []
-    for name in names_in(source):
+    names = names_in(source)
+    for name in names:
         data, rest = _expand(name)
         paths += [entry.path for entry in data]
         skipped += rest
+    _check_for_logs(paths, set(names))
     unique: dict[str, str] = {}
     for path in paths:  # A file's own name wins over a link's, as it may hold the partition.
         if (real := identity(path)) not in unique or real == os.path.abspath(plain(path)):
@@ -57,6 +64,11 @@ def find_files(source: Files) -> list[str]:
     if skipped := [entry for entry in dict.fromkeys(skipped) if entry.path not in kept]:
         _warn(f"Skipped what is not data: {_listing(skipped)}. To read one, name it outright.")
     return sorted(unique.values())
+
+
+def matches_of(pattern: str) -> list[Entry]:
+    """Return what a pattern matches, as a shell would."""
+    return sorted(set(_glob(pattern.rstrip("/"))))
 
 
 def names_in(source: Files) -> list[str]:
@@ -77,6 +89,24 @@ def names_in(source: Files) -> list[str]:
     return names
 
 
+def _check_for_logs(paths: Sequence[str], named: set[str]) -> None:
+    """Whoever names each file may have taken the names from the log, or from a shell's pattern."""
+    tables = [path for path in paths if path.endswith(".parquet")]
+    bare = [path for path in paths if "." not in os.path.basename(path)]
+    if bare and _is_parquet(bare[0]):  # Trino gives the files of a Delta table no suffix.
+        tables += bare
+    if table := logged_table(os.path.dirname(path) for path in tables if path not in named):
+        raise FileError(table.problem)
+    if table := logged_table(os.path.dirname(path) for path in tables if path in named):
+        _warn(f"The files are read whole, with any rows that were deleted. {table.problem}")
+
+
+def _is_parquet(path: str) -> bool:
+    with contextlib.suppress(FileError):  # For the pass that reads the file to report.
+        return inspect_file(path).foreign == PARQUET
+    return False
+
+
 def _expand(name: str) -> tuple[list[Entry], list[Entry]]:
     # What exists under the very name wins, so `run[1]` and `me@2` need no escaping.
     entry = look_up(name)
@@ -93,7 +123,8 @@ def _expand(name: str) -> tuple[list[Entry], list[Entry]]:
         entries = _matches(name)
     data, rest = sort_out(through_partitions(entries) or entries)
     if not data:
-        raise FileError(_explain_no_data(name, rest))
+        table = logged_table(os.path.dirname(each.path) for each in entries)
+        raise FileError(table.problem if table else _explain_no_data(name, rest))
     return data, rest
 
 
@@ -102,7 +133,7 @@ def _matches(pattern: str) -> list[Entry]:
         folder = os.path.dirname(pattern.rstrip("/"))
         nearby = [] if is_url(pattern) else [entry.path for entry in children_of(folder)]
         raise FileError(f"{pattern} does not exist{did_you_mean(pattern, nearby[:1000]) or '.'}")
-    entries = sorted(set(_glob(pattern.rstrip("/"))))
+    entries = matches_of(pattern)
     if not entries:
         raise FileError(f"The pattern {pattern} matches no files.")
     if "**" in pattern.split("/"):
@@ -140,7 +171,7 @@ def _descendants(folder: str) -> Iterator[Entry]:
         # Hidden folders hold unfinished copies, such as Hadoop's _temporary, and links can loop.
         if not child.is_folder:
             yield child
-        elif not child.name.startswith((".", "_")) and not os.path.islink(plain(child.path)):
+        elif not is_marker(child) and not os.path.islink(plain(child.path)):
             yield child
             yield from _descendants(child.path)
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
 from tfx_dataview.files.filesystem import Entry, list_folder
 from tfx_dataview.files.side_files import is_marker, sort_out
 
-_PARTITION = re.compile(r"([^=._][^=]*)=(.*)", re.DOTALL)
+_PARTITION = re.compile(r"([^=.][^=]*)=(.*)", re.DOTALL)
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -37,5 +37,16 @@ def partition_of(path: str) -> dict[str, str | None]:
     return {unquote(m[1]): None if m[2] == _NULL else unquote(m[2]) for m in matches}
 
 
+def partition_keys(paths: Iterable[str]) -> list[str]:
+    """Return the keys in the paths of some files, in the order in which they first appear."""
+    folders = dict.fromkeys(path[: path.rfind("/") + 1] for path in paths)
+    return list(dict.fromkeys(key for folder in folders for key in partition_of(folder)))
+
+
+def is_partition_name(name: str) -> bool:
+    """Tell whether a folder of this name is a partition. As in Spark, a key may start with `_`."""
+    return bool(_PARTITION.fullmatch(name))
+
+
 def _is_partition(entry: Entry) -> bool:
-    return entry.is_folder and bool(_PARTITION.fullmatch(entry.name)) and not is_marker(entry)
+    return entry.is_folder and is_partition_name(entry.name) and not is_marker(entry)

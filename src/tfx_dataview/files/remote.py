@@ -23,6 +23,13 @@ class RemoteFile(io.BufferedIOBase):
 
     def __init__(self, filesystem: Any, inner: str, path: str) -> None:
         self._file = filesystem.open(inner, "rb", cache_type="none")
+        # gcsfs decodes such an object, so its bytes are not those that its size and ranges count.
+        if (encoding := self._file.details.get("contentEncoding")) not in (None, "", "identity"):
+            raise FileError(
+                f"{path} is stored with Content-Encoding: {encoding}, so it cannot be read by "
+                "ranges. Clear that with `gcloud storage objects update URL "
+                "--clear-content-encoding`. Its compression is then told from its bytes."
+            )
         self._path = path
         self._position = 0
         self._run_start = 0

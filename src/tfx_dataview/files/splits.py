@@ -1,8 +1,7 @@
-"""Folders of splits: an Examples artifact's Split-NAME folders, or the shards of TFDS."""
+"""Folders of splits: an Examples artifact's Split-NAME folders, or files named for their splits."""
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Sequence
 
@@ -18,9 +17,12 @@ from tfx_dataview.files.finding import (
 )
 from tfx_dataview.files.partitions import through_partitions
 from tfx_dataview.files.side_files import sort_out
+from tfx_dataview.files.split_names import may_have_splits, splits_of_files
+from tfx_dataview.files.table_logs import logged_table
+from tfx_dataview.wording import argument
 
 _PREFIX = "Split-"
-_TFDS_SHARD = re.compile(r".+-(\w+)\.(?:tfrecord|parquet)-\d+-of-\d+")
+_SPLIT = argument("split")
 
 
 def folders_by_split(children: Sequence[Entry]) -> dict[str, Entry]:
@@ -42,35 +44,37 @@ def splits_in(path: str) -> dict[str, str]:
     return {name: folder.path for name, folder in splits.items()}
 
 
-def paths_by_split(path: str) -> dict[str, list[str]]:
-    """Return each split's folder, or its shards where they are named as TFDS names them."""
+def paths_by_split(path: str, least: int = 2) -> dict[str, list[str]]:
+    """Return each split's folder, or else its files if their names give `least` splits or more."""
     if splits := splits_in(path):
         return {name: [folder] for name, folder in splits.items()}
     children = children_of(path)
-    names = [child.name for child in children]
-    found = {match[1] for match in map(_TFDS_SHARD.fullmatch, names) if match}
-    if len(found) < 2 or not ("train" in found or "dataset_info.json" in names):
+    named = splits_of_files(sort_out(children)[0], children) if may_have_splits(children) else {}
+    files: dict[str, list[str]] = {}
+    for entry, split in named.items():
+        files.setdefault(split or "", []).append(entry.path)
+    strays = files.pop("", [])
+    if len(files) < least or logged_table([path]):
         return {}
-    shards: dict[str, list[str]] = {}
-    for entry in sort_out(children)[0]:
-        if not (match := _TFDS_SHARD.fullmatch(entry.name)):
-            return {}
-        shards.setdefault(match[1], []).append(entry.path)
+    if strays:
+        message = f"{path} has the splits {list(files)}, but {strays[0]} is in none of them, so "
+        warnings.warn(f"{message}the folder is read as one. Move that out.", DataViewWarning, 2)
+        return {}
     warn_of_absent_shards(path, children)
-    return dict(sorted(shards.items(), key=lambda split: split[0] != "train"))
+    return dict(sorted(files.items(), key=lambda split: split[0] != "train"))
 
 
 def files_of(source: Files, split: str | None = None, *, warns: bool = False) -> list[str]:
     """As `find_files`, where a folder of splits means the one `split`, or else all of them."""
     paths: list[str] = []
     for name in names_in(source):
-        splits = paths_by_split(name)
+        splits = paths_by_split(name, least=2 if split is None else 1)
         if split is not None and split not in splits:
-            has = f"the splits {list(splits)}" if splits else "no splits. Leave out split"
-            raise ArgumentError(f"There is no split {split!r}: {name} has {has}.")
+            has = f"the splits {list(splits)}" if splits else "no splits. Leave out " + _SPLIT
+            raise ArgumentError(f"There is no split {split!r}: {name} has " + has + ".")
         if warns and split is None and len(splits) > 1:
-            message = f"Reading the splits {list(splits)} of {name} as one. Pick one with split=."
-            warnings.warn(message, DataViewWarning, stacklevel=2)
+            message = f"Reading the splits {list(splits)} of {name} as one. Pick one with "
+            warnings.warn(message + argument("split", text="split=") + ".", DataViewWarning, 2)
         chosen = (path for each in splits if split in (None, each) for path in splits[each])
         paths += chosen if splits else [name]
     return find_files(paths)

@@ -23,6 +23,9 @@ class UnusualEncoding(Exception):
 class TooManyGaps(Exception):
     """The wanted features are absent from more than `max_gaps` slots in all."""
 
+class TooManyFeatures(Exception):
+    """Over `max_features` others are wanted. Unwanted ones past so many are only checked."""
+
 def decode(
     data: np.ndarray,
     offsets: np.ndarray,
@@ -31,6 +34,7 @@ def decode(
     wants_others: tuple[bool, bool],
     max_gaps: int,
     scatters: bool = False,
+    max_features: int = ...,
 ) -> tuple[list[Feature], Lists | None]:
     """Return the features that the records have, and the items of each ranking list.
 

@@ -7,6 +7,7 @@ so it never has to judge a record.
 
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
+from libc.string cimport memset
 
 from tfx_dataview.kernel.memory cimport Borrowed, hand_over
 from tfx_dataview.kernel.primitives cimport (
@@ -35,6 +36,10 @@ class UnusualEncoding(Exception):
 
 
 class TooManyGaps(Exception):
+    pass
+
+
+class TooManyFeatures(Exception):
     pass
 
 
@@ -72,12 +77,15 @@ cdef struct Batch:
     bint scatters
     Lists items
     int64_t gaps_left
+    int64_t names_left[2]  # How many more to remember: of the unwanted names, and of the wanted.
+    Feature passing  # Stands for each unwanted name after those.
     int64_t budget
     bint is_out_of_memory
 
 
 def decode(
-    data, offsets, bint is_ranking, wanted, wants_others, int64_t max_gaps, bint scatters=False
+    data, offsets, bint is_ranking, wanted, wants_others, int64_t max_gaps, bint scatters=False,
+    int64_t max_features=INT64_MAX,
 ):
     cdef Borrowed records = Borrowed(data), bounds = Borrowed(offsets), name
     cdef _Decoding decoding = _Decoding()
@@ -87,10 +95,12 @@ def decode(
     batch.gaps_left, batch.budget = max_gaps, INT64_MAX
     batch.is_ranking, batch.scatters = is_ranking, scatters
     batch.wants_others = [True, True]
+    batch.names_left = [INT64_MAX, INT64_MAX]
     names = [(Borrowed(text), is_nested) for text, is_nested in wanted]
     for name, is_nested in names:
         _find(batch, name.span, is_nested)
     batch.wants_others = wants_others
+    batch.names_left = [max_features, max_features]
     with nogil:
         while row < rows and read_record(records.span, &rest, &record):
             if not (_ranking(batch, record, row) if is_ranking else _sequence(batch, record, row)):
@@ -124,6 +134,8 @@ cdef class _Decoding:
     cdef check(self):
         if self.batch.gaps_left < 0:
             raise TooManyGaps
+        if self.batch.names_left[True] < 0:
+            raise TooManyFeatures
         if self.batch.is_out_of_memory:
             raise MemoryError
 
@@ -435,13 +447,18 @@ cdef size_t _look_ahead(Batch* batch, Span entries) noexcept nogil:
 
 cdef Feature* _add_feature(Batch* batch, Span name, bint is_nested) noexcept nogil:
     cdef size_t number, place, first = batch.count
+    cdef bint is_wanted = batch.wants_others[is_nested]
+    batch.names_left[is_wanted] -= 1
+    if batch.names_left[is_wanted] < 0:
+        memset(&batch.passing, 0, sizeof(Feature))
+        return NULL if is_wanted else &batch.passing
     cdef Feature* feature = <Feature*>room(
         &batch.features, batch.count * sizeof(Feature), sizeof(Feature), &batch.budget
     )
     if not _stored(batch, feature != NULL):
         return NULL
     feature.name, feature.head, feature.is_nested = name, first_word(name), is_nested
-    feature.is_wanted = batch.wants_others[is_nested]
+    feature.is_wanted = is_wanted
     batch.count += 1
     if 8 * batch.count > batch.places:
         free(batch.index.data)

@@ -7,13 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
+import pyarrow as pa
+
 from tfx_dataview.errors import ArgumentError
+from tfx_dataview.readers.targets import Targets
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.source import Source
-from tfx_dataview.records.writing import write_parquet, write_tfrecord
+from tfx_dataview.records.table_types import without_fixed_sizes
+from tfx_dataview.records.writing import UnwritableError, write_parquet, write_tfrecord
 
 Batch = TypeVar("Batch", bound=tuple[object, RawBatch])
-Targets = dict[str, list[str]]  # Each file to write, and the files that go into it.
 # Starts a pass over some files, named by a verb, and gives a function to call with each batch.
 Progress = Callable[[str, Sequence[str]], AbstractContextManager[Callable[[RawBatch], object]]]
 
@@ -55,14 +58,21 @@ def to_parquet(
     schema = fitted.schema
     if not schema.names:
         raise ArgumentError("The records have no features, so there is no table to write.")
-    with progress("Converting", source.paths) as advance:
-        writing = _Pass(advance)
-        for target, paths in targets.items():
-            read = writing.over(dataclasses.replace(source, paths=paths).batches())
-            batches = source.numbered(read, writing.records)
-            rows = fitted.conforming(batches, f"{paths[0]} has changed. Convert it again.")
-            write_parquet(target, schema, rows, compression)
-    return writing.records
+
+    def write(schema: pa.Schema) -> int:
+        with progress("Converting", source.paths) as advance:
+            writing = _Pass(advance)
+            for target, paths in targets.items():
+                read = writing.over(dataclasses.replace(source, paths=paths).batches())
+                batches = source.numbered(read, writing.records)
+                rows = fitted.conforming(batches, f"{paths[0]} has changed. Convert it again.")
+                write_parquet(target, schema, rows, compression)
+        return writing.records
+
+    try:
+        return write(schema)
+    except UnwritableError:  # Most versions of Arrow cannot write a null list of a fixed size.
+        return write(pa.schema(f.with_type(without_fixed_sizes(f.type)) for f in schema))
 
 
 @dataclasses.dataclass

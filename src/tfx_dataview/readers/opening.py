@@ -82,7 +82,7 @@ class Decoding:
     def of(self, files: Source, names: Sequence[str] | None = None) -> Source:
         """Return the files with a decoder of these columns, after a look at their first records."""
         if files.container.is_table:
-            table = cast(TableContainer, files.container)
+            table = cast(TableContainer, files.container.of_columns(names))
             table.schema(files.paths[0])  # Refuses another file format.
             return files.with_decoder(TableDecoder(files.paths, table, names))
         files.require_a_record()
@@ -101,6 +101,14 @@ class Decoding:
         source = self.of(files, names)
         source.decoder.require(names or (), source)
         return source
+
+    def has(self, files: Source, name: str) -> bool:
+        """Tell whether the records have a column of this name."""
+        try:
+            self.required(files, [name])
+        except (ArgumentError, DecoderError):
+            return False
+        return True
 
     def _of_records(self, files: Source, names: Sequence[str] | None) -> Source:
         if self.decoder is None:

@@ -20,6 +20,7 @@ from tfx_dataview.errors import (
     needing_tfx,
 )
 from tfx_dataview.files.filesystem import AnyPath
+from tfx_dataview.files.partitions import partition_keys
 from tfx_dataview.protos.descriptors import DescriptorSet
 from tfx_dataview.readers.opening import (
     DecoderLike,
@@ -40,6 +41,7 @@ from tfx_dataview.records.origins import WithOrigin
 from tfx_dataview.records.source import OnDamage, Source
 from tfx_dataview.records.uniform import UniformSchema
 from tfx_dataview.views.view_decoder import ViewDecoder
+from tfx_dataview.wording import argument
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -136,7 +138,9 @@ def read(
         record_column=record_column,
     )
     if binary and files.container.is_table:
-        raise ArgumentError("A table's columns keep their own types. Leave out bytes_features.")
+        raise ArgumentError(
+            "A table's columns keep their own types. Leave out " + argument("bytes_features") + "."
+        )
     return Records(decoding.of(files, names), names, binary, with_origin, decoding)
 
 
@@ -162,7 +166,7 @@ class Records:
         }  # It may not pickle.
 
     def __repr__(self) -> str:
-        first, *others = self._source.paths
+        first, *others = self._source.paths or ["no file"]
         return f"<Records of {first}{f' and {len(others):,} more files' if others else ''}>"
 
     @property
@@ -192,8 +196,8 @@ class Records:
         All have the one `schema`. With `uniform=False` there is no pass to find it first, and
         each batch has the columns and types that suit its own records.
 
-        With `shuffle`, each batch but the last has `batch_size` rows, drawn from a pool that is
-        filled from all over the files. A `seed` gives the same order every time.
+        With `shuffle`, each batch but the last has `batch_size` rows, or 128 MB of them, drawn from
+        a pool that is filled from all over the files. A `seed` gives the same order every time.
         """
         whole_number("batch_size", batch_size)
         if not shuffle:
@@ -208,10 +212,13 @@ class Records:
         mixed = self._uniform_batches(lambda lost: rows.numbered(from_all_over(rows, lost, random)))
         return shuffled(mixed, batch_size, random)
 
-    def shard(self, index: int, count: int) -> Records:
+    def shard(self, index: int, count: int, *, equal: bool = False) -> Records:
         """Return part `index`, from 0, of `count` disjoint parts that together hold all records.
 
         The parts are even, also within one file. Each has the columns and types of the whole.
+
+        With `equal`, all have exactly as many records, and the last few records may be in none.
+        That takes a pass to count them. Parts of such parts are cut by count too.
 
         Raises:
             ArgumentError: `index` is not one of 0 to `count - 1`.
@@ -220,7 +227,8 @@ class Records:
         if not isinstance(index, numbers.Integral) or not 0 <= index < count:
             raise ArgumentError(f"index must be one of 0 to {count - 1}, not {index!r}.")
         part = copy.copy(self)
-        part._source = self._source.part(int(index), int(count))
+        source = self._counted if equal and not self._source.portion else self._source
+        part._source = source.part(int(index), int(count), equal=equal)
         part._scanned = None
         return part
 
@@ -339,6 +347,10 @@ class Records:
             yield fitted.conform(batch)
 
     @functools.cached_property
+    def _counted(self) -> Source:
+        return self._source.counted()
+
+    @functools.cached_property
     def _view(self) -> ViewDecoder:
         """A decoder that gives tensors."""
         decoder = self._source.decoder
@@ -384,8 +396,11 @@ def profile_of(
         hidden = [
             n for n in dict.fromkeys(needed) if n not in columns and not source.decoder.owns(n)
         ]
+        files = source.with_decoder(Undecoded())
+        keys = partition_keys(source.paths) if hidden else []
+        hidden = [name for name in hidden if name not in keys or decoding.has(files, name)]
         if hidden:
-            wider = decoding.of(source.with_decoder(Undecoded()), [*columns, *hidden])
+            wider = decoding.of(files, [*columns, *hidden])
             source = WithOrigin.around(wider) if source.decoder.names_files else wider
     return compute_profile(source, options, progress=progress, checked_by=checked_by, hidden=hidden)
 

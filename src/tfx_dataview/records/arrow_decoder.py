@@ -112,4 +112,6 @@ class Undecoded(ArrowDecoder):
         return self
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
+        if pa.types.is_struct(batch.records.type):
+            return batch.rows()  # A table has no bytes to give.
         return pa.RecordBatch.from_arrays([batch.records], schema=self.schema)

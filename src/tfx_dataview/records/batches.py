@@ -66,17 +66,19 @@ class RawBatch:
         cls, rows: pa.RecordBatch, path: str, indices: np.ndarray, file_bytes: int = 0
     ) -> RawBatch:
         """Make a batch of the rows of a table."""
+        if hasattr(rows, "to_struct_array"):  # Several times as fast, from pyarrow 12.
+            return cls(rows.to_struct_array(), path, indices, file_bytes)
         fields = pa.struct(list(rows.schema))
         records = pa.Array.from_buffers(fields, len(rows), [None], children=rows.columns)
         return cls(records, path, indices, file_bytes)
 
     def rows(self) -> pa.RecordBatch:
         """Return the rows of a table, as `of_rows` took them."""
-        if not self.records.type.num_fields:
-            return pa.RecordBatch.from_struct_array(self.records)
-        return pa.RecordBatch.from_arrays(
-            self.records.flatten(), schema=pa.schema(self.records.type)
-        )
+        rows = pa.RecordBatch.from_struct_array(self.records)
+        if not rows.num_columns or len(rows.column(0)) == len(self):
+            return rows
+        # Older versions of Arrow give the whole columns of a slice.
+        return pa.RecordBatch.from_arrays(self.records.flatten(), schema=rows.schema)
 
     def __len__(self) -> int:
         return len(self.records)

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tfx_dataview.errors import ArgumentError, UndecodableError
 from tfx_dataview.records.declared import UNDECLARED, Declared
+from tfx_dataview.wording import argument
 
 SEQUENCE_COLUMN = "##SEQUENCE##"
 EXAMPLES_COLUMN = "##EXAMPLES##"
@@ -46,10 +47,18 @@ def spellings(path: FeaturePath) -> set[str]:
 
 def require_few_features(count: int) -> None:
     if count > MAX_FEATURES:
-        raise ArgumentError(
-            f"The records have over {MAX_FEATURES:,} features, which is the limit. Name those that "
-            "you need: with columns or feature_allowlist, or --feature on the command line."
-        )
+        raise too_many_features()
+
+
+def too_many_features() -> ArgumentError:
+    return ArgumentError(
+        f"The records have over {MAX_FEATURES:,} features, which is the limit. Name those that "
+        "you need with "
+        + argument("columns")
+        + ", or for statistics with "
+        + argument("feature_allowlist")
+        + "."
+    )
 
 
 def require_free_name(nested_name: str, context: Container[str]) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,21 @@ from tfx_dataview.records.columns import Scattered
 from tfx_dataview.records.declared import Declared
 
 LISTS = {pa.list_(pa.null()).id: False, pa.large_list(pa.null()).id: True}  # Whether each is large.
+_VIEWS = [getattr(pa, name) for name in ("list_view", "large_list_view") if hasattr(pa, name)]
+_ANY_LIST = {*LISTS, pa.list_(pa.null(), 1).id, *(view(pa.null()).id for view in _VIEWS)}
+
+
+def is_any_list(kind: pa.DataType) -> bool:
+    """Tell whether this is a list of any layout, and not a map."""
+    return kind.id in _ANY_LIST
+
+
+def entries_of(array: pa.Array) -> pa.Array:
+    """Return maps as lists of structs, which more of Arrow's functions take. Lists stay lists."""
+    if not pa.types.is_map(array.type):
+        return array
+    kind, buffers = pa.list_(array.values.type), array.buffers()[:2]
+    return pa.Array.from_buffers(kind, len(array), buffers, -1, array.offset, [array.values])
 
 
 def leaf_type(kind: pa.DataType) -> pa.DataType:
@@ -26,6 +42,19 @@ def lengths_of(lists: pa.Array) -> np.ndarray:
     """Return the length of each list, and 0 for a null."""
     lengths = to_numpy(pc.list_value_length(lists))
     return lengths * validity_of(lists) if lists.null_count else lengths
+
+
+def flattened(lists: pa.Array) -> pa.Array:
+    """Return the values of the lists that are not null, end to end."""
+    if lists.null_count == len(lists):  # On which pyarrow 10 may fail.
+        return pa.nulls(0, lists.type.value_type)
+    return pc.list_flatten(lists)
+
+
+def cut_like(lists: Sequence[pa.Array], values: Any) -> Iterator[Any]:
+    """Cut `values`, which stand for the flattened values of `lists`, into a part for each list."""
+    offsets = offsets_from(np.concatenate(list(map(lengths_of, lists)))).tolist()
+    return map(values.__getitem__, map(slice, offsets, offsets[1:]))
 
 
 def rows_of(column: Scattered) -> np.ndarray:
@@ -46,7 +75,7 @@ def unnested(column: Scattered) -> Scattered:
 
 def elements(column: Scattered) -> Scattered:
     """Return the elements of a column's outermost lists, with the row of each."""
-    lengths, inner = lengths_of(column.array), pc.list_flatten(column.array)
+    lengths, inner = lengths_of(column.array), flattened(column.array)
     is_one_each = len(inner) == len(lengths) and lengths.all()
     rows = column.rows if is_one_each else np.repeat(rows_of(column), lengths)
     return column._replace(array=inner, rows=rows)
@@ -65,7 +94,7 @@ def with_leaves(array: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.
     """Return the same lists, of what `convert` makes of their values."""
     if array.type.id not in LISTS:
         return convert(array)
-    return lists_like(array, with_leaves(pc.list_flatten(array), convert))
+    return lists_like(array, with_leaves(flattened(array), convert))
 
 
 def lists_like(lists: pa.Array, values: pa.Array, kept: np.ndarray | None = None) -> pa.Array:

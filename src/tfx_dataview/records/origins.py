@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,18 +11,22 @@ import pyarrow.compute as pc
 
 from tfx_dataview.buffers import from_bytes, from_numpy, to_numpy, values_of
 from tfx_dataview.errors import ArgumentError
-from tfx_dataview.files.partitions import partition_of
+from tfx_dataview.files.partitions import partition_keys, partition_of
 from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch
-from tfx_dataview.records.columns import leaves
+from tfx_dataview.records.columns import Scattered, leaves
 from tfx_dataview.records.containers.container import Container
 from tfx_dataview.records.source import Source
 from tfx_dataview.records.uniform import UniformSchema
+from tfx_dataview.wording import argument
 
 
 @dataclasses.dataclass(frozen=True)
 class WithOrigin(ArrowDecoder):
-    """Gives the columns of another decoder, and then of `fields`: file, record and `keys`."""
+    """Gives the columns of another decoder, and then `fields`. The last of those are the `keys`.
+
+    Any before them are the file and the record.
+    """
 
     decoder: ArrowDecoder
     keys: Sequence[str]
@@ -33,8 +37,7 @@ class WithOrigin(ArrowDecoder):
     @classmethod
     def around(cls, source: Source) -> Source:
         """Return `source` with these columns. A name that the first records have gains a `_`."""
-        keys = list(dict.fromkeys(key for path in source.paths for key in partition_of(path)))
-        taken, fields = _first_names(source), []
+        keys, taken, fields = partition_keys(source.paths), _first_names(source), []
         types = [pa.string(), pa.int64(), *[pa.string()] * len(keys)]
         for name, kind in zip(["_file", "_record", *keys], types, strict=True):
             while name in taken:
@@ -42,6 +45,14 @@ class WithOrigin(ArrowDecoder):
             taken.add(name)
             fields.append(pa.field(name, kind))
         return source.with_decoder(cls(source.decoder, keys, fields))
+
+    @classmethod
+    def of_partitions(cls, source: Source, names: Collection[str]) -> tuple[Source, list[str]]:
+        """Add those of `names` that are keys of partitions, and no columns. Also return them."""
+        keys = [key for key in partition_keys(source.paths) if key in names] if names else []
+        keys = sorted(set(keys) - _first_names(source)) if keys else []
+        fields = [pa.field(key, pa.string()) for key in keys]
+        return source.with_decoder(cls(source.decoder, keys, fields)) if keys else source, keys
 
     @property
     def schema(self) -> pa.Schema | None:
@@ -100,21 +111,35 @@ class WithOrigin(ArrowDecoder):
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         rows = self.decoder(batch)
-        if clash := _names(rows).intersection(field.name for field in self.fields):
-            raise ArgumentError(
-                f"{batch.path} has a feature {min(clash)!r}, and with_origin adds a column of "
-                "that name. Leave the feature out of the columns to read."
-            )
-        indices = batch.indices.astype(np.int64, copy=False)
-        if self.record_index_column is not None:
-            index = rows[self.record_index_column]
-            indices = indices[to_numpy(values_of(index) if index.type.num_fields else index)]
-        partition = partition_of(batch.path)
-        texts = [
-            _repeated(text, len(rows)) for text in (batch.path, *map(partition.get, self.keys))
-        ]
-        columns = [*rows.columns, texts[0], from_numpy(indices), *texts[1:]]
+        index = None if self.record_index_column is None else rows[self.record_index_column]
+        columns = [*rows.columns, *self._added(batch, _names(rows), len(rows), index)]
         return pa.RecordBatch.from_arrays(columns, schema=pa.schema([*rows.schema, *self.fields]))
+
+    def scattered(self, batch: RawBatch) -> tuple[list[Scattered], int]:
+        columns, count = self.decoder.scattered(batch)
+        index = next((c.array for c in columns if c.path == (self.record_index_column,)), None)
+        added = self._added(batch, {column.path[-1] for column in columns}, count, index)
+        named = zip(self.fields, added, strict=True)
+        return [*columns, *(Scattered((field.name,), array) for field, array in named)], count
+
+    def _added(
+        self, batch: RawBatch, taken: set[str], count: int, index: pa.Array | None
+    ) -> list[pa.Array]:
+        """Return the columns of `fields`. `index` has the record of each row, if they differ."""
+        if clash := taken.intersection(field.name for field in self.fields):
+            raise ArgumentError(
+                f"{batch.path} has a feature {min(clash)!r}, which the first records lack, so a "
+                "column of that name was added for where each row is from. Name the other "
+                "features with " + argument("columns") + "."
+            )
+        partition = partition_of(batch.path)
+        values = [_repeated(partition.get(key), count) for key in self.keys]
+        if len(self.fields) == len(self.keys):
+            return values
+        indices = batch.indices.astype(np.int64, copy=False)
+        if index is not None:
+            indices = indices[to_numpy(values_of(index) if index.type.num_fields else index)]
+        return [_repeated(batch.path, count), from_numpy(indices), *values]
 
 
 def _first_names(source: Source) -> set[str]:

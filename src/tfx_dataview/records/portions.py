@@ -48,3 +48,27 @@ class Portion:
         rounds, turn = divmod(batch.indices, self.turns)
         places = turn + (rounds + 1) * _GOLDEN % 1 * (1 - 1e-9)
         return batch.filter((low <= places) & (places < high))
+
+
+@dataclasses.dataclass(frozen=True)
+class CountedPortion:
+    """Records that were counted. A file has a range of indices to keep."""
+
+    ranges: Mapping[str, range]
+
+    def part(self, index: int, count: int, *, equal: bool) -> CountedPortion:
+        """Lay the records end to end, and take one of `count` stretches of them."""
+        total = sum(map(len, self.ranges.values()))
+        total -= total % count if equal else 0
+        start, stop = (total * edge // count for edge in (index, index + 1))
+        ranges = {}
+        for path, indices in self.ranges.items():
+            if kept := indices[max(start, 0) : max(stop, 0)]:
+                ranges[path] = kept
+            start, stop = start - len(indices), stop - len(indices)
+        return CountedPortion(ranges)
+
+    def of(self, batch: RawBatch) -> RawBatch:
+        """Return those of the records that are in this portion."""
+        kept = self.ranges[batch.path]
+        return batch.slice(*batch.indices.searchsorted([kept.start, kept.stop]).tolist())

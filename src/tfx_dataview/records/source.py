@@ -20,9 +20,10 @@ from tfx_dataview.records.containers.container import Batches, Container, Report
 from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.halving import Failure, in_halves
 from tfx_dataview.records.kinds import Kinds
-from tfx_dataview.records.portions import Portion
+from tfx_dataview.records.limits import UnskippableError
+from tfx_dataview.records.portions import CountedPortion, Portion
 from tfx_dataview.records.sharding import plan_shards
-from tfx_dataview.wording import setting
+from tfx_dataview.wording import argument, setting
 
 T = TypeVar("T")
 OnDamage = Literal["fail", "skip"]
@@ -50,11 +51,14 @@ class Source:
     container: Container = dataclasses.field(default_factory=TFRecord)
     # How whoever reads can get past damage. It completes "Restore the file, or ...".
     cure: str = _SKIP
-    portion: Portion | None = None  # Which records of the files to read, if not all.
+    # Which records of the files to read, if not all.
+    portion: Portion | CountedPortion | None = None
 
     def __post_init__(self) -> None:
         if self.on_damage not in ("fail", "skip"):
-            raise ArgumentError(f"on_damage must be 'fail' or 'skip', not {self.on_damage!r}.")
+            raise ArgumentError(
+                argument("on_damage") + f" must be 'fail' or 'skip', not {self.on_damage!r}."
+            )
         paths = [self.paths] if isinstance(self.paths, str | os.PathLike) else self.paths
         object.__setattr__(self, "paths", tuple(map(os.fspath, paths)))
 
@@ -66,10 +70,23 @@ class Source:
         """Return the same records, in the columns that statistics describe."""
         return self.with_decoder(self.decoder.described())
 
-    def part(self, index: int, count: int) -> Source:
+    def counted(self) -> Source:
+        """Return all the records, after a pass that counts them, so that parts can be equal."""
+        bare = dataclasses.replace(self, container=self.container.of_columns([]))
+        last = {raw.path: int(raw.indices[-1]) for raw in bare.raw_batches(losses=[])}
+        ranges = {path: range(index + 1) for path, index in last.items()}
+        return dataclasses.replace(self, portion=CountedPortion(ranges))
+
+    def part(self, index: int, count: int, *, equal: bool = False) -> Source:
         """Return one of `count` even parts. Only the files at its two ends are shared."""
         whole = self.portion or Portion.whole(self.paths, count)
-        portion = whole.part(index, count, self.container.size)
+        portion: Portion | CountedPortion
+        if isinstance(whole, CountedPortion):
+            portion = whole.part(index, count, equal=equal)
+        elif equal:
+            raise ArgumentError("To get equal parts of a shard, make that shard with equal=True.")
+        else:
+            portion = whole.part(index, count, self.container.size)
         return dataclasses.replace(self, paths=list(portion.ranges), portion=portion)
 
     def shards(self, parts: int = 1) -> list[Shard]:
@@ -191,8 +208,8 @@ class Source:
         try:
             yield from self.container.read(shard, report, max_bytes)
         except RecordError as error:
-            if report:
-                raise  # It is the report's own.
+            if report or isinstance(error, UnskippableError):
+                raise  # It is the report's own, or has its own cure.
             reason = f"{error.reason}. Restore the file, or " + self.cure + "."
             raise RecordError(error.path, error.index, reason) from None
 
@@ -214,7 +231,7 @@ def _apply(
         record, error = outcome
         advice = "" if report else " Check the record type, or " + cure + "."
         loss = error if isinstance(error, RecordError) else record.error(0, _reason(error) + advice)
-        if report is None:
+        if report is None or isinstance(loss, UnskippableError):
             raise loss from (None if loss is error else error)
         report(loss)
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,12 +17,12 @@ from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import Scattered, assemble, leads_to
 from tfx_dataview.records.containers.container import Container
 from tfx_dataview.records.declared import BOOL, UNDECLARED, Declared
-from tfx_dataview.records.nesting import lists_like, with_nulls_of
+from tfx_dataview.records.expansion import CODED_TEXT
+from tfx_dataview.records.nesting import entries_of, flattened, lists_like, with_nulls_of
+from tfx_dataview.records.table_types import as_type
+from tfx_dataview.records.times import is_moment, is_time, seconds_of
 
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_PER_SECOND_OF_DATES = {pa.date32(): 1 / 86_400, pa.date64(): 1e3}
 _LISTS = (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray)
-_CODED = [pa.dictionary(pa.int32(), values) for values in (pa.string(), pa.binary())]
 _PLAIN = [pa.int64(), pa.uint64(), pa.float32(), pa.float64(), pa.string(), pa.large_string()]
 _PLAIN_IDS = {kind.id for kind in _PLAIN}
 
@@ -31,12 +32,14 @@ class TableColumns(ArrowDecoder):
     """Times become seconds, and each key of a map column becomes a feature.
 
     Attributes:
-        chosen: Picks columns first. Without it, no file has to be looked at beforehand.
+        chosen: Picks columns first. Without it, each file gives the columns that it has.
         names: Only the columns that lead to these features are read.
+        merged: The one type of each column that the files differ in.
     """
 
     chosen: ArrowDecoder | None = None
     names: Sequence[str] | None = None
+    merged: Mapping[str, pa.DataType] = dataclasses.field(default_factory=dict)
 
     def project(self, names: Sequence[str]) -> TableColumns:
         return dataclasses.replace(self, names=list(names))
@@ -61,6 +64,9 @@ class TableColumns(ArrowDecoder):
         for name, column in zip(rows.schema.names, rows.columns, strict=True):
             if self.names is not None and not leads_to(name, self.names):
                 continue
+            if name in self.merged and column.type not in CODED_TEXT:
+                with contextlib.suppress(pa.ArrowInvalid):  # Seconds hold times of any unit.
+                    column = as_type(column, self.merged[name])
             if not is_uniform and _is_plain(column):
                 yield Scattered((name,), column)
                 continue
@@ -76,7 +82,7 @@ class TableColumns(ArrowDecoder):
 def _is_plain(column: pa.Array) -> bool:
     """Tell whether summaries take the column as it is."""
     kind = column.type
-    return kind.id in _PLAIN_IDS or (kind in _CODED and not column.dictionary.null_count)
+    return kind.id in _PLAIN_IDS or (kind in CODED_TEXT and not column.dictionary.null_count)
 
 
 def _features(name: str, column: pa.Array) -> Iterator[Scattered]:
@@ -85,10 +91,10 @@ def _features(name: str, column: pa.Array) -> Iterator[Scattered]:
         array, declared = _converted(column)
         yield Scattered((name,), array, None, declared)
         return
-    entries = _as_list(column)
-    if (items := pc.list_flatten(entries).flatten()[1]).null_count:
-        entries = lists_like(entries, pc.list_flatten(entries), validity_of(items))
-    keys, values = pc.list_flatten(entries).flatten()
+    entries = entries_of(column)
+    if (items := flattened(entries).flatten()[1]).null_count:
+        entries = lists_like(entries, flattened(entries), validity_of(items))
+    keys, values = flattened(entries).flatten()
     (keys, of_keys), (values, declared) = _converted(keys), _converted(values)
     if pa.types.is_large_binary(keys.type):
         declared = dataclasses.replace(declared, in_map=(name, 1))
@@ -109,8 +115,8 @@ def _converted(array: pa.Array) -> tuple[pa.Array, Declared]:
     if pa.types.is_dictionary(kind):
         return _converted(pc.take(array.dictionary, array.indices))
     if isinstance(array, _LISTS):
-        lists = _as_list(array)
-        values, declared = _converted(pc.list_flatten(lists))
+        lists = entries_of(array)
+        values, declared = _converted(flattened(lists))
         if values.null_count and pa.types.is_floating(values.type):
             values = pc.fill_null(values, math.nan)  # Pandas writes a NaN as a null.
         is_value = pa.types.is_integer(values.type) or pa.types.is_large_binary(values.type)
@@ -120,9 +126,9 @@ def _converted(array: pa.Array) -> tuple[pa.Array, Declared]:
         children = zip(kind, array.flatten(), strict=True)
         fields, arrays = _fields(part for f, child in children for part in _features(f.name, child))
         return with_nulls_of(array, pa.struct(fields), [], arrays), UNDECLARED
-    if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
-        is_moment = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-        return _seconds(array), Declared(is_timestamp=is_moment)
+    if is_time(kind):
+        seconds = with_nulls_of(array, pa.float64(), from_numpy(seconds_of(array)).buffers()[1:])
+        return seconds, Declared(is_timestamp=is_moment(kind))
     return widened(array), BOOL if pa.types.is_boolean(kind) else UNDECLARED
 
 
@@ -137,16 +143,3 @@ def widened(values: pa.Array) -> pa.Array:
         return with_nulls_of(values, pa.float64(), [pa.py_buffer(to_numpy(values).astype(float))])
     is_number = pa.types.is_floating(kind) or pa.types.is_decimal(kind)
     return pc.cast(values, pa.float64() if is_number else pa.large_binary())
-
-
-def _as_list(array: pa.Array) -> pa.Array:
-    if not pa.types.is_map(array.type):
-        return array
-    kind, buffers = pa.list_(array.values.type), array.buffers()[:2]
-    return pa.Array.from_buffers(kind, len(array), buffers, -1, array.offset, [array.values])
-
-
-def _seconds(times: pa.Array) -> pa.Array:
-    ticks = to_numpy(times.view(pa.int64() if times.type.bit_width == 64 else pa.int32()))
-    per_second = _PER_SECOND_OF_DATES.get(times.type) or _PER_SECOND[times.type.unit]
-    return with_nulls_of(times, pa.float64(), from_numpy(ticks / per_second).buffers()[1:])

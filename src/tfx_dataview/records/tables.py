@@ -5,18 +5,31 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tfx_dataview.errors import ArgumentError, FileError, did_you_mean
+from tfx_dataview.files.partitions import partition_keys
 from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import assemble, leads_to
 from tfx_dataview.records.containers.container import Container, TableContainer
+from tfx_dataview.records.source import Source
 from tfx_dataview.records.table_columns import TableColumns
+from tfx_dataview.records.table_types import as_type, common_type
+from tfx_dataview.wording import argument
 
-_LARGE = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
+_LEAVE_OUT = "Write it with one type, or name the other columns with " + argument("columns") + "."
+
+
+class _Survey(NamedTuple):
+    """What the files' own schemas say."""
+
+    types: dict[str, pa.DataType]  # Of the wanted columns.
+    differing: set[str]  # Those that some file has as another type.
+    clashes: dict[str, str]  # Those that no one type holds, each with a message.
+    known: set[str]  # Every name that was met.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,75 +46,103 @@ class TableDecoder(ArrowDecoder):
     is_fixed = True
     no_tensors = (
         "A table has no serialized records to make tensors of. Give to_numpy() to "
-        "tf.data.Dataset.from_tensor_slices, or name a record_column."
+        "tf.data.Dataset.from_tensor_slices, or name a " + argument("record_column") + "."
     )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The files are looked at here, once, and not by each worker."""
+        return {**vars(self), "_survey": self._survey}
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
         """It takes a look at each file."""
-        types: dict[str, tuple[pa.DataType, str]] = {}  # With the first file that has the column.
-        known: set[str] = set()
-        for path in self.paths:
-            schema = self.container.schema(path) or pa.schema([])
-            for name, column in self._wanted(_empty(schema), known):
-                earlier, first = types.setdefault(name, (column.type, path))
-                if (common := _common(earlier, column.type)) is None:
-                    raise FileError(
-                        f"The column {name!r} is {earlier} in {first}, and {column.type} in "
-                        f"{path}. Write it with one type, or leave it out of the columns to read."
-                    )
-                types[name] = common, first
+        types, _, clashes, known = self._survey
+        for message in clashes.values():
+            raise FileError(message)
         for name in self.columns or ():
             if name not in types:
-                raise ArgumentError(
-                    f"There is no column {name!r}{did_you_mean(name, known) or '.'}"
-                )
-        return pa.schema([(name, types[name][0]) for name in self.columns or types])
+                hint = did_you_mean(name, known) or "."
+                if name in partition_keys(self.paths):
+                    hint = ", only partitions, which dv.read's with_origin=True adds as one."
+                raise ArgumentError(f"There is no column {name!r}{hint}")
+        return pa.schema([(name, types[name]) for name in self.columns or types])
 
     def project(self, names: Sequence[str]) -> TableDecoder:
         return dataclasses.replace(self, columns=list(names))
+
+    def require(self, names: Sequence[str], source: Source) -> None:
+        if names:
+            self.schema  # noqa: B018 (It refuses a name that no file has.)
 
     def tuned(self, container: Container) -> Container:
         return container.of_columns(self.columns)
 
     def described(self) -> TableColumns:
-        return TableColumns(self if self.columns else None)
+        if self.columns or len(self.paths) == 1:
+            return TableColumns(self if self.columns else None)
+        types, differing, clashes, _ = self._survey
+        return TableColumns(merged={name: types[name] for name in differing - clashes.keys()})
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         if not self.schema.names:
             return assemble(len(batch), {}, "", {})
-        found = dict(self._wanted(batch.records, set()))
-        arrays = [_as(found.get(field.name), field.type, len(batch)) for field in self.schema]
+        found, absent = dict(self._wanted(batch.records)), pa.nulls(len(batch))
+        arrays = [
+            _fitted(found.get(field.name, absent), field, batch.path) for field in self.schema
+        ]
         return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
 
-    def _wanted(
-        self, rows: pa.StructArray, known: set[str], prefix: str = ""
-    ) -> Iterator[tuple[str, pa.Array]]:
+    @functools.cached_property
+    def _survey(self) -> _Survey:
+        survey = types, differing, clashes, known = _Survey({}, set(), {}, set())
+        container = cast(TableContainer, self.tuned(self.container))
+        origins: dict[str, str] = {}  # The first file in which a column has a type.
+        last = None
+        for path in self.paths:
+            schema = container.schema(path)
+            if schema is None or (last is not None and schema.equals(last)):
+                continue
+            last = schema
+            for name, kind in self._wanted_types(schema, known):
+                earlier = types.setdefault(name, kind)
+                if not pa.types.is_null(kind):
+                    origins.setdefault(name, path)
+                if earlier == kind:
+                    continue
+                differing.add(name)
+                if (common := common_type(earlier, kind)) is not None:
+                    types[name] = common
+                elif name not in clashes:
+                    both = f"{earlier} in {origins[name]}, and {kind} in {path}"
+                    clashes[name] = f"The column {name!r} is {both}. " + _LEAVE_OUT
+        return survey
+
+    def _wanted_types(
+        self, fields: pa.Schema | pa.StructType, known: set[str], prefix: str = ""
+    ) -> Iterator[tuple[str, pa.DataType]]:
         """Yield the columns to give, and add each name that was met to `known`."""
-        for field, column in zip(rows.type, rows.flatten(), strict=True):
+        for field in fields:
             known.add(name := prefix + field.name)
             if self.columns is None or name in self.columns:
-                yield name, column
-            if pa.types.is_struct(field.type) and leads_to(name, self.columns or ()):
-                yield from self._wanted(column, known, f"{name}.")
+                yield name, field.type
+            if self._goes_into(name, field.type):
+                yield from self._wanted_types(field.type, known, f"{name}.")
+
+    def _wanted(self, rows: pa.StructArray, prefix: str = "") -> Iterator[tuple[str, pa.Array]]:
+        for field, column in zip(rows.type, rows.flatten(), strict=True):
+            yield (name := prefix + field.name), column
+            if self._goes_into(name, field.type):
+                yield from self._wanted(column, f"{name}.")
+
+    def _goes_into(self, name: str, kind: pa.DataType) -> bool:
+        return pa.types.is_struct(kind) and leads_to(name, self.columns or ())
 
 
-def _empty(schema: pa.Schema) -> pa.StructArray:
-    return pa.nulls(0, pa.struct(list(schema)))
-
-
-def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
-    """Return a type for both, if they differ only in how a writer chose to lay values out."""
-    if one == other or pa.types.is_null(other):
-        return one
-    if pa.types.is_null(one):
-        return other
-    plain = {kind.value_type if pa.types.is_dictionary(kind) else kind for kind in (one, other)}
-    plain = {_LARGE.get(kind, kind) for kind in plain}
-    return plain.pop() if len(plain) == 1 else None
-
-
-def _as(column: pa.Array | None, kind: pa.DataType, rows: int) -> pa.Array:
-    if column is None or pa.types.is_null(column.type):
-        return pa.nulls(rows, kind)
-    return column if column.type == kind else pc.cast(column, kind)
+def _fitted(column: pa.Array, field: pa.Field, path: str) -> pa.Array:
+    try:
+        return as_type(column, field.type)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise FileError(
+            f"The column {field.name!r} is {column.type} in {path}. With the other files it has "
+            f"to be {field.type}, which cannot hold its values ({error}). " + _LEAVE_OUT
+        ) from error

@@ -8,13 +8,20 @@ import pyarrow as pa
 from isal import isal_zlib
 
 from tfx_dataview.buffers import bytes_of, offsets_of
+from tfx_dataview.errors import FileError
 from tfx_dataview.files.contents import WINDOW_BITS
 from tfx_dataview.files.filesystem import writing_atomically
 from tfx_dataview.kernel import framing
+from tfx_dataview.records.table_types import as_type
+from tfx_dataview.wording import argument
 
 _GZIP_LEVEL = 2
 _GROUP_BYTES = 32 << 20
 _GROUP_BATCHES = 1024  # Each takes memory for every column, however few rows it has.
+
+
+class UnwritableError(FileError):
+    """This version of Arrow cannot write one of the columns."""
 
 
 def write_tfrecord(path: str, batches: Iterable[pa.Array], *, gzip: bool = False) -> None:
@@ -31,16 +38,30 @@ def write_tfrecord(path: str, batches: Iterable[pa.Array], *, gzip: bool = False
 def write_parquet(
     path: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch], compression: str = "snappy"
 ) -> None:
-    """Write rows that all have `schema`."""
+    """Write rows as `schema`, which may differ from theirs in its layout."""
     from pyarrow.parquet import ParquetWriter
 
-    with (
-        writing_atomically(path) as file,
-        # Earlier versions of the format, which old pyarrow would choose, have no nanoseconds.
-        ParquetWriter(file, schema, version="2.6", compression=compression) as writer,
-    ):
-        for group in _row_groups(batches):
-            writer.write_table(pa.Table.from_batches(group, schema))
+    try:
+        with (
+            writing_atomically(path) as file,
+            # Earlier versions of the format, which old pyarrow would choose, have no nanoseconds.
+            ParquetWriter(file, schema, version="2.6", compression=compression) as writer,
+        ):
+            for group in _row_groups(_as_schema(batch, schema) for batch in batches):
+                writer.write_table(pa.Table.from_batches(group, schema))
+    except pa.ArrowNotImplementedError as error:
+        raise UnwritableError(
+            f"Cannot write {path}: pyarrow {pa.__version__} has no Parquet for one of the columns "
+            f"({error}). Upgrade it, or name the others with " + argument("columns") + "."
+        ) from error
+
+
+def _as_schema(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    if batch.schema.equals(schema):
+        return batch
+    return pa.RecordBatch.from_arrays(
+        list(map(as_type, batch.columns, schema.types)), schema=schema
+    )
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:

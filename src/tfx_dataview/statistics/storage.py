@@ -21,6 +21,8 @@ from tfx_dataview.files.filesystem import (
     open_file,
     write_atomically,
 )
+from tfx_dataview.files.finding import matches_of
+from tfx_dataview.files.side_files import is_marker
 from tfx_dataview.files.splits import folders_by_split, holds_data
 from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.source import Source
@@ -84,6 +86,14 @@ def is_stored_statistics(path: AnyPath) -> bool:
         return FORMAT.recognises(path) or bool(_read(path, entry.size).datasets)
     except DataViewError:
         return False
+
+
+def stored_matches(pattern: str) -> list[str]:
+    """Return what a pattern matches if all of that is for `load_profile`, and else nothing."""
+    if look_up(pattern):
+        return []
+    paths = [entry.path for entry in matches_of(pattern) if not is_marker(entry)]
+    return paths if all(map(is_stored_statistics, paths)) else []
 
 
 def stored_files(path: str) -> list[str]:

@@ -19,6 +19,7 @@ from typing import Any
 from tfx_dataview.errors import DataViewError, FeatureTypeError, RecordError
 from tfx_dataview.records.batches import RawBatch, Shard, in_groups, joined
 from tfx_dataview.records.columns import Scattered
+from tfx_dataview.records.origins import WithOrigin
 from tfx_dataview.records.sharding import even_runs
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.accumulator import Accumulator
@@ -48,7 +49,11 @@ class Job:
         checked_by: Sequence[str] | None = None,
         hidden: Collection[str] = (),
     ) -> None:
-        self._source = _narrowed(source.described(), options, checked_by or ())
+        # A partition is a feature only where it is asked for: each day would have a new `day`.
+        asked = {*(name for _, name in options.named_features()), *(checked_by or ())}
+        source, keys = WithOrigin.of_partitions(source.described(), asked)
+        hidden = [*hidden, *keys]
+        self._source = _narrowed(source, options, checked_by or ())
         self._options = options
         self._new_accumulator = functools.partial(Accumulator, options, checked_by, hidden)
         self._workers = options.workers or _cores()
@@ -76,6 +81,8 @@ class Job:
         shards = self._source.shards(1 if is_limited else workers)
         lanes = min(workers, _WORKERS_PER_READER)
         if is_limited or len(shards) < lanes:
+            container = self._source.container.on_threads(lanes)
+            self._source = dataclasses.replace(self._source, container=container)
             return self._total(self._by_batch(shards, lanes))
         return self._total(self._by_shard(shards, workers))
 

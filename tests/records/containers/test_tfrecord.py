@@ -9,7 +9,6 @@ import pytest
 from file_cases import flipped, header
 from tfrecords import frame, write_records
 from tfx_dataview.errors import ArgumentError, FileError, RecordError
-from tfx_dataview.kernel import framing
 from tfx_dataview.records.source import Source
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 360)) // 4
@@ -162,15 +161,6 @@ def test_a_bomb_is_refused_before_it_is_inflated(start, tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 8 << 20
     finally:
         tracemalloc.stop()
-
-
-@pytest.mark.parametrize("compression", [None, "gzip"])
-def test_a_record_past_the_limit_can_be_skipped(compression, tmp_path, monkeypatch):
-    monkeypatch.setattr(framing, "MAX_RECORD_BYTES", 1000)
-    path = write_records(tmp_path / "data", [bytes(1000), bytes(1001), b"last"], compression)
-    losses = []
-    assert read(path, losses.append) == [bytes(1000), b"last"]
-    assert [(loss.index, "This record is lost" in loss.reason) for loss in losses] == [(1, True)]
 
 
 @pytest.mark.parametrize("start", [b"\x1f\x8b\x08", b"\x78\x9c", b"{\n"])

@@ -106,8 +106,9 @@ def test_a_right_declaration_gives_no_warning(rows):
 
 
 def test_an_unknown_proto_says_how_to_pass_a_decoder(rows):
-    with pytest.raises(DecoderError, match=r"part-0.*ProtoDecoder.*--descriptor-set"):
+    with pytest.raises(DecoderError, match=r"part-0.*YourMessage.*ProtoDecoder") as raised:
         rows([b"\x08\x01"])
+    assert raised.value.arguments == ["descriptor_set", "message_type", "module_file", "view"]
 
 
 def test_a_misspelt_record_type(rows):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import pandas as pd
 
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, did_you_mean
 
+_ROWS_COMPARED = 1000
 _NESTED = (list, tuple, np.ndarray)
 _FILL = "Fill or drop them first, for example with fillna() or dropna()"
 
@@ -105,12 +105,12 @@ def _list(values: list[Any] | tuple[Any, ...]) -> np.ndarray:
         first = first[0]
     # NumPy's fixed-width strings would drop trailing zero bytes, and turn numbers into text.
     if not isinstance(first, str | bytes):
-        with warnings.catch_warnings():
-            warnings.simplefilter("error")  # Older NumPy only warns of uneven rows.
-            try:
-                array = np.array(values)
-            except (ValueError, Warning):
-                array = np.array(None)
+        # Older NumPy only warns of uneven rows, and a filter for that would reach other threads.
+        lengths = {len(row) if isinstance(row, _NESTED) else -1 for row in values[:_ROWS_COMPARED]}
+        try:
+            array = np.array(values if len(lengths) < 2 else None)
+        except (ValueError, Warning):
+            array = np.array(None)
         # Python integers on both sides of 2**63 come out as floats.
         if array.dtype.kind in "biuc" or (array.dtype.kind == "f" and not isinstance(first, int)):
             return array

@@ -20,6 +20,7 @@ from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch, Shard
 from tfx_dataview.records.containers.container import Batches, Container, Report
 from tfx_dataview.records.source import Source
+from tfx_dataview.wording import argument
 
 
 def are_predictions(sample: Sequence[RawBatch]) -> bool:
@@ -135,7 +136,7 @@ class Predictions(ArrowDecoder):
         for name in filter(self.owns, (field.name for field, _ in columns)):
             raise ArgumentError(
                 f"The records in {records.path} have a feature {name!r}, and predictions take that "
-                "name. Name the features that you want, with columns or --field."
+                "name. Name the features that you want, with " + argument("columns") + "."
             )
         if np.array_equal(rows, np.arange(decoded.num_rows)):
             return columns

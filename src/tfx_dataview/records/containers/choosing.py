@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Literal, get_args
 
 from tfx_dataview.errors import ArgumentError, ArgumentTypeError, FileError, did_you_mean
-from tfx_dataview.files.contents import PARQUET, inspect_file
+from tfx_dataview.files.contents import ENCRYPTED_PARQUET, PARQUET, Contents, inspect_file
+from tfx_dataview.files.filesystem import file_size
 from tfx_dataview.records.containers.container import Container
 from tfx_dataview.records.containers.parquet import ParquetRecords, ParquetRows
 from tfx_dataview.records.containers.tfrecord import TFRecord
-from tfx_dataview.records.containers.unchecked import Delimited, OneMessage
+from tfx_dataview.records.containers.unchecked import Delimited, Layout, OneMessage, bare_layout
 from tfx_dataview.wording import argument, setting
 
 ContainerName = Literal["auto", "tfrecord", "delimited", "message", "parquet"]
@@ -29,7 +32,7 @@ def check_container(name: str, record_column: str | None) -> None:
     """Refuse an unknown name, or a column of records for a container that has no columns."""
     if name not in CONTAINER_NAMES:
         raise ArgumentError(
-            f"container must be one of {', '.join(CONTAINER_NAMES)}, not {name!r}"
+            argument("container") + f" must be one of {', '.join(CONTAINER_NAMES)}, not {name!r}"
             f"{did_you_mean(str(name), CONTAINER_NAMES) or '.'}"
         )
     if not isinstance(record_column, str | None):
@@ -50,8 +53,8 @@ def choose_container(
     """Return the one container of all the files. `has_type` says that a message type was given.
 
     Raises:
-        FileError: The files look delimited, which only a message type can confirm. Or there is a
-            type, and they are a table.
+        FileError: The files hold bare messages, and their bytes and type do not prove how. Or
+            there is a type, and they are a table.
     """
     check_container(name, record_column)
     if record_column is not None:
@@ -68,26 +71,45 @@ def choose_container(
 
 
 def _recognised(paths: Sequence[str], has_type: bool) -> Container:
-    for path in paths[:_FILES_TRIED]:
-        try:
-            contents = inspect_file(path)
-        except FileError:
-            continue  # For the pass that reads the file to report.
+    doubt: tuple[str, Layout] | None = None
+    for path, contents in itertools.islice(_inspected(paths), _FILES_TRIED):
         if contents.has_records:
-            break
-        if contents.foreign == PARQUET:
+            return TFRecord()
+        if contents.foreign in (PARQUET, ENCRYPTED_PARQUET):
             return ParquetRows()
-        if Delimited().recognises(path):
-            if has_type:
-                return Delimited()
-            raise FileError(
-                f"{path} is not a TFRecord file, and looks like varint-delimited records. "
-                "Give their type with "
-                + argument("descriptor_set")
-                + " and "
-                + argument("message_type")
-                + ". If they are Examples, "
-                + setting("container", "delimited")
-                + "."
-            )
+        layout = bare_layout(path)
+        if layout == "delimited" and has_type and not doubt:
+            return Delimited()
+        # Short text can parse as a message by chance.
+        if layout and (layout != "message" or has_type or not contents.foreign):
+            doubt = doubt or (path, layout)
+    if doubt:
+        raise FileError(f"{doubt[0]} is not a TFRecord file, and " + _advice(doubt[1], has_type))
     return TFRecord()
+
+
+def _inspected(paths: Sequence[str]) -> Iterator[tuple[str, Contents]]:
+    for path in paths:
+        with contextlib.suppress(FileError):  # For the pass that reads the file to report.
+            if file_size(path):
+                yield path, inspect_file(path)
+
+
+def _advice(layout: Layout, has_type: bool) -> str:
+    of_type = argument("descriptor_set") + " and " + argument("message_type")
+    delimited = setting("container", "delimited")
+    if layout == "delimited":
+        return (
+            "looks like varint-delimited records. Give their type with "
+            + of_type
+            + ". If they are Examples, "
+            + delimited
+            + "."
+        )
+    if layout == "sparse":
+        return (
+            "as varint-delimited records most would be empty, which points to another framing. "
+            "If they really are, " + delimited + "."
+        )
+    advice = "parses as one message. To read each file as one, " + setting("container", "message")
+    return advice + ("." if has_type else ", and give its type with " + of_type + ".")

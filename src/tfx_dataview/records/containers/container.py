@@ -7,9 +7,8 @@ from typing import ClassVar, Protocol
 
 import pyarrow as pa
 
-from tfx_dataview.errors import FileError, RecordError
+from tfx_dataview.errors import RecordError
 from tfx_dataview.files.filesystem import file_size
-from tfx_dataview.kernel.framing import MAX_RECORD_BYTES
 from tfx_dataview.records.batches import RawBatch, Shard
 
 Report = Callable[[RecordError], object]
@@ -35,6 +34,10 @@ class Container(Protocol):
         """Return a container that need give only these columns, if it holds a table."""
         return self
 
+    def on_threads(self, count: int) -> Container:
+        """Return a container that reads one shard on up to `count` threads, if it can."""
+        return self
+
     def split(self, path: str, size: int, pieces: int) -> list[Shard]:
         """Return about `pieces` shards of a file of `size` bytes, or one if it cannot be split."""
         return [Shard(path)]
@@ -57,15 +60,7 @@ class TableContainer(Container, Protocol):
     is_table: ClassVar[bool] = True
 
     def schema(self, path: str) -> pa.Schema | None:
-        """Return the schema of the file's rows, or None if damage hides it."""
-
-
-def distinct(schema: pa.Schema, path: str) -> pa.Schema:
-    """Return the schema of a table, unless two columns have one name."""
-    if len(set(schema.names)) < len(schema):
-        twice = max(schema.names, key=schema.names.count)
-        raise FileError(f"{path} has two columns named {twice!r}. Rename one.")
-    return schema
+        """Return the columns that the file has to give, or None if damage hides them."""
 
 
 class Loss(RecordError):
@@ -91,8 +86,3 @@ def lose(
     loss = Loss(path, index, f"{fault}. {lost}.")
     loss.records, loss.file_bytes = max(records, 1), max(file_bytes, 0)
     report(loss)
-
-
-def past_limit(length: int) -> str:
-    """Return the fault of a record that is too large."""
-    return f"the record claims {length:,} bytes, and the limit is {MAX_RECORD_BYTES >> 20} MiB"

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tfx_dataview.errors import ArgumentTypeError
-from tfx_dataview.records.batches import RawBatch, Shard
-from tfx_dataview.records.containers.container import Batches, Report, TableContainer, distinct
+from tfx_dataview.records.batches import BATCH_RECORDS, RawBatch, Shard
+from tfx_dataview.records.columns import leads_to
+from tfx_dataview.records.containers.container import Batches, Report, TableContainer
+from tfx_dataview.records.containers.table_schemas import given_schema
+from tfx_dataview.records.expansion import cuts
+from tfx_dataview.records.table_types import as_type
 
 TABLE_PATH = "<table>"
 
@@ -21,28 +26,36 @@ class InMemory(TableContainer):
     """The Container of an Arrow table. Its shards count rows."""
 
     table: pa.Table
-
-    def __post_init__(self) -> None:
-        distinct(self.table.schema, TABLE_PATH)
+    columns: Sequence[str] | None = None
 
     def recognises(self, path: str) -> bool:
         return path == TABLE_PATH
 
+    def of_columns(self, names: Sequence[str] | None, keeps_dictionaries: bool = False) -> InMemory:
+        return dataclasses.replace(self, columns=names)
+
     def schema(self, path: str) -> pa.Schema:
-        return self.table.schema
+        has_parts = any(column.num_chunks > 1 for column in self.table.columns)
+        return given_schema(self.table.schema, TABLE_PATH, self.columns, has_parts)
 
     def size(self, path: str) -> int:
-        return self.table.nbytes
+        return self.table.get_total_buffer_size()
 
     def split(self, path: str, size: int, pieces: int) -> list[Shard]:
         rows = {len(self.table) * piece // pieces for piece in range(1, pieces)} - {0}
         return Shard.between(path, [(row, row) for row in sorted(rows)])
 
     def read(self, shard: Shard, report: Report | None, max_bytes: int) -> Batches:
-        part, index = self.table[shard.start : shard.stop], shard.start
-        rows = max(1, max_bytes * len(part) // max(part.nbytes, 1))
-        for batch in filter(len, part.to_batches(rows)):
-            yield RawBatch.of_rows(batch, shard.path, np.arange(index, index + len(batch)))
+        schema, index = self.schema(shard.path), shard.start
+        if self.columns is not None:
+            schema = pa.schema(field for field in schema if leads_to(field.name, self.columns))
+        part = self.table[shard.start : shard.stop].select(schema.names)
+        for stored in part.to_batches(BATCH_RECORDS):
+            columns = list(map(as_type, stored.columns, schema.types))
+            batch = pa.RecordBatch.from_arrays(columns, schema.names) if columns else stored
+            for start, stop in cuts(columns, len(batch), max_bytes):
+                indices = np.arange(index + start, index + stop)
+                yield RawBatch.of_rows(batch[start:stop], shard.path, indices)
             index += len(batch)
 
 

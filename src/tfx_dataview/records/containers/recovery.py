@@ -44,6 +44,15 @@ def skip_to_next_record(window: Window, largest: int | None) -> None:
             at_damage = False
 
 
+def has_a_header(window: Window) -> bool:
+    """Tell whether a valid header lies as near as `skip_to_next_record` looks at once."""
+    for look in (_FIRST_LOOK, _LONGEST_LOOK):
+        window.fill(look)
+        if len(find_headers(window.data[:look])[0]):
+            return True
+    return False
+
+
 def _end_by_checksum(data: np.ndarray, starts: np.ndarray, is_all: bool) -> int | None:
     """If only the header is damaged, the record's own checksum shows where it ends."""
     crc, done = 0, HEADER

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from typing import IO
@@ -12,6 +13,7 @@ import numpy as np
 from isal import isal_zlib
 
 from tfx_dataview.buffers import binary_array
+from tfx_dataview.errors import DataViewWarning, FileError
 from tfx_dataview.files import zstd
 from tfx_dataview.files.contents import GZIP_MAGIC, WINDOW_BITS, Compression
 from tfx_dataview.files.filesystem import explained, file_size, open_file
@@ -22,6 +24,7 @@ FIRST_BATCH_BYTES = 1 << 20  # A look at the first records should not cost a who
 _INPUT_BLOCK = 32 << 10
 _OUTPUT_BLOCK = 256 << 10  # Stays in the processor's cache, and bounds what a bomb can claim.
 _GREATEST_DEFLATE_RATIO = 1032
+_TAPE_BLOCK = 10_240  # What tar pads its output to.
 _SUFFIXES = {".gz": "gzip", ".zst": "Zstandard"}
 
 
@@ -74,22 +77,25 @@ class _Decompressed:
 class ZstdStream(_Decompressed):
     """The bytes in a file of Zstandard frames. Each must be whole."""
 
-    def __init__(self, file: IO[bytes], size: int) -> None:
-        super().__init__(self._decompress(file), size * zstd.GREATEST_RATIO)
+    def __init__(self, file: IO[bytes], path: str, size: int) -> None:
+        super().__init__(self._decompress(file, path), size * zstd.GREATEST_RATIO)
 
-    def _decompress(self, file: IO[bytes]) -> Iterator[bytes]:
+    def _decompress(self, file: IO[bytes], path: str) -> Iterator[bytes]:
         file.seek(0)
         try:
             yield from zstd.zstd_blocks(file)
         except zstd.ZstdFault as fault:
             self.fault = str(fault)
+        except zstd.ZstdRefusal as refusal:
+            raise FileError(f"{path} {refusal}. Compress it again without that.") from refusal
 
 
 class InflatedStream(_Decompressed):
     """The bytes in a file of gzip or zlib members. Each must end with its trailer."""
 
-    def __init__(self, file: IO[bytes], size: int, compression: Compression) -> None:
+    def __init__(self, file: IO[bytes], path: str, size: int, compression: Compression) -> None:
         self._file = file
+        self._path = path
         self._size = size
         self._compression = compression
         self._member = 0  # Where the current member starts in the file.
@@ -146,11 +152,19 @@ class InflatedStream(_Decompressed):
             delivered = max(0, delivered - len(block))
 
     def _only_padding_is_left(self) -> bool:
-        """Tell whether zeros alone follow the last member. gzip itself allows a block of them."""
-        if not self._member or self._size - self._member > 512:
-            return False
+        """Tell whether zeros alone follow the last member. gzip itself allows any number."""
         self._file.seek(self._member)
-        return not any(self._file.read())
+        blocks = iter(lambda: self._file.read(_INPUT_BLOCK), b"")
+        if not self._member or any(block.strip(b"\0") for block in blocks):
+            return False
+        if (zeros := self._size - self._member) > _TAPE_BLOCK:
+            warnings.warn(
+                f"{self._path} ends with {zeros:,} zero bytes, which are taken for padding. If a "
+                "writer crashed and left them, records may be missing.",
+                DataViewWarning,
+                stacklevel=2,
+            )
+        return True
 
     def _next_member(self) -> int | None:
         position = self._member + 1
@@ -227,6 +241,14 @@ class Window:
                 return
             self.fill(min(count, 16 * _OUTPUT_BLOCK))
 
+    def holds(self, count: int) -> bool:
+        """Tell whether so many bytes follow. Finding out may drop them."""
+        end = self.position + count
+        if self.is_plain or count > len(self.data) + self.stream.most_left:
+            return count <= len(self.data) + self.stream.most_left
+        self.advance(count)
+        return self.position == end
+
     def resume(self) -> bool:
         """Drop what is left before a fault, and tell whether the stream goes on after it."""
         self.advance(len(self.data))
@@ -250,9 +272,9 @@ def open_window(
             if compression == "none":
                 stream = PlainStream(file, shard.start, stop)
             elif compression == "zstd":
-                stream = ZstdStream(file, size)
+                stream = ZstdStream(file, path, size)
             else:
-                stream = InflatedStream(file, size, compression)
+                stream = InflatedStream(file, path, size, compression)
         if not size and (name := _SUFFIXES.get(os.path.splitext(path)[1])):
             stream.fault = f"the file is cut short: it is empty, and a {name} file never is"
         yield Window(shard, file, stop, stream)

@@ -13,12 +13,17 @@ from tfx_dataview.files.contents import Compression, inspect, inspect_file
 from tfx_dataview.kernel import framing
 from tfx_dataview.kernel.framing import HEADER, OVERHEAD
 from tfx_dataview.records.batches import RawBatch, Shard
-from tfx_dataview.records.containers.container import Batches, Container, Report, lose, past_limit
+from tfx_dataview.records.containers.container import Batches, Container, Report, lose
 from tfx_dataview.records.containers.cuts import split_frames
-from tfx_dataview.records.containers.recovery import skip_to_next_record
+from tfx_dataview.records.containers.recovery import has_a_header, skip_to_next_record
 from tfx_dataview.records.containers.streams import FIRST_BATCH_BYTES, Window, open_window
+from tfx_dataview.records.limits import UnskippableError, past_limit, too_large
 
 _BAD_HEADER = "the header fails its checksum: the file is damaged, or not a TFRecord file"
+_NO_RECORD = (
+    "has not one record that can be read, so it is of another format or beyond repair. Name its "
+    "container, or leave it out with a narrower pattern."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,6 +67,8 @@ class _Reader:
         size = min(max_bytes, FIRST_BATCH_BYTES)
         # Without a sound first header, only a later record shows that this is a TFRecord file.
         is_doubtful = not self._index and self._fault(self._length_at(0)) == _BAD_HEADER
+        if is_doubtful and self._report is None and not has_a_header(window):
+            raise UnskippableError(self._path, 0, f"{_BAD_HEADER}. It {_NO_RECORD}")
         while True:
             length = self._length_at(0)
             fault = self._fault(length)
@@ -78,10 +85,7 @@ class _Reader:
             if not fault or not self._recover(length, fault):
                 break
         if is_doubtful:
-            raise FileError(
-                f"{self._path} has not one record that can be read, so it is of another format or "
-                "beyond repair. Name its container, or leave it out with a narrower pattern."
-            )
+            raise FileError(f"{self._path} {_NO_RECORD}")
 
     def _length_at(self, position: int) -> int | None:
         self._window.fill(position + HEADER)
@@ -118,10 +122,14 @@ class _Reader:
 
     def _recover(self, length: int | None, fault: str) -> bool:
         """Report a fault and move past it. Tell whether there may be more to read."""
-        if self._report is None:
-            raise RecordError(self._path, self._index, fault)
         window = self._window
         start, left = window.position, window.file_bytes_left()
+        # A length is proved false only if the file does not hold so many bytes.
+        size = length + OVERHEAD if length and length > framing.MAX_RECORD_BYTES else 0
+        if size and (self._report is None or window.holds(size)):
+            raise too_large(self._path, self._index, fault)
+        if self._report is None:
+            raise RecordError(self._path, self._index, fault)
         loss = self._skip(length)
         is_one_record, goes_on = loss is not None, True
         window.fill(1)
@@ -141,10 +149,8 @@ class _Reader:
     def _skip(self, length: int | None) -> str | None:
         """Move past the damaged frame. Describe the loss if it is just that one record."""
         window = self._window
-        if length is None:
+        if length is None or length > framing.MAX_RECORD_BYTES:
             trusted = False
-        elif length > framing.MAX_RECORD_BYTES:
-            trusted = length <= len(window.data) + window.stream.most_left
         else:
             end = length + OVERHEAD
             # Where a cut file was appended to, the length points into some later record.

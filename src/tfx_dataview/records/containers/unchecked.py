@@ -6,10 +6,9 @@ changed byte shows only if the record no longer decodes, or if the compression h
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 import warnings
-from typing import IO
+from typing import IO, Literal
 
 import numpy as np
 
@@ -18,15 +17,16 @@ from tfx_dataview.errors import DataViewWarning, FileError
 from tfx_dataview.files.contents import Compression, foreign_format, marked_compression
 from tfx_dataview.kernel import framing
 from tfx_dataview.records.batches import Shard
-from tfx_dataview.records.containers.container import Batches, Container, Report, lose, past_limit
+from tfx_dataview.records.containers import layouts
+from tfx_dataview.records.containers.container import Batches, Container, Report, lose
 from tfx_dataview.records.containers.cuts import split_frames
 from tfx_dataview.records.containers.recovery import find_headers
 from tfx_dataview.records.containers.streams import FIRST_BATCH_BYTES, Window, open_window
+from tfx_dataview.records.limits import past_limit, too_large
 
-_LOOK = 64 << 10
-_LONGEST_LOOK = 16 << 20
+Layout = Literal["delimited", "sparse", "message"]
+
 _MOST_BYTES = 4 << 20  # A record may take one byte in the file, and takes sixteen in a batch.
-_RECORDS_TRIED = 32
 _MANY_EMPTY = 64
 _LONGEST_VARINT = 5
 _TFRECORD = "a TFRecord file"
@@ -38,8 +38,7 @@ class Delimited(Container):
 
     def recognises(self, path: str) -> bool:
         with open_window(Shard(path), _compression) as window:
-            # A header anywhere at the start shows a TFRecord file, however damaged its first is.
-            return _starts_delimited(window) and not len(find_headers(window.data)[0])
+            return not _has_tfrecord_header(window) and layouts.starts_delimited(window)
 
     def split(self, path: str, size: int, pieces: int) -> list[Shard]:
         return split_frames(
@@ -49,8 +48,10 @@ class Delimited(Container):
     def read(self, shard: Shard, report: Report | None, max_bytes: int) -> Batches:
         with open_window(shard, _compression) as window:
             other = None if shard.start else _other_format(window)
-            if other and not _starts_delimited(window):
+            if other and not layouts.starts_delimited(window):
                 raise _refusal(shard.path, other, "a varint-delimited file")
+            if not shard.start:
+                layouts.refuse_fixed_lengths(window, shard.path, least=2)
             index, size = shard.first_index, min(max_bytes, FIRST_BATCH_BYTES)
             while isinstance(first := _fill_first_frame(window, size), int):
                 offsets, used = framing.unframe(window.data[: max(size, first)], delimited=True)
@@ -61,6 +62,9 @@ class Delimited(Container):
             if first:
                 # No mark shows where a later record starts.
                 lost, left = "Anything from here on is lost", window.file_bytes_left()
+                # A length is proved damaged only if the file does not hold so many bytes.
+                if (size := _size_past_limit(window)) and (not report or window.holds(size)):
+                    raise too_large(shard.path, index, first)
                 lose(report, shard.path, index, first, lost, file_bytes=left)
 
 
@@ -74,15 +78,39 @@ class OneMessage(Container):
     def read(self, shard: Shard, report: Report | None, max_bytes: int) -> Batches:
         with open_window(shard, _compression) as window:
             other = _other_format(window)
-            fault = _fill_whole(window)
+            is_whole = _fill_whole(window)
+            fault = window.stream.fault
             if window.data[:1].tobytes() == b"\n" and other != _TFRECORD:
                 other = None  # The tag of field 1. A cut message of strings would pass for text.
-            if other and (fault or not _is_message(window.data.tobytes())):
+            if other and (fault or not is_whole or not wire.is_message(window.data.tobytes())):
                 raise _refusal(shard.path, other, "one message")
+            if not is_whole:
+                limit = framing.MAX_RECORD_BYTES >> 20
+                raise too_large(shard.path, 0, f"the record is past the limit of {limit} MiB")
             if fault:
                 lose(report, shard.path, 0, fault, "This record is lost")
             else:
                 yield window.take(np.array([0, len(window.data)]), len(window.data), 0)
+
+
+def bare_layout(path: str) -> Layout | None:
+    """Return how a file holds bare messages, if it does. "sparse" is delimited, but mostly empty.
+
+    Raises:
+        FileError: It has a framing that no container reads.
+    """
+    with open_window(Shard(path), _compression) as window:
+        if _has_tfrecord_header(window):
+            return None
+        if len(window.data) < framing.HEADER and window.data[4:8].tobytes() == bytes(4):
+            return None  # What is left of one.
+        layouts.refuse_fixed_lengths(window, path)
+        if not layouts.starts_delimited(window):
+            return "message" if layouts.is_one_message(window) else None
+        if layouts.is_mostly_empty(window):
+            return "sparse"
+        is_sure = layouts.is_surely_delimited(window)
+        return "delimited" if is_sure or not layouts.is_one_message(window) else "message"
 
 
 def _warn_of_zeros(path: str, offsets: np.ndarray) -> None:
@@ -126,36 +154,29 @@ def _fill_first_frame(window: Window, least: int) -> int | str | None:
     return end
 
 
-def _fill_whole(window: Window) -> str | None:
-    """Read to the end of the stream, and return any fault."""
+def _size_past_limit(window: Window) -> int:
+    """Return the size of the next frame if its record is too large, or else 0."""
+    try:
+        length, start = wire.read_varint(window.data[:_LONGEST_VARINT].tobytes())
+    except wire.WireError:
+        return 0
+    return start + length if length > framing.MAX_RECORD_BYTES else 0
+
+
+def _fill_whole(window: Window) -> bool:
+    """Read to the end of the stream, and tell whether that is within the limit."""
     limit = framing.MAX_RECORD_BYTES
-    if window.is_plain and (size := len(window.data) + window.stream.most_left) > limit:
-        return past_limit(size)
+    if window.is_plain and len(window.data) + window.stream.most_left > limit:
+        return False
     while not window.ended and len(window.data) <= limit:
         window.fill(min(8 * len(window.data), limit) + 1)
-    if len(window.data) > limit:
-        return f"the record is past the limit of {limit >> 20} MiB"
-    return window.stream.fault
+    return len(window.data) <= limit
 
 
-def _starts_delimited(window: Window) -> bool:
-    """Tell whether the first record parses, and most of those after it. Empty ones show nothing."""
-    window.fill(_LOOK)
-    first, _ = framing.walk(window.data, 1, delimited=True)
-    window.fill(min(first, _LONGEST_LOOK))
-    data = window.data[: max(first, _LOOK)].copy()
-    offsets, _ = framing.unframe(data, delimited=True)
-    filled = np.flatnonzero(np.diff(offsets))[:_RECORDS_TRIED]
-    parse = [_is_message(data[offsets[at] : offsets[at + 1]].tobytes()) for at in filled]
-    return bool(parse) and parse[0] and 2 * sum(parse) > len(parse)
-
-
-def _is_message(record: bytes) -> bool:
-    try:
-        collections.deque(wire.fields(record), maxlen=0)
-    except wire.WireError:
-        return False
-    return True
+def _has_tfrecord_header(window: Window) -> bool:
+    """One anywhere at the start shows a TFRecord file, however damaged its first is."""
+    window.fill(layouts.LOOK)
+    return bool(len(find_headers(window.data[: layouts.LOOK])[0]))
 
 
 def _other_format(window: Window) -> str | None:

@@ -12,7 +12,9 @@ from tfx_dataview.buffers import list_array
 from tfx_dataview.errors import UndecodableError
 from tfx_dataview.kernel import examples as kernel
 from tfx_dataview.records.batches import RawBatch
-from tfx_dataview.records.columns import require_few_features
+from tfx_dataview.records.columns import MAX_FEATURES, too_many_features
+from tfx_dataview.records.limits import UnskippableError
+from tfx_dataview.wording import argument
 
 # Each slot that lacks a feature takes eight bytes in Arrow, and none in the file.
 MAX_GAPS = 1 << 24
@@ -53,13 +55,17 @@ def decode_features(
     gaps = MAX_GAPS if scatters or len(batch) == 1 else min(MAX_GAPS, _GAPS_IN_A_BATCH)
     try:
         found, items = kernel.decode(
-            *batch.buffers(), is_ranking, wanted, wants_others, gaps, scatters
+            *batch.buffers(), is_ranking, wanted, wants_others, gaps, scatters, MAX_FEATURES
         )
     except kernel.TooManyGaps:
         message = f"its items lack each other's features more than {MAX_GAPS:,} times"
-        raise UndecodableError(message) from None
+        if len(batch) > 1:
+            raise UndecodableError(message) from None
+        cure = ", which is the limit. Name the features that you need, with " + argument("columns")
+        raise UnskippableError(batch.path, int(batch.indices[0]), message + cure + ".") from None
+    except kernel.TooManyFeatures:
+        raise too_many_features() from None
     most = [slots for _, _, is_wanted, _, _, slots, *_ in found if is_wanted]
-    require_few_features(len(most))
     # Columns with one value in each slot share their offsets: 0, 1, 2 and so on.
     counting = np.arange(max(most, default=0) + len(batch) + 1)
     shared = pa.py_buffer(counting)

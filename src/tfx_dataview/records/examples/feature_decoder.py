@@ -13,6 +13,7 @@ from typing import Literal, get_args
 import pyarrow as pa
 
 from tfx_dataview import wire
+from tfx_dataview.buffers import from_bytes
 from tfx_dataview.errors import ArgumentError, DataViewWarning, DecoderError, did_you_mean
 from tfx_dataview.kernel.examples import UnusualEncoding
 from tfx_dataview.records.arrow_decoder import ArrowDecoder
@@ -35,6 +36,7 @@ from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.examples.arrays import Features, decode_features
 from tfx_dataview.records.examples.rewriting import rewritten
 from tfx_dataview.records.source import Source
+from tfx_dataview.wording import argument
 
 RecordType = Literal["auto", "example", "sequence", "example-list"]
 RECORD_TYPES = get_args(RecordType)
@@ -76,7 +78,8 @@ def example_decoder(
     """
     if record_type not in RECORD_TYPES:
         raise ArgumentError(
-            f"record_type must be one of {', '.join(RECORD_TYPES)}, not {record_type!r}"
+            argument("record_type")
+            + f" must be one of {', '.join(RECORD_TYPES)}, not {record_type!r}"
             f"{did_you_mean(str(record_type), RECORD_TYPES) or '.'}"
         )
     sample = _sample(paths, container)
@@ -85,9 +88,14 @@ def example_decoder(
     if record_type == "auto" and found is None:
         raise DecoderError(
             f"The records of {where} are not Examples, SequenceExamples or ranking lists. Pass "
-            "their type, as in dv.read(files, YourMessage), or a decoder such as dv.ProtoDecoder. "
-            "On the command line, pass "
-            "--descriptor-set FILE --message NAME, --module-file FILE or --view FOLDER."
+            + argument("descriptor_set", "FILE", text="their type,")
+            + " "
+            + argument("message_type", "NAME", text="as in dv.read(files, YourMessage)")
+            + ", or "
+            + argument("module_file", "FILE", text="a decoder such as dv.ProtoDecoder")
+            + ", or "
+            + argument("view", "FOLDER", text="a saved view")
+            + "."
         )
     # A SequenceExample need not have feature lists, and an empty record fits every type.
     fits = found == record_type or (found, record_type) == ("example", "sequence")
@@ -202,7 +210,9 @@ class FeatureDecoder(ArrowDecoder):
         except UnusualEncoding as unusual:
             first, records = unusual.args[0], batch.to_list()
             records[first:] = (rewritten(record, self.is_ranking) for record in records[first:])
-            features = decode_features(RawBatch.of(records), *how)
+            features = decode_features(
+                dataclasses.replace(batch, records=from_bytes(records)), *how
+            )
             self._refuse_unless(wire.has_two_messages_at_most, batch)
         # Examples and ranking lists can parse as each other, and then give names like these.
         if any(not name or name[0] == "\n" for name in features.names):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from typing import Any
 
 from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 
+from tfx_dataview import wire
 from tfx_dataview.errors import UndecodableError
 
 # TensorFlow's own classes would import TensorFlow. Maps are lists here, since the versions of
@@ -38,10 +38,9 @@ def rewritten(record: bytes, is_ranking: bool) -> bytes:
     """
     message = _classes()[f"{_PACKAGE}.{'Ranking' if is_ranking else 'Sequence'}"]()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Protobuf 3 only warns when it stops half way.
-            if message.MergeFromString(record) != len(record):
-                raise DecodeError
+        # Protobuf 3 would stop half way at a stray end of a group, with only a warning.
+        if not wire.is_message(record) or message.MergeFromString(record) != len(record):
+            raise DecodeError
     except DecodeError as error:
         raise UndecodableError("it is cut short, or not a message of this type") from error
     message.DiscardUnknownFields()
