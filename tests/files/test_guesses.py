@@ -16,6 +16,7 @@ from tfrecords import example, field, frame
 from tfx_dataview.errors import FileError
 from tfx_dataview.files.finding import find_files
 from tfx_dataview.files.splits import paths_by_split
+from tfx_dataview.readers.inputs import Inputs
 
 TABLE, RECORDS, BARE = parquet({"id": [1]}), framed([1]), example({"id": 1})
 SCHEMA = schema_pb2.Schema(feature=[{"name": "id", "type": "INT"}]).SerializeToString()
@@ -134,6 +135,40 @@ def test_files_that_are_named_for_their_splits(form, make):
     assert splits() == {name: [form.format(name)] for name in ("train", "test", "unsupervised")}
     with pytest.warns(dv.DataViewWarning, match="Reading the splits"):
         assert len(dv.read("d").to_arrow()) == 3
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("test", "validation"), ("test_sft", "train_sft"), ("training", "val"), ("Test", "Train")],
+)
+def test_splits_with_no_plain_train(names, make):
+    files = {name: [f"{name}-00000-of-00001.parquet"] for name in names}
+    make({file: TABLE for (file,) in files.values()})
+    assert splits() == files
+
+
+@pytest.mark.parametrize(
+    ("names", "source"),
+    [
+        (("train.parquet", "test.parquet"), "d/*.parquet"),
+        (("train00-2071.parquet", "test00-687.parquet"), "d"),
+        (("2026-03-01_train_a.parquet", "2026-03-02_test_a.parquet"), "d"),
+    ],
+)
+def test_splits_are_never_pooled_in_silence(names, source, make):
+    make(dict.fromkeys(names, TABLE))
+    for take in (dv.read, Inputs.of):
+        with pytest.warns(dv.DataViewWarning, match=r"named for the splits \['test', 'train'\]"):
+            take(source)
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            take([f"d/{name}" for name in names])  # Whoever names each file means it.
+
+
+def test_a_stray_file_does_not_push_a_table_aside(make):
+    make({"a.parquet": TABLE, "notes": b"Written on Monday.\n"})
+    with pytest.raises(FileError, match="d/notes is not a Parquet file"):
+        dv.read("d").to_arrow()
 
 
 @pytest.mark.parametrize("names", [("bus", "train"), ("train-0", "train-1"), ("strain", "test")])

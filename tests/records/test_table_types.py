@@ -122,6 +122,11 @@ def test_structs_that_arrow_cannot_take_apart_are_refused():
         assert dv.read(table, columns=["n"]).to_numpy()["n"] == [1]
 
 
+def test_a_zone_that_this_system_lacks_gives_utc():
+    table = pa.table({"t": pa.array([86_400], pa.timestamp("s", "Mars/Olympus"))})
+    assert dv.read(table).to_pandas()["t"][0] == dt.datetime(1970, 1, 2, tzinfo=dt.timezone.utc)
+
+
 def test_lists_and_maps_of_any_layout_reach_pandas():
     pairs = pa.array([[2**62 + 1, None], None, [3, 4]], pa.list_(INT, 2))
     by_list = pa.array([[([1], 2)], None, []], pa.map_(pa.list_(INT), INT))

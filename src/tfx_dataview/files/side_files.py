@@ -64,15 +64,17 @@ def is_marker(entry: Entry) -> bool:
 
 
 def _without_tables(data: list[Entry]) -> list[Entry]:
-    """Leave out `.parquet` files, unless the others are Parquet too. Hive gives its no suffix."""
+    """Leave out `.parquet` files, if the others may be records. Hive gives its tables no suffix."""
     others = [entry for entry in data if not entry.name.endswith(".parquet")]
+    may_be_records = False
     for entry in others if len(others) < len(data) else ():
         contents = inspect_file(entry.path)
         if contents.foreign == PARQUET:
             return data
         if contents.has_records:
-            break
-    return others or data
+            return others
+        may_be_records |= not contents.foreign
+    return others if may_be_records else data
 
 
 def _is_bare(contents: Contents) -> bool:

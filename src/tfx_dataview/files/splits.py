@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Sequence
 
@@ -17,7 +18,7 @@ from tfx_dataview.files.finding import (
 )
 from tfx_dataview.files.partitions import through_partitions
 from tfx_dataview.files.side_files import sort_out
-from tfx_dataview.files.split_names import may_have_splits, splits_of_files
+from tfx_dataview.files.split_names import may_have_splits, split_words, splits_of_files
 from tfx_dataview.files.table_logs import logged_table
 from tfx_dataview.wording import argument
 
@@ -77,7 +78,22 @@ def files_of(source: Files, split: str | None = None, *, warns: bool = False) ->
             warnings.warn(message + argument("split", text="split=") + ".", DataViewWarning, 2)
         chosen = (path for each in splits if split in (None, each) for path in splits[each])
         paths += chosen if splits else [name]
-    return find_files(paths)
+    files = find_files(paths)
+    if warns:
+        warn_of_pooled_splits(files, paths)
+    return files
+
+
+def warn_of_pooled_splits(files: Sequence[str], given: Sequence[str]) -> None:
+    """Say so if a folder or a pattern gave files that are named for different splits."""
+    found = set(files).difference(given)
+    if len(words := split_words(map(os.path.basename, found))) > 1:
+        warnings.warn(
+            f"Files that are named for the splits {words} are read as one data set, such as "
+            f"{min(found)}. To keep them apart, give a pattern for each.",
+            DataViewWarning,
+            stacklevel=2,
+        )
 
 
 def holds_data(folder: str) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
 from tfx_dataview.errors import ArgumentError
-from tfx_dataview.files.splits import files_of, paths_by_split
+from tfx_dataview.files.splits import files_of, paths_by_split, warn_of_pooled_splits
 from tfx_dataview.readers.artifacts import split_names
 from tfx_dataview.readers.read import ReadOptions, Records, profile_of, read, source_of
 from tfx_dataview.records.containers.in_memory import TABLE_PATH, is_table
@@ -120,6 +120,8 @@ def _found(paths: list[str], split: str | None) -> _Computed | _Unread:
             f"give each a name to compare them: old={stored[0]} new=PATH."
         )
     files = files_of(paths, split)
+    if split is None:
+        warn_of_pooled_splits(files, paths)
     return _Unread(files, files)
 
 

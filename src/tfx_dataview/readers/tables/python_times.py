@@ -41,7 +41,10 @@ def times_for_pandas(times: pa.Array) -> Any:
         fits = _all_within(times, -reach, reach)
     else:  # Pandas needs Python's dates to show a time in a zone.
         fits = _all_within(times, _YEAR_1 + margin, _YEAR_10000 - margin)
-    return times.to_pandas() if fits else pd.Series(_objects(times), dtype=object)
+    if fits:
+        with contextlib.suppress(LookupError, pa.ArrowInvalid):  # This system may lack the zone.
+            return times.to_pandas()
+    return pd.Series(_objects(times), dtype=object)
 
 
 def times_as_text(times: pa.Array) -> list[str | None]:
