@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import textwrap
 from pathlib import Path
 
@@ -176,6 +177,13 @@ def test_a_module_with_no_columns_that_keeps_everything(answer, orders, typed, r
     examples = run(f"COLUMNS = []\ndef keep_fn(batch): return {answer}", **typed)
     assert kept(examples) == sorted(orders)
     assert examples.get_int_custom_property("left_out") == 0
+
+
+def test_init_writes_one_that_keeps_everything(orders, typed, run, tmp_path):
+    assert shop.init(tmp_path / "project", tmp_path / "data", "express") == 0
+    component = runpy.run_path(tmp_path / "project/pipeline.py")["example_gen"]("data")
+    source = Path(component.exec_properties["module_file"]).read_text()
+    assert kept(run(source, **typed)) == sorted(orders)
 
 
 def test_damage_is_counted_apart_and_a_record_left_out_needs_no_key(orders, typed, run, tmp_path):

@@ -33,6 +33,7 @@ _SHARED = [
     "pipeline.py",
     "checks.toml",
     "run_local.py",
+    "modules/record_choice.py",
     "modules/record_decoder.py",
     "modules/preprocessing.py",
     "modules/training.py",
