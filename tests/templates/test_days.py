@@ -114,6 +114,6 @@ def test_a_proto_that_changes_never_gives_a_wrong_model(project):
     project.define(RENAMED)
     project.edit("modules/preprocessing.py", '"country"', '"land"')
     printed = project.run("--no-train")
-    assert printed.endswith("2026-03-06 passed.\n") and "did not pass" not in printed
+    assert printed.endswith("2026-03-06 passed.\n") and "look" not in printed
     project.deliver(7, REUSED)
     assert re.search(r"Stopped.*boost \(field 8\) is declared as float", project.run())

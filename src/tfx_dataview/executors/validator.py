@@ -15,7 +15,7 @@ from tfx.types import Artifact, artifact_utils
 from tfx_dataview.errors import ArgumentError, DataViewError, ValidationError
 from tfx_dataview.files.dates import date_of_span
 from tfx_dataview.files.filesystem import write_atomically
-from tfx_dataview.readers.artifacts import VIEW_URI, bound_view
+from tfx_dataview.readers.artifacts import VIEW_URI, bound_view, unbound_types
 from tfx_dataview.readers.inputs import UNNAMED
 from tfx_dataview.readers.opening import examples_source
 from tfx_dataview.records.source import Source
@@ -33,6 +33,7 @@ from tfx_dataview.validation.culprits import name_records
 from tfx_dataview.validation.findings import Finding
 from tfx_dataview.validation.gate import Given, check
 from tfx_dataview.validation.periods import as_date
+from tfx_dataview.validation.renaming import identities_in
 from tfx_dataview.validation.verdict import Validation
 from tfx_dataview.views.manifest import read_manifest, read_plan
 
@@ -51,6 +52,7 @@ class Executor(base_executor.BaseExecutor):
         period = _period_of(statistics, stored)
         views, examples = input_dict.get("data_view") or [], input_dict.get("examples") or []
         examples = list(map(_unbound, examples)) if views else examples
+        types = unbound_types(examples) if examples else None
         result = check(
             lambda: _sliced(stored, examples, config),
             as_date(given) if given else date_of_span(statistics.span),
@@ -60,6 +62,7 @@ class Executor(base_executor.BaseExecutor):
             config,
             used=[name for view in views for name in _outputs(view.uri)],
             is_of_a_view=bool(examples and bound_view(examples)),
+            identities=identities_in(stored, types) if types else {},
         )
         if not result.passed and examples:
             result = _with_records(result, examples)

@@ -18,6 +18,7 @@ from tfx_dataview.validation.config import Config
 from tfx_dataview.validation.findings import Finding
 from tfx_dataview.validation.history import History
 from tfx_dataview.validation.periods import Failure, Period
+from tfx_dataview.validation.renaming import as_named_now
 from tfx_dataview.validation.splitting import period_of
 from tfx_dataview.validation.verdict import Validation, judge
 from tfx_dataview.wording import argument
@@ -66,7 +67,9 @@ def check(
     if all(period.date for period in past):
         past.sort(key=lambda period: period.date or datetime.date.min)
     now = period_of(data, date.isoformat() if date else "now", date, coarsens)
-    result = judge(dataclasses.replace(now, **view), past, schema, config, environment)
+    now = dataclasses.replace(now, **view)
+    past = [as_named_now(period, now.identities) for period in past]
+    result = judge(now, past, schema, config, environment)
     if folder:
         folder.keep(result.data)
     return result

@@ -45,7 +45,7 @@ class History:
             header, whole, *splits = states
             digests = dict(zip(header["splits"], map(Digest.restored, splits), strict=True))
             failures = [Failure(*each) for each in header["failures"]]
-            view = header["used"], header["is_of_a_view"]
+            view = header["used"], header["is_of_a_view"], header.get("identities", {})
             return Period(str(date), date, Digest.restored(whole), digests, failures, None, *view)
 
         return FORMAT.read(self.path(date), period)
@@ -58,6 +58,7 @@ class History:
             "failures": period.failures,
             "used": list(period.used),
             "is_of_a_view": period.is_of_a_view,
+            "identities": dict(period.identities),
         }
         digests = (digest.state() for digest in (period.digest, *period.splits.values()))
         FORMAT.write(self.path(period.date), [header, *digests])

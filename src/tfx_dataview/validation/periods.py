@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import datetime
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tfx_dataview.errors import ArgumentError
@@ -36,6 +36,7 @@ class Period:
         splits: Its splits, unless they are alike, as random ones are.
         used: The outputs of the model's view, if only their fields may fail.
         is_of_a_view: Whether the features are themselves the outputs of a pipeline's view.
+        identities: What each feature is on the wire, if the records' definition is known.
         profile: What the digests were made from. A history does not keep it.
     """
 
@@ -47,6 +48,7 @@ class Period:
     profile: Profile | None = None
     used: Sequence[str] = ()
     is_of_a_view: bool = False
+    identities: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
     def paths(self) -> set[FeaturePath]:
