@@ -1,5 +1,6 @@
 """What DataViewPusher finds by itself in a pipeline."""
 
+import re
 import runpy
 import shutil
 import textwrap
@@ -62,16 +63,19 @@ def test_what_cannot_work_is_refused():
 
 
 def test_the_manuals_lines_fit_an_earlier_project(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/serving.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/daily.md").read_text()
     (lines,) = (block for block in manual.split("```") if "judging = " in block)
     script = shutil.copytree(STORED / "project-20ffee8", tmp_path / "orders") / "pipeline.py"
     before, _, rest = script.read_text().partition("    last = None\n")
     after = rest.partition("push_destination=destination))\n")[2]
+    (history,) = re.findall(r"`(history=.*?)`", manual)
+    before = before.replace("past, examples=examples,", f"past, examples=examples, {history},")
     script.write_text(before + textwrap.indent(lines.removeprefix("py\n"), "    ") + after)
 
     pipeline = runpy.run_path(str(script))["create_pipeline"](str(tmp_path))
 
     nodes = {node.id: node for node in pipeline.components}
+    assert nodes["DataViewValidator"].exec_properties["history"] == str(tmp_path / "history")
     assert sources(nodes["DataViewEvaluator"])["baseline_model"] == "ServedModel"
     assert nodes["DataViewEvaluator"].exec_properties["judge_prediction"] == "prediction"
     assert {"TrainingWindow", "DataViewValidator"} < set(sources(nodes["DataViewPusher"]).values())

@@ -1,6 +1,8 @@
 import pytest
 
 import tfx_dataview as dv
+import versions
+from serving_folders import march
 from shop_days import every, with_faults, write
 from tfx_dataview.errors import ValidationError
 
@@ -50,3 +52,31 @@ def test_the_window_has_the_last_run_of_each_span_that_passed(tmp_path):
 def test_a_validator_without_examples_has_no_window(tmp_path):
     with pytest.raises(dv.DataViewError, match="give DataViewValidator `examples`"):
         dv.training_window(checking(tmp_path, 1, with_examples=False)[-1])
+
+
+def test_days_that_a_view_would_misread_are_left_out_with_the_reason(tmp_path, caplog):
+    from tfx_dataview.resolvers.checks import Check
+    from tfx_dataview.resolvers.window import _agreeing
+    from tfx_dataview.views.store import save_view
+
+    old, new = versions.versions("float price = 1;", "double price = 1;")
+    for name, version in [("old", old), ("new", new)]:
+        save_view(dv.ProtoDecoder(version.cls), tmp_path / name)
+
+    def day(number, version, view):
+        records = [version.record(price=1.5)]
+        examples = versions.span(
+            tmp_path / str(number), march(number), records, version, tmp_path / view
+        )
+        return Check(number, examples, None)
+
+    days = [day(2, old, "old"), day(3, old, "old"), day(4, new, "new"), day(5, new, "new")]
+    # The second time, 3 March has been run last, under the earlier definition.
+    for made in (1, 10**6):
+        days[1].examples.set_string_custom_property("data_view_create_time_since_epoch", str(made))
+        caplog.clear()
+        assert [check.execution for check in _agreeing(days[:-1], days[-1])] == [4]
+        assert caplog.messages == [
+            "The window leaves out 2026-03-02, 2026-03-03: price (field 1) is float in the span "
+            "and double in the view."
+        ]

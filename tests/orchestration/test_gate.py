@@ -62,7 +62,7 @@ def test_on_airflow_a_bad_day_stops_and_the_next_good_day_runs(tmp_path):
     airflow = Airflow(tmp_path)
     for number in (1, 2, 3):
         write(tmp_path / "days" / f"2024-01-0{number}" / "part", day(number, is_bad=number == 2))
-    (documented,) = (block for block in DOCS.split("```") if "staticRange" in block)
+    (documented,) = (block for block in DOCS.split("```") if '"{{ ds }}"' in block)
     (airflow.dags / "daily.py").write_text(
         DAG.replace("DOCUMENTED_EXAMPLE_GEN", documented.removeprefix("py"))
     )
