@@ -131,6 +131,7 @@ def _note(text: str) -> Finding:
 def _matches(pattern: str, path: Path) -> bool:
     """Not fnmatch, to which the brackets of `features[ctr]` would be a set of letters."""
     expression = ".*".join(map(re.escape, pattern.split("*"))) + r"([.\[].*)?"
+    expression = expression.replace(r"\..*", r"[.\[].*")  # `features.*` holds a map's keys too.
     return any(re.fullmatch(expression, name, re.DOTALL) for name in names_of(path))
 
 
