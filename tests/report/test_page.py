@@ -202,8 +202,13 @@ def test_2000_features_are_drawn_as_they_come_into_view(show, trips):
     page.keyboard.press("End")
     feature(page, "f1999").locator(".brief").wait_for()
     assert feature(page, "f1999").bounding_box()["y"] < 2 * page.viewport_size["height"]
+    page.wait_for_timeout(200)  # Rows that come near change their heights.
+    assert focused(page) == "f1999"
+    assert page.evaluate("document.documentElement.scrollHeight - innerHeight - scrollY") < 1
     page.keyboard.press("Home")
     assert page.evaluate("scrollY") == 0
+    page.keyboard.press("j")
+    assert focused(page) == "f0"
     page.fill("#search", "f123")
     assert names(page) == ["f123", *(f"f123{digit}" for digit in range(10))]
 

@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", metavar="FILE", help=CONFIG_HELP)
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON in place of text")
+    add("--html", metavar="FILE", help="write a report of the days, with each feature over them")
     decoding.add_arguments(parser)
     stats_options.add_arguments(parser, schema=False)
     parser.set_defaults(schema=None)
@@ -29,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     results = _replayed(args)
+    if args.html is not None:  # First, because printing can end at a closed pipe.
+        from tfx_dataview.files.filesystem import write_atomically
+        from tfx_dataview.report.html import render_backtest
+
+        write_atomically(args.html, render_backtest(results, outputs.title_of(args.paths)).encode())
     if args.json:
         from tfx_dataview.cli.record_text import json_line
         from tfx_dataview.report.json_summary import json_backtest
@@ -50,6 +56,9 @@ def _replayed(args: argparse.Namespace) -> list[Validation]:
     config, history = Config.of(args.config), backtest.history_in(args.paths)
     days = {} if history else backtest.find_days(args.paths)
     given = [each for each in days.values() if isinstance(each, Inputs)]
+    kept = map(history.path, history.dates()) if history else ()
+    read = [*outputs.files_read(args, given), *kept, *filter(None, [args.config])]
+    outputs.check({"--html": args.html}, read)
     if history:
         return backtest.replay_history(history, config)
     files = [file for each in given for file in each.data_files]

@@ -6,7 +6,7 @@ import base64
 import hashlib
 import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, TypeAlias
@@ -20,9 +20,11 @@ from tfx_dataview.escaping import printable
 from tfx_dataview.files.filesystem import write_atomically
 from tfx_dataview.report import phrases
 from tfx_dataview.report.attention import findings
+from tfx_dataview.report.backtest_page import backtest_page
+from tfx_dataview.report.check_page import check_page
+from tfx_dataview.report.judged import OPEN_CARDS
 from tfx_dataview.report.overview import Overview, as_profile, overview
 from tfx_dataview.report.page_data import page_data
-from tfx_dataview.report.verdict import periods_of, verdict_data
 from tfx_dataview.statistics.distances import SHIFT_THRESHOLD
 from tfx_dataview.statistics.profile import Profile, side_by_side
 from tfx_dataview.validation.findings import KINDS, Finding
@@ -31,7 +33,15 @@ from tfx_dataview.validation.verdict import Validation
 Statistics: TypeAlias = Profile | DatasetFeatureStatisticsList
 
 _TITLE = "Data report"
-_SCRIPTS = ("charts.js", "readout.js", "feature.js", "datasets.js", "list.js")
+_SCRIPTS = (
+    "charts.js",
+    "readout.js",
+    "days.js",
+    "feature.js",
+    "datasets.js",
+    "list.js",
+    "findings.js",
+)
 
 
 @dataclass(frozen=True)
@@ -86,31 +96,41 @@ def _named(first: Profile, second: Profile) -> dict[str, Statistics]:
 def render_html(statistics: Statistics | Validation, title: str = _TITLE) -> str:
     """Return the page for statistics that we, TFDV or Facets computed, or for a check."""
     if isinstance(statistics, Validation):
-        data, found = periods_of(statistics), statistics.findings
-        verdict = verdict_data(statistics, data)
-    else:
-        data = overview(statistics)
-        found, verdict = findings(data), None
+        return _page("check", title, **check_page(statistics, title))
+    data = overview(statistics)
+    found, subtitle = findings(data), phrases.sizes(data.datasets, len(data.features))
+    values = {"cards": _cards(data, found), "data": page_data(data, found)}
+    return _page("statistics", title, data, subtitle=subtitle, **values)
+
+
+def render_backtest(results: Sequence[Validation], title: str) -> str:
+    """Return the page for the checks of some days, the oldest first."""
+    return _page("backtest", f"Backtest of {title}", **backtest_page(results))
+
+
+def _page(template: str, title: str, overview: Overview, **values: Any) -> str:
     style = _asset("report.css")
     script = '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))
     environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.from_string(_asset("report.html.j2")).render(
+    environment.globals["open_cards"] = OPEN_CARDS
+    return environment.get_template(f"{template}.html.j2").render(
         title=printable(title),
-        subtitle=phrases.sizes(data.datasets, len(data.features)),
-        compared=len(data.splits) > 1,
-        baseline=printable(data.splits[0].name) if data.splits else "",
+        compared=len(overview.splits) > 1,
+        baseline=printable(overview.splits[0].name) if overview.splits else "",
         shift_threshold=SHIFT_THRESHOLD,
-        verdict=verdict,
-        cards=[] if verdict else _cards(data, found),
-        plain_rows=_plain_rows(data),
-        data=page_data(data, found),
+        plain_rows=_plain_rows(overview),
         style=style,
         style_hash=_policy_hash(style),
         script=script,
         script_hash=_policy_hash(script),
+        **values,
     )
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +15,7 @@ from tfx_dataview.statistics.distances import Shift, shift
 from tfx_dataview.statistics.figures import DataSet, Path, Summary
 from tfx_dataview.statistics.names import nanos_of, profile_name
 from tfx_dataview.statistics.profile import Profile, figures_of
+from tfx_dataview.validation.digest import Described
 
 _DOT = re.compile(r"\.(?![^\[]*\])")
 
@@ -22,6 +25,7 @@ class FeatureRow:
     path: Path
     summaries: list[Summary | None]  # One for each data set of the overview.
     shifts: list[tuple[Shift, DataSet]]  # Of each other split, from the baseline.
+    past_types: tuple[str, ...] = ()  # Of a feature that only other periods have.
 
     @property
     def shift(self) -> tuple[Shift, DataSet] | None:
@@ -34,14 +38,17 @@ class FeatureRow:
 
     @property
     def is_timestamp(self) -> bool:
-        return any(summary and summary.is_timestamp for summary in self.summaries)
+        is_now = any(summary and summary.is_timestamp for summary in self.summaries)
+        return is_now or "timestamp" in self.past_types
 
     @property
     def type(self) -> str:
         """Every type it has. One with no values is left out: TFDV calls that a string."""
         summaries = [summary for summary in self.summaries if summary]
         typed = [summary for summary in summaries if summary.values] or summaries
-        return "/".join(dict.fromkeys(summary.declared_type for summary in typed))
+        return "/".join(
+            dict.fromkeys(summary.declared_type for summary in typed) or self.past_types
+        )
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,22 @@ def overview(profile: Profile | DatasetFeatureStatisticsList) -> Overview:
     return Overview(
         datasets, [f for f in features if f.path not in nanos and not _only_a_parent(f)], profile
     )
+
+
+def with_features(now: Overview, described: Iterable[Described]) -> Overview:
+    """Add a row for each feature of other periods that the data sets lack."""
+    names = {feature.name for feature in now.features}
+    paths: dict[str, Path] = {}
+    types: defaultdict[str, set[str]] = defaultdict(set)
+    for each in sorted(each for each in described if each.name not in names):
+        paths[each.name] = each.path
+        types[each.name].add(each.type)
+    added = [
+        FeatureRow(path, [None] * len(now.datasets), [], tuple(sorted(types[name])))
+        for name, path in paths.items()
+    ]
+    features = sorted([*now.features, *added], key=lambda feature: _tree_order(feature.path))
+    return Overview(now.datasets, features, now.profile)
 
 
 def tree_steps(path: Path) -> Path:

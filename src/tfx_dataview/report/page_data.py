@@ -20,7 +20,10 @@ from tfx_dataview.words import NOT_UTF8
 _TOP_VALUES = 20
 
 
-def page_data(overview: Overview, findings: list[Finding]) -> dict[str, Any]:
+def page_data(
+    overview: Overview, findings: list[Finding], *, is_judged: bool = False
+) -> dict[str, Any]:
+    """`is_judged`: the findings are those of a check, in which only some fail."""
     ranked: defaultdict[Path, list[tuple[int, Finding]]] = defaultdict(list)
     for rank, finding in enumerate(findings):
         ranked[finding.path].append((rank, finding))
@@ -31,7 +34,8 @@ def page_data(overview: Overview, findings: list[Finding]) -> dict[str, Any]:
         ],
         "features": [
             {
-                **_feature(feature, overview, [finding for _, finding in ranked[feature.path]]),
+                **_feature(feature, overview),
+                "flags": [_flag(finding, is_judged) for _, finding in ranked[feature.path]],
                 "attention": min((rank for rank, _ in ranked[feature.path]), default=len(findings)),
             }
             for feature in overview.features
@@ -39,7 +43,7 @@ def page_data(overview: Overview, findings: list[Finding]) -> dict[str, Any]:
     }
 
 
-def _feature(feature: FeatureRow, overview: Overview, findings: list[Finding]) -> dict[str, Any]:
+def _feature(feature: FeatureRow, overview: Overview) -> dict[str, Any]:
     last = profile_name(feature.path[-1:], feature.is_timestamp)
     *parents, leaf = map(printable, tree_steps((*feature.path[:-1], last)))
     axis, bars = common_histograms(feature.summaries, wholes=overview.wholes)
@@ -54,10 +58,9 @@ def _feature(feature: FeatureRow, overview: Overview, findings: list[Finding]) -
         "parents": parents,
         "leaf": leaf,
         "type": feature.type,
-        "flags": [_flag(finding) for finding in findings],
         "shifts": [round(shifts.get(id(dataset), 0), 4) for dataset in overview.datasets],
         "shifted": feature.shift and feature.shift[0].what,
-        "columns": max((list(s["brief"]) for s in summaries if s), key=len),
+        "columns": max((list(s["brief"]) for s in summaries if s), key=len, default=[]),
         "axis": axis._asdict(),
         "shape": _shape(feature),
         "dates": feature.is_timestamp,
@@ -78,16 +81,21 @@ def _shape(feature: FeatureRow) -> str:
     return "".join(f"[{low:,}]" if low == high else f"[{low:,} to {high:,}]" for low, high in sizes)
 
 
-def _flag(finding: Finding) -> dict[str, str]:
+def _flag(finding: Finding, is_judged: bool) -> dict[str, str]:
     kind = KINDS[finding.kind]
     label = f"{kind.flag} {finding.score:.2f}" if finding.kind == "shifted" else kind.flag
-    severity = "medium" if finding.trend and not finding.fails else kind.severity
-    return {"label": label, "severity": severity, "text": finding.text}
+    is_note = is_judged and not finding.fails and kind.severity == "high"
+    split = f"in {printable(finding.split)}: " if finding.split else ""
+    return {
+        "label": label,
+        "severity": "medium" if is_note else kind.severity,
+        "text": split + finding.text,
+    }
 
 
 def _top_values(feature: FeatureRow, overview: Overview) -> list[str]:
     shares: Counter[str] = Counter()
-    most = max(summary.values for summary in feature.summaries if summary)
+    most = max((summary.values for summary in feature.summaries if summary), default=0)
     for dataset, summary in zip(overview.datasets, feature.summaries, strict=True):
         if summary and summary.top and summary.values:
             # A small split counts as much as a large one, but a tiny slice must not pick the order.

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from tfx_dataview.statistics.figures import Categories, DataSet, Level, Numbers, Path, Summary
+from tfx_dataview.validation.findings import KINDS
 from tfx_dataview.validation.verdict import Validation
 from tfx_dataview.words import counted, label, moment, number, percent
 
@@ -120,7 +121,9 @@ def facts(path: Path, summary: Summary) -> dict[str, str]:
     figures = {"type": summary.declared_type} | _presence(summary, nouns(path, summary))
     if summary.values != summary.levels[0].present:
         figures["values"] = f"{summary.values:,}"
-    if numbers := summary.numbers:
+    if named := summary.named:  # The mean of an enum's numbers says nothing.
+        figures["unique"] = f"{len(named):,}"
+    elif numbers := summary.numbers:
         figures |= _centre_and_spread(numbers, summary, number, digits=7)
         if numbers.distinct is not None:
             figures["unique"] = f"{numbers.distinct:,}"
@@ -131,7 +134,7 @@ def facts(path: Path, summary: Summary) -> dict[str, str]:
             figures["infinite"] = (
                 "some" if infinities is None else _part(infinities, summary.values)
             )
-    if (categories := summary.categories) and summary.values:
+    elif (categories := summary.categories) and summary.values:
         figures["unique"] = _unique(categories, summary)
         figures["mean bytes"] = number(categories.mean_bytes)
         if categories.invalid_utf8:
@@ -218,6 +221,19 @@ def _length(level: Level) -> str:
 
 def _part(count: int, total: int) -> str:
     return f"{count:,} ({percent(count / total)})" if count and total else f"{count:,}"
+
+
+def examples_each(counts: Collection[float]) -> str:
+    """The range of some periods' sizes."""
+    least, most = min(counts), max(counts)
+    return f"{least:,.0f} to " * bool(least < most) + counted(most, "example")
+
+
+def tone(result: Validation) -> str:
+    """How alarming a verdict looks. A first day of NaNs passes, and must not look all clear."""
+    if not result.passed:
+        return "high"
+    return "medium" if any(KINDS[f.kind].severity != "low" for f in result.findings) else "calm"
 
 
 def stops(results: Sequence[Validation]) -> str:

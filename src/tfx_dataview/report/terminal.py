@@ -31,7 +31,7 @@ _GAP = 2
 _LEAST_VALUES_WIDTH = 18
 _FINDINGS_OF_A_KIND = 8
 _SERIES = ("blue", "yellow", "green", "magenta", "cyan")
-_SEVERITIES = {"high": "bold red", "medium": "bold yellow", "low": "bold"}
+_SEVERITIES = {"high": "bold red", "medium": "bold yellow", "low": "bold", "calm": "bold green"}
 
 
 def render_text(overview: Overview, console: Console) -> str:
@@ -49,7 +49,7 @@ def render_text(overview: Overview, console: Console) -> str:
 def render_verdict(result: Validation, console: Console) -> str:
     """Return the verdict, and then the findings: first those that fail."""
     with console.capture() as captured:
-        console.print(Text(result.headline, "bold green" if result.passed else "bold red"))
+        console.print(Text(result.headline, _SEVERITIES[phrases.tone(result)]))
         for fails, group in itertools.groupby(result.findings, key=lambda finding: finding.fails):
             style = _SEVERITIES["high" if fails else "medium"]
             console.print(Text("\nFailures" if fails else "\nWorth a look", style))

@@ -2,7 +2,7 @@
 // Text from data reaches the page only through `element`, as text nodes and attribute values.
 
 function element(tag, attributes, ...children) {
-  const node = ["svg", "line", "polyline", "path", "circle", "title"].includes(tag)
+  const node = ["svg", "line", "polyline", "path", "circle", "rect", "title"].includes(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
@@ -22,14 +22,14 @@ function percent(share) {
 
 // Returns a formatter with enough digits to tell values apart between `low` and `high`.
 // With `dates`, values are seconds since 1970, and are shown in UTC.
-function tickFormat(low, high, dates) {
+function tickFormat(low, high, dates, least = 3) {
   if (dates && low >= -62135596800 && high < 253402300800) { // The years 1 to 9999.
     const length = high - low > 20 * 86400 ? 10 : high - low > 1200 ? 16 : 19;
     return (value) => new Date(value * 1000).toISOString().slice(0, length).replace("T", " ");
   }
   const size = Math.max(Math.abs(low), Math.abs(high));
   const extra = high > low ? Math.floor(Math.log10(size / (high / 2 - low / 2) / 2)) : 3;
-  const digits = Math.min(17, 3 + Math.max(0, extra || 0));
+  const digits = Math.min(17, least + Math.max(0, extra || 0));
   return (value) => {
     const magnitude = Math.abs(value);
     if (magnitude >= 1e15 || (value && magnitude < 1e-4)) {

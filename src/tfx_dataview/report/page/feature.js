@@ -84,6 +84,23 @@ function detail(feature, shown, log) {
     factsTable(feature, shown), element("div", { class: "charts" }, figures));
 }
 
+// A feature of a check: its findings, its figures over the days, and those of the checked period.
+// A part of the data, such as the split that failed, has its own data sets.
+function judgedDetail(feature, shown, log) {
+  const part = feature.parts[feature.part ?? 0];
+  const own = part.datasets?.map((index) => ({ ...datasets[index], colour: datasets[index].colour ?? index % COLOURS })) ?? shown;
+  const findings = feature.flags.map(({ label, severity, text }) =>
+    element("p", {}, element("span", { class: `flag ${severity}` }, label), " ", text));
+  const choices = feature.parts.map((each, value) =>
+    element("button", { type: "button", class: "control", value, "aria-pressed": each === part }, each.title));
+  const days = element("div", { class: "over-days" }, findings,
+    choices.length > 1 ? element("div", { class: "parts", role: "group", "aria-label": "Data to show" }, choices) : null,
+    part.charts.length ? daysOf(feature, part, log) : null);
+  const now = own.some(({ index }) => feature.summaries[index]) ? [detail(feature, own, log)] : [];
+  if (part.charts.length) now[0]?.prepend(element("h3", {}, "The checked period"));
+  return days.firstChild ? [days, ...now] : now;
+}
+
 // Draws all but the name, which is there from the start and keeps the keyboard's focus.
 function drawFeature(feature, shown, log) {
   const row = feature.node.firstChild;
@@ -94,9 +111,12 @@ function drawFeature(feature, shown, log) {
   const flags = feature.flags.map(({ label, severity, text }) =>
     element("span", { class: `flag ${severity}`, title: text }, label));
   identity.append(element("div", { class: "tags" },
-    element("span", { title: feature.shape ? "type, and the length of its lists" : null }, `${feature.type} ${feature.shape}`), flags));
-  const chart = mainCharts(feature, shown, { log })[0]?.[3];
-  row.append(briefTable(feature, shown), chart ?? element("div", {}));
-  if (feature.open) feature.node.append(detail(feature, shown, log));
+    element("span", { title: feature.shape ? "type, and the length of its lists" : null }, `${feature.type}${feature.dates ? ", UTC" : ""} ${feature.shape}`), flags));
+  if (datasets.length) {
+    row.append(briefTable(feature, shown), mainCharts(feature, shown, { log })[0]?.[3] ?? element("div", {}));
+  } else {
+    row.append(...feature.parts[0].charts.slice(0, 2).map((chart) => overDays(chart, { log, failed: feature.failed })));
+  }
+  if (feature.open) feature.node.append(...(feature.parts ? judgedDetail(feature, shown, log) : [detail(feature, shown, log)]));
   feature.button.setAttribute("aria-expanded", Boolean(feature.open));
 }

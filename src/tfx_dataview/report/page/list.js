@@ -20,28 +20,30 @@ const observer = new IntersectionObserver((entries) => {
 }, { root: document, rootMargin: "800px" });
 
 function draw(feature) {
-  if (!feature.drawn) drawFeature(feature, shownDatasets(), log.checked);
+  if (feature.drawn) return;
   feature.drawn = true;
+  keepingPlace(feature.node, () => drawFeature(feature, shownDatasets(), log.checked));
 }
 
 function redraw() {
   for (const feature of data.features) feature.drawn = false;
   nearby.forEach(draw);
-  drawRows(0, DRAWN_AT_ONCE);
-  drawShifts();
+  drawFirstRows();
+  drawFindings();
 }
 
-// The largest shifts get their chart at the top of the page, since a distance shows no direction.
-function drawShifts() {
-  for (const link of document.querySelectorAll("[data-kind=shifted] > ul .link")) {
-    const chart = shiftChart(data.features[link.dataset.feature], shownDatasets(), { log: log.checked });
-    link.parentNode.querySelector(".preview")?.remove();
-    link.parentNode.append(element("div", { class: "preview" }, chart));
+function drawFirstRows() {
+  [...list.querySelectorAll(".feature")].slice(0, DRAWN_AT_ONCE).forEach((node) => draw(featureOf.get(node)));
+}
+
+// A jump would miss, since rows change height when they first come near the screen.
+function layOutAround(node) {
+  const nodes = [...list.children];
+  const at = nodes.indexOf(node);
+  for (const near of nodes.slice(Math.max(0, at - DRAWN_AT_ONCE / 2), at + DRAWN_AT_ONCE / 2)) {
+    near.classList.add("laid-out");
+    if (featureOf.has(near)) draw(featureOf.get(near));
   }
-}
-
-function drawRows(start, end) {
-  [...list.querySelectorAll(".feature")].slice(start, end).forEach((node) => draw(featureOf.get(node)));
 }
 
 function setOpen(feature, open) {
@@ -53,7 +55,9 @@ function prepare(feature) {
   feature.button = element("button", { type: "button", class: "name", "aria-expanded": false });
   const row = element("div", { class: "row" }, element("div", { class: "identity" }, feature.button));
   feature.node = element("article", { class: "feature", "aria-label": feature.name }, row);
-  const words = [feature.name, feature.type, ...feature.flags.map((flag) => flag.label), ...feature.labels];
+  const common = feature.parts?.[0].charts.find((chart) => chart.title === "Commonest values")?.lines ?? [];
+  const values = [...feature.labels, ...common.map(([value]) => value)];
+  const words = [feature.name, feature.type, ...feature.flags.map((flag) => flag.label), ...values];
   feature.words = words.join("\n").toLowerCase();
   feature.groups = feature.parents.map((_, i) => JSON.stringify(feature.parents.slice(0, i + 1)));
   row.addEventListener("click", (event) => {
@@ -110,9 +114,17 @@ function byShown(figure) {
   return (a, b) => most(b) - most(a);
 }
 
+// On any day.
+function mostMissing(feature) {
+  const shares = feature.parts[0].charts.find((chart) => chart.title === "Shares");
+  return Math.max(...everyDay(shares?.lines[0][1] ?? 0));
+}
+
 const ORDERS = {
   attention: () => (a, b) => a.attention - b.attention,
-  missing: () => byShown((feature, index) => feature.summaries[index]?.missing ?? 1),
+  missing: () => (datasets.length
+    ? byShown((feature, index) => feature.summaries[index]?.missing ?? 1)
+    : (a, b) => mostMissing(b) - mostMissing(a)),
   shift: () => byShown((feature, index) => feature.shifts[index]),
   type: () => (a, b) => a.type.localeCompare(b.type),
 };
@@ -130,7 +142,7 @@ function arrange() {
   const total = data.features.length.toLocaleString("en-US");
   document.getElementById("shown").textContent =
     terms.length ? `${found.length.toLocaleString("en-US")} of ${total}` : total;
-  drawRows(0, DRAWN_AT_ONCE);
+  drawFirstRows();
 }
 
 // For a new search or order: were the page left scrolled, it would open mid-list.
@@ -150,6 +162,7 @@ function reveal(feature) {
     arrange();
   }
   setOpen(feature, true);
+  layOutAround(feature.node);
   feature.button.focus({ preventScroll: true });
   scrollToTop(feature.node, covered());
 }
@@ -172,16 +185,21 @@ const isDark = () => (document.documentElement.dataset.theme ?? (prefersDark.mat
 const labelTheme = () => { theme.textContent = isDark() ? "Light" : "Dark"; };
 
 function moveFocus(step) {
-  const buttons = [...list.querySelectorAll("button")];
+  const buttons = [...list.querySelectorAll(".name, .group")];
   const active = featureOf.get(document.activeElement.closest(".feature"))?.button ?? document.activeElement;
   const next = buttons.indexOf(active) + step;
   if (next < 0) search.focus();
   else buttons[next]?.focus({ preventScroll: true });
 }
 
-// A browser's own glide can stop short, since rows change height as it passes them.
+function jumpToStart() {
+  document.querySelector("h1").focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
 function jumpToEnd() {
-  drawRows(-DRAWN_AT_ONCE);
+  layOutAround(list.lastChild);
+  [...list.querySelectorAll(".name, .group")].at(-1)?.focus({ preventScroll: true });
   scrollTo(0, document.documentElement.scrollHeight);
 }
 
@@ -196,7 +214,7 @@ function actionFor({ key, target, shiftKey }) {
   return {
     ...arrows,
     "/": () => search.focus(),
-    home: !shiftKey && (() => scrollTo(0, 0)),
+    home: !shiftKey && jumpToStart,
     end: !shiftKey && jumpToEnd,
     j: () => moveFocus(1),
     k: () => moveFocus(-1),
@@ -213,10 +231,11 @@ theme.addEventListener("click", () => {
   document.documentElement.dataset.theme = isDark() ? "light" : "dark";
   labelTheme();
 });
-document.getElementById("attention").addEventListener("click", ({ target }) => {
-  // All of a finding is its link, but for a chart that has figures to give.
-  const link = !target.closest("figure") && target.closest("li, [data-change]")?.querySelector(".link");
-  if (link && (target === link || !String(getSelection()))) reveal(data.features[link.dataset.feature]);
+list.addEventListener("click", ({ target }) => {
+  if (!target.matches(".parts button")) return;
+  const feature = featureOf.get(target.closest(".feature"));
+  feature.part = Number(target.value);
+  setOpen(feature, true);
 });
 list.addEventListener("focusin", keepInView);
 addEventListener("keydown", (event) => {
@@ -232,8 +251,5 @@ buildLegend(() => {
   if (sort.value === "missing" || sort.value === "shift") arrange();
   redraw();
 });
-document.querySelectorAll("#attention figure").forEach(addReadout);
 labelTheme();
 arrange();
-drawShifts();
-document.documentElement.classList.add("ready");
