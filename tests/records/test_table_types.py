@@ -52,6 +52,28 @@ def test_shards_that_differ_are_one_table(name, is_nested, tmp_path):
     assert records.statistics() == dv.read(table).statistics()
 
 
+@pytest.mark.parametrize("blank", [pa.nulls(2, pa.float64()), pa.array([], pa.int32())], ids=len)
+@pytest.mark.parametrize("value", ["a", True, [1], {"x": 1}, NOON], ids=str)
+def test_a_shard_with_no_values_has_no_say_in_the_type(blank, value, tmp_path):
+    """pandas writes a column of NaN as doubles, and DuckDB has written NULL as an integer."""
+    records, nulls = write(tmp_path, blank, [value], blank), [None] * len(blank)
+    table = pa.table({"c": [*nulls, value, *nulls]})
+    assert records.to_arrow()["c"].to_pylist() == table["c"].to_pylist()
+    assert records.statistics() == dv.read(table).statistics()
+
+
+def test_a_clash_names_the_files_that_have_values(tmp_path):
+    records = write(tmp_path, pa.nulls(1, INT), [None, 1], ["a"])
+    with pytest.raises(FileError, match=r"int64 in \S*1\.parquet, and string in \S*2\.parquet"):
+        records.to_arrow()
+
+
+def test_a_type_of_polars_that_arrow_lacks():
+    pl = pytest.importorskip("polars")
+    with pytest.raises(dv.DataViewError, match="one type that Arrow has"):
+        dv.read(pl.DataFrame({"c": pl.Series([1], dtype=pl.Int128)}))
+
+
 def test_a_struct_that_gained_a_field(tmp_path):
     records = write(tmp_path, [{"a": 1}, None], [{"b": ["x"], "a": 2}])
     expected = [{"a": 1, "b": None}, None, {"a": 2, "b": ["x"]}]

@@ -71,13 +71,14 @@ def _filesystem_of(path: AnyPath) -> tuple[Any, str]:
 @contextlib.contextmanager
 def explained(verb: str, path: AnyPath) -> Iterator[None]:
     """Turn a file system's failure into a FileError that names the path."""
-    # The clients of object stores raise errors of their own, which share no base class.
-    expected = Exception if is_url(path) else OSError
     try:
         yield
     except (DataViewError, MemoryError):
         raise
-    except expected as error:
+    except Exception as error:
+        # The clients of object stores raise errors of their own, which share no base class.
+        if not (isinstance(error, OSError) or is_url(path)):
+            raise
         reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
         raise FileError(f"Cannot {verb} {os.fspath(path)}: {reason}.") from error
 

@@ -32,8 +32,9 @@ def plain_type(kind: pa.DataType, widens: bool) -> pa.DataType:
     `widens` is for a column in several parts, whose dictionaries may be too large together for the
     indices of each.
     """
-    text = "" if pa.types.is_primitive(kind) else str(kind)
-    if not re.search("_view|run_end_encoded" + r"|indices=u?int(8|16)" * widens, text):
+    if pa.types.is_primitive(kind) or kind in _TEXTS:
+        return kind
+    if not re.search("_view|run_end_encoded" + r"|indices=u?int(8|16)" * widens, str(kind)):
         return kind
 
     def plain(inner: pa.DataType) -> pa.DataType:
@@ -113,12 +114,15 @@ def promoted_without_arrow(one: pa.DataType, other: pa.DataType) -> pa.DataType 
 def as_type(array: pa.Array, kind: pa.DataType) -> pa.Array:
     """Return the same values as `kind`, which `common_type` or `plain_type` gave for their type.
 
+    An array with no values takes any type.
+
     Raises:
         pa.ArrowInvalid: A value would change.
     """
     if array.type == kind:
         return array
-    if pa.types.is_null(array.type):
+    is_blank = array.null_count == len(array) and common_type(array.type, kind) is None
+    if is_blank or pa.types.is_null(array.type):
         return pa.nulls(len(array), kind)
     if isinstance(array, pa.ExtensionArray):
         return as_type(array.storage, kind)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -12,7 +13,7 @@ import pyarrow as pa
 from tfx_dataview.errors import ArgumentError, FileError, did_you_mean
 from tfx_dataview.files.partitions import partition_keys
 from tfx_dataview.records.arrow_decoder import ArrowDecoder
-from tfx_dataview.records.batches import RawBatch
+from tfx_dataview.records.batches import BATCH_BYTES, RawBatch, Shard
 from tfx_dataview.records.columns import assemble, leads_to
 from tfx_dataview.records.containers.container import Container, TableContainer
 from tfx_dataview.records.source import Source
@@ -96,26 +97,33 @@ class TableDecoder(ArrowDecoder):
     def _survey(self) -> _Survey:
         survey = types, differing, clashes, known = _Survey({}, set(), {}, set())
         container = cast(TableContainer, self.tuned(self.container))
-        origins: dict[str, str] = {}  # The first file in which a column has a type.
-        last = None
-        for path in self.paths:
-            schema = container.schema(path)
-            if schema is None or (last is not None and schema.equals(last)):
-                continue
-            last = schema
+        found: dict[str, list[tuple[pa.DataType, list[str]]]] = {}  # With the files that have each.
+        schemas = ((container.schema(path), path) for path in self.paths)
+        readable = (each for each in schemas if each[0] is not None)
+        for schema, alike in itertools.groupby(readable, lambda each: each[0]):
+            paths = [path for _, path in alike]
             for name, kind in self._wanted_types(schema, known):
-                earlier = types.setdefault(name, kind)
-                if not pa.types.is_null(kind):
-                    origins.setdefault(name, path)
-                if earlier == kind:
-                    continue
+                found.setdefault(name, []).append((kind, paths))
+        for name, each in found.items():
+            types[name], clash = _merged([(kind, paths[0]) for kind, paths in each])
+            if clash:  # A writer makes up a type for a column that has no values.
+                firsts = ((kind, self._first_with_values(name, paths)) for kind, paths in each)
+                filled = [(kind, path) for kind, path in firsts if path]
+                types[name], clash = _merged(filled) if filled else (types[name], "")
+            if clash:
+                clashes[name] = f"The column {name!r} is {clash}. " + _LEAVE_OUT
+            if any(kind != types[name] for kind, _ in each):
                 differing.add(name)
-                if (common := common_type(earlier, kind)) is not None:
-                    types[name] = common
-                elif name not in clashes:
-                    both = f"{earlier} in {origins[name]}, and {kind} in {path}"
-                    clashes[name] = f"The column {name!r} is {both}. " + _LEAVE_OUT
         return survey
+
+    def _first_with_values(self, name: str, paths: Sequence[str]) -> str | None:
+        container = self.container.of_columns([name])
+        for path in paths:
+            # Damage is for the pass that reads the file to report.
+            for batch in container.read(Shard(path), lambda _: None, BATCH_BYTES):
+                if dict(self._wanted(batch.records))[name].null_count < len(batch):
+                    return path
+        return None
 
     def _wanted_types(
         self, fields: pa.Schema | pa.StructType, known: set[str], prefix: str = ""
@@ -136,6 +144,16 @@ class TableDecoder(ArrowDecoder):
 
     def _goes_into(self, name: str, kind: pa.DataType) -> bool:
         return pa.types.is_struct(kind) and leads_to(name, self.columns or ())
+
+
+def _merged(kinds: Sequence[tuple[pa.DataType, str]]) -> tuple[pa.DataType, str]:
+    """Return one type for those of some files. If there is none, also name two that clash."""
+    merged, origin = pa.null(), ""
+    for kind, path in kinds:
+        if (common := common_type(merged, kind)) is None:
+            return merged, f"{merged} in {origin}, and {kind} in {path}"
+        merged, origin = common, path if pa.types.is_null(merged) else origin
+    return merged, ""
 
 
 def _fitted(column: pa.Array, field: pa.Field, path: str) -> pa.Array:

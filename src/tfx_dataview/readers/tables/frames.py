@@ -86,7 +86,18 @@ def _plain(array: pa.Array) -> np.ndarray:
     return np.ma.array(values, mask=missing, fill_value=filler)
 
 
+def _single_values(array: pa.Array) -> np.ndarray:
+    """Return text, times or decimals as objects, with None for a null."""
+    series = times_for_pandas(array) if is_time(array.type) else array.to_pandas()
+    values = series.to_numpy(object, copy=True)
+    if array.null_count:
+        values[~buffers.validity_of(array)] = None
+    return values
+
+
 def _objects(chunks: list[pa.Array]) -> np.ndarray:
+    if not (has_children(kind := chunks[0].type) or pa.types.is_union(kind)):
+        return np.concatenate(list(map(_single_values, chunks)))
     rows = itertools.chain.from_iterable(map(_to_python, chunks))
     return np.fromiter(rows, object, sum(map(len, chunks)))
 
@@ -115,8 +126,7 @@ def _to_python(array: pa.Array) -> list[Any]:
     elif pa.types.is_union(kind):
         return array.to_pylist()
     else:
-        series = times_for_pandas(array) if is_time(kind) else array.to_pandas()
-        rows = series.to_numpy(object).tolist()
+        return _single_values(array).tolist()
     for position in np.flatnonzero(~buffers.validity_of(array)).tolist():
         rows[position] = None
     return rows

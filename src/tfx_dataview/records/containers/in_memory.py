@@ -71,9 +71,9 @@ def as_table(value: Any) -> pa.Table:
         return pa.Table.from_batches([value])
     if isinstance(value, pa.Table):
         return value
-    if not hasattr(type(value), "index"):
-        return value.to_arrow()
     try:
+        if not hasattr(type(value), "index"):
+            return value.to_arrow()
         if any(name is not None for name in value.index.names):
             value = value.droplevel([n for n, name in enumerate(value.index.names) if name is None])
         has_name = None not in value.index.names
@@ -81,5 +81,5 @@ def as_table(value: Any) -> pa.Table:
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise ArgumentTypeError(
             f"The data frame is not a table ({'; '.join(map(str, error.args))}). Give each column "
-            "one type and a name of its own, or drop it."
+            "one type that Arrow has, and a name of its own, or drop it."
         ) from error
