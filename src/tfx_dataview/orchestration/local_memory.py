@@ -11,6 +11,7 @@ import hashlib
 import json
 import os
 import sysconfig
+import time
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
@@ -102,7 +103,10 @@ def _stamp(file: str) -> tuple[int, ...]:
     if is_url(file):
         import tensorflow as tf  # A pipeline's places are ones that TensorFlow can open.
 
-        remote = tf.io.gfile.stat(file)
+        try:
+            remote = tf.io.gfile.stat(file)
+        except tf.errors.OpError:  # It counts as changed, and the pipeline says what is wrong.
+            return (time.time_ns(),)
         return remote.length, remote.mtime_nsec
     try:
         found = os.stat(plain(file))

@@ -24,6 +24,8 @@ from tfx_dataview.metrics import results
 from tfx_dataview.protos.definition import definition_in
 from tfx_dataview.words import counted, number
 
+_MOST_NOTES = 10
+
 
 class LocalRun:
     """One run of a pipeline, whose metadata store no other run is writing to."""
@@ -56,10 +58,12 @@ class LocalRun:
         """Yield a line for each finding of a check that let the run go on."""
         for anomalies in self._artifacts(DataViewValidator, "anomalies"):
             verdict = json.loads(read_file(os.path.join(anomalies.uri, "findings.json")))
-            for each in verdict["findings"]:
+            for each in verdict["findings"][:_MOST_NOTES]:
                 subject = " in ".join(filter(None, [each["feature"], each["split"]]))
                 text = ": ".join(filter(None, [printable(subject), each["text"]]))
                 yield f"  {'FAIL' if each['fails'] else 'look'} [{each['kind']}] {text}"
+            if rest := verdict["findings"][_MOST_NOTES:]:
+                yield f"  and {len(rest):,} more"
             if verdict["findings"]:
                 yield f"  The report is {os.path.join(anomalies.uri, 'report.html')}"
 
