@@ -59,6 +59,7 @@ CALLED = [
     "tensorflow_transform.tf_utils:_VOCABULARY_RESERVED_TOKENS",
     "tensorflow_transform.tf_utils:_VOCABULARY_RESERVED_TOKENS_IDS",
     "tfx.components.transform.executor:TransformProcessor",
+    "tfx.components.util.udf_utils:_get_version_hash",
     "tfx.dsl.components.base.base_beam_executor:BaseBeamExecutor._make_beam_pipeline",
     "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor:_parse_flags",
 ]

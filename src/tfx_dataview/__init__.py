@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from tfx_dataview.orchestration.local_runner import run_project as run_project
     from tfx_dataview.readers.read import Records as Records
     from tfx_dataview.readers.read import read as read
+    from tfx_dataview.readers.trainer import trainer_records as trainer_records
     from tfx_dataview.readers.validate import validate as validate
     from tfx_dataview.report.html import render_report as render_report
     from tfx_dataview.signatures.making import serving_signatures as serving_signatures
@@ -104,6 +105,7 @@ _HOMES = {
     "DataViewPusher": "components.serving",
     "served_model": "components.serving",
     "serving_signatures": "signatures.making",
+    "trainer_records": "readers.trainer",
     "airflow_dag": "orchestration.airflow_runner",
     "compile_for_kubeflow": "orchestration.kubeflow_runner",
     "run_project": "orchestration.local_runner",

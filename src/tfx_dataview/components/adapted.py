@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from tfx import components
+from tfx.components.util import udf_utils
 from tfx.dsl.components.base import executor_spec
+from tfx.dsl.io import fileio
 
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.executors import bulk_inferrer, evaluator, transform
+from tfx_dataview.stock import wheels
 
 _EVALUATION_MODULE = "tfx_dataview.executors.evaluation"
 
@@ -23,6 +26,16 @@ class DataViewTransform(components.Transform):
 
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(transform.Executor)
     CACHES_BY_VIEW = True
+
+    def _resolve_pip_dependencies(self, pipeline_root: str) -> None:
+        """Package the module, and leave to TFX only those that it skips or refuses."""
+        file = self.exec_properties.get("module_file")
+        is_fixed = all(path and isinstance(path, str) for path in (file, pipeline_root))
+        can_package = is_fixed and wheels.is_module_file(file) and fileio.exists(file)
+        if can_package and udf_utils.should_package_user_modules():
+            key = wheels.package(self.id, file, pipeline_root)
+            self.spec.exec_properties.update(module_file=None, module_path=key)
+        super()._resolve_pip_dependencies(pipeline_root)
 
 
 class DataViewEvaluator(components.Evaluator):

@@ -11,12 +11,12 @@ import os
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from tfx.components.util import udf_utils
 from tfx.dsl.io import fileio
 
 from tfx_dataview.errors import DecoderError
 from tfx_dataview.files.filesystem import look_up, write_atomically
 from tfx_dataview.protos.descriptors import load_descriptor_set
+from tfx_dataview.stock import wheels
 from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens
 
 
@@ -28,13 +28,12 @@ def stage_module(component_id: str, module_file: str, pipeline_root: str) -> str
             f"The module file {module_file} is not a .py file that exists. For a module that only "
             "the workers have, pass a dotted path as `create_decoder_func`, and no `module_file`."
         )
-    name = os.path.basename(module_file).removesuffix(".py")
-    if name == "__init__" or "." in name or "@" in name:
+    if not wheels.is_module_file(module_file):
         raise DecoderError(
             f"TFX cannot package the module file {module_file} under that name. Give it a plain "
             "module name, such as decoder.py."
         )
-    return udf_utils.package_user_module_file(component_id, module_file, pipeline_root)[1]
+    return wheels.package(component_id, module_file, pipeline_root)
 
 
 def stage_descriptors(path: str, pipeline_root: str) -> str:

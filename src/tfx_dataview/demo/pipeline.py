@@ -8,7 +8,9 @@ from pathlib import Path
 import pandas as pd
 import tensorflow_model_analysis as tfma
 from google.protobuf import descriptor_pb2, text_format
-from tfx import v1 as tfx
+from tfx.orchestration.metadata import sqlite_metadata_connection_config
+from tfx.orchestration.pipeline import Pipeline
+from tfx.proto.example_gen_pb2 import Input
 
 import tfx_dataview as dv
 from tfx_dataview import module_files
@@ -71,8 +73,8 @@ def _write_descriptors(out: Path) -> Path:
     return path
 
 
-def create_pipeline(out: Path) -> tfx.dsl.Pipeline:
-    splits = [tfx.proto.Input.Split(name=name, pattern=f"{name}/*") for name in ("train", "eval")]
+def create_pipeline(out: Path) -> Pipeline:
+    splits = [Input.Split(name=name, pattern=f"{name}/*") for name in ("train", "eval")]
     components = create_components(
         data=str(out / "records"),
         example_gen=functools.partial(
@@ -80,7 +82,7 @@ def create_pipeline(out: Path) -> tfx.dsl.Pipeline:
             descriptor_set=_write_descriptors(out),
             message_type=flights_pb2.AircraftDay.DESCRIPTOR.full_name,
         ),
-        input_config=tfx.proto.Input(splits=splits),
+        input_config=Input(splits=splits),
         decoder_module=str(_MODULES / "flights_decoder.py"),
         transform_module=str(_MODULES / "flights_transform.py"),
         trainer_module=str(_MODULES / "flights_trainer.py"),
@@ -89,10 +91,8 @@ def create_pipeline(out: Path) -> tfx.dsl.Pipeline:
         serving_dir=str(out / "serving"),
         baseline=None,  # An earlier run in this folder may have had other days.
     )
-    metadata = tfx.orchestration.metadata.sqlite_metadata_connection_config(
-        str(out / "metadata.sqlite")
-    )
-    return tfx.dsl.Pipeline(
+    metadata = sqlite_metadata_connection_config(str(out / "metadata.sqlite"))
+    return Pipeline(
         pipeline_name="flights",
         pipeline_root=str(out / "pipeline"),
         components=components,

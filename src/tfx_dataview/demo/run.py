@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import traceback
@@ -38,11 +39,13 @@ def run_demo(out: Path, every_nth_day: int) -> None:
 
 def _run(table: pd.DataFrame, out: Path, shown: Stages) -> list[str]:
     os.environ["PIP_NO_INDEX"] = "1"  # TFX installs local wheels, and pip would look for updates.
-    # TensorFlow and Beam make millions of lasting objects, which Python would keep searching.
+    # TensorFlow and Beam make millions of lasting objects, which Python would keep searching,
+    # and at the end take seconds to free.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     shown.begin("Import TensorFlow and TFX")
     from absl import logging
-    from tfx import v1 as tfx
+    from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 
     from tfx_dataview.demo import pipeline, results
     from tfx_dataview.module_files.flights_transform import LATE_MINUTES
@@ -53,7 +56,7 @@ def _run(table: pd.DataFrame, out: Path, shown: Stages) -> list[str]:
 
     shown.begin("Package the modules")
     logging.set_verbosity(logging.INFO)
-    tfx.orchestration.LocalDagRunner().run(pipeline.create_pipeline(out))
+    LocalDagRunner().run(pipeline.create_pipeline(out))
 
     shown.begin("Call the pushed model")
     root = out / "pipeline"

@@ -16,6 +16,7 @@ OPTIONAL_NUMBERS = [
 CATEGORIES = ["legs.carrier", "legs.origin", "legs.dest"]
 
 
+@tf.autograph.experimental.do_not_convert  # No `if` here tests a tensor, so skip the rewriting.
 def preprocessing_fn(inputs: dict[str, Any]) -> dict[str, tf.Tensor]:
     numbers = [tft.scale_to_z_score(tf.cast(inputs[name], tf.float32)) for name in NUMBERS]
     for name in OPTIONAL_NUMBERS:

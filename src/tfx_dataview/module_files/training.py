@@ -5,7 +5,6 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_transform as tft
 import tf_keras as keras  # Keras 2, which Transform's layers need.
-from tfx_bsl.public import tfxio
 
 import tfx_dataview as dv
 
@@ -28,9 +27,9 @@ def train_and_export(model: keras.Model, fn_args: Any, loss: Any, batch_size: in
         features = transform.call(decoded)  # `transform(...)` would cast float64 to float32.
         return inputs_of(features), features["label"], features["weight"]
 
-    # TFXIO decodes the raw records through the view, so it needs no schema.
-    options = tfxio.TensorFlowDatasetOptions(batch_size=batch_size, shuffle_seed=0)
-    decoded = fn_args.data_accessor.tf_dataset_factory(fn_args.train_files, options, None)
+    # The same tensors as from `fn_args.data_accessor`, but protos are decoded faster.
+    records = dv.trainer_records(fn_args, fn_args.train_files)
+    decoded = records.to_tf_dataset(batch_size, shuffle=True, shuffle_seed=0, num_epochs=None)
     model.compile(keras.optimizers.Adam(0.005), loss, weighted_metrics=[])
     # AutoGraph takes tf_keras for your code, and spends many seconds rewriting it.
     model.train_step = tf.autograph.experimental.do_not_convert(model.train_step)

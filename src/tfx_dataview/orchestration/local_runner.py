@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import contextlib
 import dataclasses
 import datetime
@@ -136,6 +137,7 @@ class _Project:
         os.truncate(self.output / "run.log", 0)
         say(f"What the steps print goes to {self.output / 'run.log'}")
         gc.set_threshold(100_000)  # Or Python keeps searching TensorFlow's millions of objects.
+        atexit.register(gc.freeze)  # Freeing them one by one would take seconds.
         *earlier, last = days
         memory.run, is_settled = "", True
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import warnings
 from collections.abc import Callable, Mapping
@@ -13,6 +12,7 @@ import tensorflow_transform as tft
 from tfx_bsl.coders.tf_graph_record_decoder import LoadedDecoder
 
 from tfx_dataview.errors import ArgumentError, DataViewWarning
+from tfx_dataview.readers.trainer import trainers_view
 from tfx_dataview.views.manifest import require_view
 from tfx_dataview.views.store import local_copy
 
@@ -111,9 +111,7 @@ def _by_record(serve: Callable[[tf.Tensor], _Outputs], examples: tf.Tensor) -> _
 
 
 def _find_view(fn_args: Any) -> str:
-    # FnArgs has the decode function, but not the view's folder; the dataset factory closes over it.
-    factory = fn_args.data_accessor.tf_dataset_factory
-    if view := inspect.getclosurevars(factory).nonlocals.get("data_view_uri"):
+    if view := trainers_view(fn_args):
         return view
     if fn_args.transform_graph_path:
         kept = os.path.join(fn_args.transform_graph_path, VIEW_IN_TRANSFORM_GRAPH)

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfx import v1 as tfx
+# Not `tfx.v1`, which spends seconds on importing Vertex AI's client.
+from tfx.components import ImportExampleGen, Pusher, SchemaGen, Trainer
+from tfx.dsl.components.common.importer import Importer
+from tfx.proto.example_gen_pb2 import FORMAT_PROTO
+from tfx.proto.pusher_pb2 import PushDestination
+from tfx.proto.trainer_pb2 import TrainArgs
+from tfx.types.standard_artifacts import ExampleStatistics
 
 import tfx_dataview as dv
 
@@ -20,7 +26,7 @@ def create_components(
     input_config: Any = None,
     eval_config: Any = None,
     baseline: str | None = "history",
-    example_gen: Any = tfx.components.ImportExampleGen,
+    example_gen: Any = ImportExampleGen,
 ) -> list[Any]:
     """Return the components, in the order of the data.
 
@@ -41,14 +47,14 @@ def create_components(
     records = example_gen(
         input_base=data,
         input_config=input_config,
-        payload_format=tfx.proto.PayloadFormat.FORMAT_PROTO,
+        payload_format=FORMAT_PROTO,
     )
     provider = dv.DataViewProvider(decoder_module, examples=records.outputs["examples"])
     binder = dv.DataViewBinder(records.outputs["examples"], provider.outputs["data_view"])
     examples = binder.outputs["output_examples"]
 
     statistics = dv.DataViewStatisticsGen(examples)
-    schema = tfx.components.SchemaGen(statistics.outputs["statistics"])
+    schema = SchemaGen(statistics.outputs["statistics"])
     components = [records, provider, binder, statistics, schema]
 
     past = None
@@ -56,8 +62,7 @@ def create_components(
         components.append(dv.validation_history())
         past = components[-1].outputs["baseline"]
     elif baseline is not None:
-        stored = tfx.types.standard_artifacts.ExampleStatistics
-        components.append(tfx.dsl.Importer(baseline, stored).with_id("Baseline"))
+        components.append(Importer(baseline, ExampleStatistics).with_id("Baseline"))
         past = components[-1].outputs["result"]
     validator = dv.DataViewValidator(statistics.outputs["statistics"], past, examples=examples)
 
@@ -69,11 +74,11 @@ def create_components(
         disable_statistics=True,
         disable_analyzer_cache=True,  # Nothing here reads one.
     )
-    trainer = tfx.components.Trainer(
+    trainer = Trainer(
         examples=examples,
         transform_graph=transform.outputs["transform_graph"],
         module_file=trainer_module,
-        train_args=tfx.proto.TrainArgs(num_steps=train_steps),
+        train_args=TrainArgs(num_steps=train_steps),
     )
     model = trainer.outputs["model"]
     transform.add_upstream_node(validator)  # So bad data stops Transform, and with it Trainer.
@@ -85,6 +90,6 @@ def create_components(
         components.append(evaluator)
         blessing = evaluator.outputs["blessing"]
 
-    filesystem = tfx.proto.PushDestination.Filesystem(base_directory=serving_dir)
-    destination = tfx.proto.PushDestination(filesystem=filesystem)
-    return [*components, tfx.components.Pusher(model, blessing, push_destination=destination)]
+    filesystem = PushDestination.Filesystem(base_directory=serving_dir)
+    destination = PushDestination(filesystem=filesystem)
+    return [*components, Pusher(model, blessing, push_destination=destination)]
