@@ -75,6 +75,7 @@ def tfdv_check(
 
 
 def measure(data: DataSet, by_fault: dict[str, Counter], lists_misses: bool) -> dict:
+    has_peers = data in HELD_OUT.values() and not lists_misses
     note = print if lists_misses else lambda *_: None
     tables, config = (
         data.load(),
@@ -92,7 +93,7 @@ def measure(data: DataSet, by_fault: dict[str, Counter], lists_misses: bool) -> 
         counts["Ours"] += not result.passed
         for finding in result.failures:
             note(f"False alarm. {data.title}, {result.data.date:%a %F}: [{finding.kind}] {finding}")
-        peers = tfdv_checks(profiles[:number], data.columns) if number and not lists_misses else {}
+        peers = tfdv_checks(profiles[:number], data.columns) if number and has_peers else {}
         counts.update(name for name, check in peers.items() if check(profiles[number]))
         if number not in planted:
             continue
@@ -110,7 +111,7 @@ def measure(data: DataSet, by_fault: dict[str, Counter], lists_misses: bool) -> 
                 by_fault[title].update(hits)
                 if "Ours" not in hits:
                     note(f"Missed. {data.title}, {date:%a %F}: {title}, {features[0]}")
-    tools = ["Ours"] if lists_misses else ["Ours", "TFDV", "TFDV, edited"]
+    tools = ["Ours", "TFDV", "TFDV, edited"] if has_peers else ["Ours"]
     return {
         "Data": data.title,
         "Periods": len(tables),

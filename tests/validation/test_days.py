@@ -168,6 +168,19 @@ def test_traffic_that_has_fallen_for_good_fails_for_a_week():
     assert list(map(failures, results)) == [[(None, "volume")]] * 7 + [[]] * 9
 
 
+def test_a_feature_that_is_often_zero_cannot_lose_much_more_unseen():
+    def day(number, lost=0.0, sentinel=False):
+        random = np.random.default_rng(number)
+        tips = random.lognormal(8, 2, 4000) * (random.random(4000) < 0.5 * (1 - lost))
+        tips[0] = -9999 if sentinel else 0
+        return period(pa.table({"tip": tips}), number)
+
+    past = replayed(map(day, range(TODAY)), {})
+    assert all(past)
+    assert failures(replayed([day(TODAY, lost=0.4)], {}, past)[0]) == [("tip", "zeros")]
+    assert failures(replayed([day(TODAY, sentinel=True)], {}, past)[0]) == [("tip", "out-of-range")]
+
+
 def test_weeks_pass_with_days_of_the_month_and_ids_that_overlap():
     def week(number):
         random = np.random.default_rng(number)

@@ -66,6 +66,9 @@ def _constant(summary: Summary) -> tuple[float, str] | None:
     numbers, categories = summary.numbers, summary.categories
     if summary.values < 2:
         return None
+    if summary.named:
+        first, *others = summary.named
+        return None if others else (0, f"always {words.label(first)}")
     # Integers past 2**53 can differ though their stored min and max are equal.
     if numbers and numbers.min is not None and numbers.min == numbers.max and not numbers.std_dev:
         if not numbers.nans and numbers.infinities == 0:

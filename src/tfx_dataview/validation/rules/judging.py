@@ -25,14 +25,11 @@ def judged(track: Track, kind: str, series: Series, figure: float | None = None)
 
 
 def rising(shares: np.ndarray, variances: np.ndarray) -> Series:
-    """A share that should not go up. One that was small has risen by much at five times that."""
-    usual = np.fmax.reduce(shares[:-1])
-    large = np.diff(angle(np.array([usual, 5 * usual + 0.01])))[0]
-    return Series(
-        shares,
-        variances,
-        RARE._replace(large=large) if 0 < large < SHARE.large and usual < 0.1 else SHARE,
-    )
+    """A share that should not go up. It is much higher at five times, or a quarter of the rest."""
+    low, high = np.fmin.reduce(shares[:-1]), np.fmax.reduce(shares[:-1])
+    steps = np.diff(angle(np.array([[high, 5 * high + 0.01], [low, low + (1 - low) / 4]])))
+    large = max(min(SHARE.large, *steps[:, 0].tolist()), RARE.large)
+    return Series(shares, variances, SHARE._replace(large=large))
 
 
 def trend(

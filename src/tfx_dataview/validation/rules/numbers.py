@@ -119,9 +119,8 @@ def _beyond(track: Track, side: int) -> Finding | None:
     shares = np.append(track.figures["rows"][:-1] * 0, share)
     change = judged(track, "out-of-range", Series(shares, track.variances, ALIEN))
     count = round(share * track.now["values"])
-    if "out-of-range" not in track.limits and (
-        is_absurd or (is_code and (count > 2 or value - end > _FAR * reach))
-    ):
+    is_surely_code = is_code and (count > 2 or value - end > _FAR * reach or end <= 0)
+    if "out-of-range" not in track.limits and (is_absurd or is_surely_code):
         change = CERTAIN
     if not change:
         return None
