@@ -77,7 +77,7 @@ def main(folder: Path) -> None:
             folder,
             lambda n: log.day(logs.MONDAY + datetime.timedelta(n)),
         ),
-        *(costs(f"A table of {count} columns", folder, wide(count)) for count in (100, 1000)),
+        *(costs(f"A table of {count} columns", folder, wide(count)) for count in (40, 400)),
     ]
     report(f"A day of {RECORDS:,} records, against {DAYS} stored days, in CPU time", rows)
 

@@ -239,8 +239,9 @@ def _fill_numbers(
     figures["distinct"] = total if numbers.rank_error else len(values)
     if (weights := shares[values != 0]).any():
         sizes = np.log2(np.abs(values[values != 0]))
-        figures["size"] = size = sizes @ weights / weights.sum()
-        figures["size_spread"] = math.sqrt((sizes - size) ** 2 @ weights / weights.sum())
+        # Not by `@`: BLAS would wake its threads for each feature.
+        figures["size"] = size = (sizes * weights).sum() / weights.sum()
+        figures["size_spread"] = math.sqrt(((sizes - size) ** 2 * weights).sum() / weights.sum())
     if not (names or (figures["is_whole"] and figures["distinct"] <= CODES)):
         return []
     order = np.argsort(-counts, kind="stable")[:_LISTED]

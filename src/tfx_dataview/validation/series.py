@@ -34,7 +34,7 @@ class Scale(NamedTuple):
 
 def angle(shares: np.ndarray) -> np.ndarray:
     """Cohen's h is a difference of these. Its sampling variance is 1 / n at any share."""
-    return 2 * np.arcsin(np.sqrt(np.clip(shares, 0, 1)))
+    return 2 * np.arcsin(np.sqrt(np.minimum(np.maximum(shares, 0), 1)))
 
 
 # Cohen's small effect, 0.2, is 1% where there was none. His medium one is 50% becoming 74%.

@@ -144,20 +144,22 @@ class Track:
         distances, figures = self.distances[0], self.figures[self.past]
         if self.ticks:
             return Role.TIME
-        if np.median(figures["distinct"]) == 1:
+        if median(figures["distinct"].tolist()) == 1:
             return Role.CONSTANT
         if self._counts_up():
             return Role.MOVING
         if len(before := distances[:-1][distances[:-1] >= 0]):
-            return Role.MOVING if np.median(before) >= _APART else None
+            return Role.MOVING if median(before.tolist()) >= _APART else None
         return Role.MOVING if distances[-1] >= _APART and self._goes_on() else None
 
     def _counts_up(self) -> bool:
         """Ids that several servers hand out overlap from period to period, but keep rising."""
         periods = self.past if len(self.past) > 1 else self.known
+        if not self.figures["is_whole"][periods].all():
+            return False
         low, middle, high = self.quantiles[periods, BULK][:, [0, _MIDDLE, -1]].T
-        are_ids = self.figures["is_whole"][periods].all() and (high - low < low / 100).all()
-        return bool(are_ids and (np.diff(middle) > (high - low)[1:] / 10).all())
+        widths = high - low
+        return bool((widths < low / 100).all() and (np.diff(middle) > widths[1:] / 10).all())
 
     def _goes_on(self) -> bool:
         """Tell from two periods whether new values continue the old, as ids and counters do."""
@@ -169,10 +171,10 @@ class Track:
         width = end - start
         return bool(self.now["is_whole"] and width >= 2 and width / 8 <= high - low <= 8 * width)
 
-    @property
+    @functools.cached_property
     def shared_variance(self) -> float:
         """The sampling variance if each distinct number is one measurement, where it may be."""
-        distinct = float(np.median(self.figures["distinct"][self.known]))
+        distinct = median(self.figures["distinct"][self.known].tolist())
         are_codes = (
             self.figures["is_whole"][self.known].all()
             and self.figures["distinct"][self.known].max() <= 12
@@ -206,7 +208,7 @@ class Track:
             return self.plain_variances
         seen = np.sort(self.excess(self.past))
         seen = seen[:-1] if len(seen) >= 7 else seen
-        usual = 1 / np.median(self.figures["rows"][self.past])
+        usual = 1 / median(self.figures["rows"][self.past].tolist())
         guess = max(self.grouping * usual, 3 * self.shared_variance)
         # Independent rows give a few distances that are several times their usual size.
         beyond = seen.mean() - usual * (ERRORS / len(seen) ** 0.5) if len(seen) else 0
