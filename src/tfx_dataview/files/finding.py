@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import fnmatch
 import os
 import re
@@ -17,7 +16,7 @@ from tfx_dataview.errors import (
     FileError,
     did_you_mean,
 )
-from tfx_dataview.files.contents import PARQUET, inspect_file
+from tfx_dataview.files.contents import inspect_file
 from tfx_dataview.files.filesystem import (
     AnyPath,
     Entry,
@@ -28,7 +27,7 @@ from tfx_dataview.files.filesystem import (
 from tfx_dataview.files.names import identity, plain
 from tfx_dataview.files.partitions import contents_of, through_partitions
 from tfx_dataview.files.side_files import is_marker, sort_out
-from tfx_dataview.files.table_logs import logged_table
+from tfx_dataview.files.table_logs import logged_table, table_of
 
 Files = AnyPath | Iterable[AnyPath]  # A file, folder, pattern, `name@N`, or a list of them.
 
@@ -91,20 +90,10 @@ def names_in(source: Files) -> list[str]:
 
 def _check_for_logs(paths: Sequence[str], named: set[str]) -> None:
     """Whoever names each file may have taken the names from the log, or from a shell's pattern."""
-    tables = [path for path in paths if path.endswith(".parquet")]
-    bare = [path for path in paths if "." not in os.path.basename(path)]
-    if bare and _is_parquet(bare[0]):  # Trino gives the files of a Delta table no suffix.
-        tables += bare
-    if table := logged_table(os.path.dirname(path) for path in tables if path not in named):
+    if table := table_of(path for path in paths if path not in named):
         raise FileError(table.problem)
-    if table := logged_table(os.path.dirname(path) for path in tables if path in named):
+    if table := table_of(path for path in paths if path in named):
         _warn(f"The files are read whole, with any rows that were deleted. {table.problem}")
-
-
-def _is_parquet(path: str) -> bool:
-    with contextlib.suppress(FileError):  # For the pass that reads the file to report.
-        return inspect_file(path).foreign == PARQUET
-    return False
 
 
 def _expand(name: str) -> tuple[list[Entry], list[Entry]]:

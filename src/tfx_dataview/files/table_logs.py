@@ -44,11 +44,21 @@ class LoggedTable(NamedTuple):
         )
 
 
-def logged_table(folders: Iterable[str]) -> LoggedTable | None:
+def logged_table(folders: Iterable[str], only: _Format | None = None) -> LoggedTable | None:
     """Return a table that one of these folders is, or holds files of."""
     whole = (each if is_url(each) else os.path.abspath(plain(each)) for each in folders)
-    candidates = (table for folder in dict.fromkeys(whole) for table in _candidates(folder))
-    return next(filter(_has_its_log, dict.fromkeys(candidates)), None)
+    candidates = dict.fromkeys(
+        table for each in dict.fromkeys(whole) for table in _candidates(each)
+    )
+    return next((t for t in candidates if only in (None, t.format) and _has_its_log(t)), None)
+
+
+def table_of(files: Iterable[str]) -> LoggedTable | None:
+    """Return a table that one of these files is in. Trino gives those of Delta no suffix."""
+    parts = list(map(os.path.split, files))
+    of_parquet = (folder for folder, name in parts if name.endswith(".parquet"))
+    of_bare = (folder for folder, name in parts if "." not in name)
+    return logged_table(of_parquet) or logged_table(of_bare, only=_DELTA)
 
 
 def _candidates(folder: str) -> Iterator[LoggedTable]:
