@@ -72,8 +72,7 @@ class OpenFile:
         To ask pyarrow for a damaged or an encrypted one aborts the process. Its reader raises an
         error for the same fault, before it reads any byte, so that is tried first.
         """
-        with self._file.barred():
-            next(self._reader().iter_batches(1, [group], leaves, use_threads=False), None)
+        self._file.until_a_read(self._reader().iter_batches(1, [group], leaves, use_threads=False))
         return list(map(self.metadata.row_group(group).column, leaves))
 
     def batches(
@@ -223,13 +222,13 @@ class _ExplainedFile(io.RawIOBase):
         self._path = path
         self._is_barred = False
 
-    @contextlib.contextmanager
-    def barred(self) -> Iterator[None]:
-        """End the block at its first read."""
+    def until_a_read(self, batches: Iterator[pa.RecordBatch]) -> None:
+        """Start on the first batch, and stop where that would read the file."""
         self._is_barred = True
         try:
-            with contextlib.suppress(_BarredError):
-                yield
+            next(batches, None)
+        except _BarredError:  # From Python 3.12, contextlib would keep the callers' batches alive.
+            pass
         finally:
             self._is_barred = False
 
