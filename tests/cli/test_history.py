@@ -89,6 +89,7 @@ def test_runs_at_once_and_one_that_was_killed_leave_it_whole(monkeypatch):
 
 
 def test_a_history_may_be_in_a_bucket():
+    pytest.importorskip("gcsfs")
     with buckets.serving("gs") as store:
         results = [check(date, f"{store.url}/history") for date in DATES[:4]]
     assert [(r.passed, len(r.baseline)) for r in results[2:]] == [(True, 2), (False, 3)]

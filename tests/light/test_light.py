@@ -62,8 +62,16 @@ def test_the_commands(examples, tmp_path):
     assert command("verify", examples).stdout.startswith("OK: 50,000 records")
     assert "50,000 examples" in command("stats", examples, "--html", tmp_path / "a.html").stdout
     assert (tmp_path / "a.html").stat().st_size
-    (tmp_path / "past").write_bytes(Path(examples).read_bytes())
-    assert command("validate", examples, "--baseline", tmp_path / "past").returncode == 0
+    days = [tmp_path / "days" / f"2026-03-0{day}" for day in (2, 3)]
+    for day, folder in enumerate(days):
+        records = (example({"id": f"user{2 * n + day}", "x": n % 5}) for n in range(1000))
+        write_records(folder / "part", records)
+    assert command("validate", days[1], "--baseline", days[0]).returncode == 0
+    periods = json.loads(command("backtest", tmp_path / "days", "--json").stdout)["periods"]
+    assert [period["passed"] for period in periods] == [True, True]
+    for name in ("models", "rollback"):
+        assert CURE not in (error := command(name, tmp_path / "serving").stderr)
+        assert error.startswith("error: ") and "serving" in error
 
 
 def test_each_public_name_loads_or_says_how_to_get_tfx():
