@@ -12,6 +12,7 @@ import tfx_dataview as dv
 from cheap_days import SETTINGS, deliver
 from serving_folders import loaded, numbered
 from tfx_dataview.serving.changes import roll_back
+from tfx_dataview.serving.locking import locked
 
 pytestmark = pytest.mark.slow
 
@@ -118,7 +119,7 @@ def test_a_run_has_nothing_to_do_only_if_nothing_has_changed(run, tmp_path):
     assert NOTHING not in run("--no-push")
 
 
-def test_with_nothing_to_do_it_imports_no_tensorflow(run, tmp_path):
+def test_a_second_run_waits_and_with_nothing_to_do_imports_no_tensorflow(run, tmp_path):
     deliver(tmp_path, 1, "1")
     run()
     (script := tmp_path / "project/run_local.py").with_name("cron.log").touch()
@@ -126,7 +127,12 @@ def test_with_nothing_to_do_it_imports_no_tensorflow(run, tmp_path):
         "import atexit, runpy, sys; atexit.register(lambda: print(*sys.modules));"
         "runpy.run_path(sys.argv.pop())"
     )
-    printed = subprocess.check_output([sys.executable, "-c", program, script], text=True)
+    with locked(str(tmp_path / "project/output/local")):  # As if another run were under way.
+        command = [sys.executable, "-c", program, script]
+        second = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        with pytest.raises(subprocess.TimeoutExpired):
+            second.wait(2)
+    printed, _ = second.communicate()
     assert printed.startswith(NOTHING) and "tfx_dataview" in printed.split()
     assert not {"tensorflow", "tfx", "apache_beam"} & set(printed.split())
 
