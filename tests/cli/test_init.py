@@ -1,4 +1,5 @@
 import ast
+import contextlib
 import datetime
 import glob
 import hashlib
@@ -8,11 +9,13 @@ import re
 import runpy
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import containers
 import events
+import projects
 import shop
 from tfrecords import example, example_list, sequence_example, write_records
 from tfx_dataview.cli import main
@@ -28,8 +31,9 @@ def constants(file):
     """The literals that a generated module assigns at its top level."""
     found = {}
     for node in ast.parse(file.read_text()).body:
-        if isinstance(node, ast.Assign) and not isinstance(node.value, ast.Call | ast.Attribute):
-            found[node.targets[0].id] = ast.literal_eval(node.value)
+        if isinstance(node, ast.Assign):
+            with contextlib.suppress(ValueError):
+                found[node.targets[0].id] = ast.literal_eval(node.value)
     return found
 
 
@@ -45,7 +49,10 @@ def init(tmp_path, records, label, *flags):
 
 
 def decoded(project, records):
-    decoder = runpy.run_path(project / "modules/record_decoder.py")["create_decoder_func"]()
+    with mock.patch.object(sys, "path", [str(project / "modules"), *sys.path]):
+        projects.forget()
+        decoder = runpy.run_path(project / "modules/record_decoder.py")["create_decoder_func"]()
+        projects.forget()
     return {name: tensor.to_list() for name, tensor in decoder.decode_record(records).items()}
 
 
@@ -201,7 +208,11 @@ def test_common_map_keys_are_features_and_a_timestamp_is_a_time(tmp_path, capsys
     assert module["NUMBERS"] == ["items.price", *keys, "items.counts[u]", "items.counts[v]"]
     assert module["CATEGORIES"] == ["surface", "tags", "items.sku"]
     printed = capsys.readouterr()
-    for line in ["hour and weekday of ts.seconds", "user.id (an id)", "[...] (1 rarer key)"]:
+    for line in [
+        "hour and weekday of ts.seconds",
+        "user.id (an id that seldom recurs)",
+        "[...] (1 rarer key)",
+    ]:
         assert line in printed.out
     assert printed.err == ""
 
@@ -230,7 +241,10 @@ def test_ids_are_told_from_amounts_and_categories(tmp_path):
 
     module = init(tmp_path, records, "y")
 
-    assert (module["NUMBERS"], module["CATEGORIES"]) == (["cents", "paid"], ["city", "store_id"])
+    assert (module["NUMBERS"], module["CATEGORIES"]) == (
+        ["cents", "paid"],
+        ["city", "store_id", "userId"],
+    )
     assert module["TIMES"] == {"created_ms": 1000}
 
 

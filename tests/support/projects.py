@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 STORED = Path(__file__).parents[1] / "stored"
-_MODULES = ["pipeline", "preprocessing", "training"]
+_MODULES = ["pipeline", "preprocessing", "record_decoder", "training"]
 
 
 def run(script, *arguments):

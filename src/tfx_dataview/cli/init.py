@@ -27,7 +27,7 @@ _OWN_RECORDS = {
     "record_column": ("NAME", "the Parquet column of serialized records, if several hold bytes"),
 }
 _NEEDS = {
-    **dict.fromkeys([*_OWN_RECORDS, "container", "window"], ("data", "label")),
+    **dict.fromkeys([*_OWN_RECORDS, "container", "task", "window"], ("data", "label")),
     "descriptor_set": ("data", "message", "label"),
     "message": ("data", "descriptor_set", "label"),
     "proto_path": ("descriptor_set",),
@@ -64,6 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FIELD",
         help="keep it from the model, as it is not known when you predict; may be repeated",
     )
+    add("--task", choices=["ranking"], help="learn to order the items of each record's list")
     add("--window", type=int, metavar="DAYS", help="how many days to train on (default: 7)")
 
 
@@ -109,7 +110,8 @@ def _of_own_records(args: argparse.Namespace) -> Project:
     if args.window and not inputs.days:
         raise ArgumentError(f"--window needs folders such as 2024-01-31/ in {inputs.folder}.")
     sample = take_sample(inputs.files, args.container or "auto", args.record_column)
-    return plan_project(inputs, sample, types, args.label, args.exclude, args.window or WINDOW)
+    window, ranking = args.window or WINDOW, args.task == "ranking"
+    return plan_project(inputs, sample, types, args.label, args.exclude, window, ranking)
 
 
 def _of_sample(folder: Path, args: argparse.Namespace) -> tuple[Project, dict[str, bytes]]:
@@ -143,10 +145,16 @@ def _summary(given: str, folder: Path, project: Project) -> Iterator[str]:
     if table.rows and project.types:
         each = f"element of {table.rows}"
     yield f"Its model predicts {model.label} {_TASKS[model.task]}, for each {each}, from:"
-    if model.numbers or model.categories:
-        yield f"  {_listed(model.numbers + model.categories)}"
-    if model.times:
-        yield f"  the hour and weekday of {_listed(list(model.times))}"
+    for kind, names in {
+        "numbers": model.numbers,
+        "embeddings of": model.categories,
+        "vectors": [f"{name} ({length})" for name, length in model.vectors.items()],
+        "the hour and weekday of": list(model.times),
+    }.items():
+        if names:
+            yield f"  {kind} {_listed(names)}"
+    if model.ranking:
+        yield "It learns to order each record's list, and must beat the logged order by NDCG."
     yield "Take those that are not known when you predict out of modules/preprocessing.py."
 
     by_reason = collections.defaultdict(list)

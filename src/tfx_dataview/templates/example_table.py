@@ -22,7 +22,10 @@ _DTYPES = {pa.large_binary(): "string", pa.float32(): "float32", pa.int64(): "in
 
 
 def example_table(label: str, records: list[bytes]) -> SampledRows:
-    """With a label in the steps or the items, each of those is a row."""
+    """With a label in the steps or the items, each of those is a row.
+
+    If a SequenceExample has all of its labels in one step, each value of that step is a row.
+    """
     record_type = record_type_of(records[:: max(1, len(records) // 100)])
     if record_type is None:
         raise ArgumentError(
@@ -40,8 +43,13 @@ def example_table(label: str, records: list[bytes]) -> SampledRows:
     rows, index = None, np.arange(len(records))
     if features[label].is_nested:
         rows = "steps" if record_type == "sequence" else "items"
+        if rows == "steps" and _has_all_in_one_step(arrays[label]):
+            rows = "values"
+            arrays |= {
+                n: _a_step_for_each_value(arrays[n]) for n in arrays if features[n].is_nested
+            }
         lengths = _lengths(arrays[label])
-        if rows == "steps":
+        if record_type == "sequence":
             lengths = _usual_steps(lengths, [arrays[n] for n in features if features[n].is_nested])
         index = np.repeat(index, lengths)
         for name, feature in features.items():
@@ -55,7 +63,7 @@ def example_table(label: str, records: list[bytes]) -> SampledRows:
                     pa.array(places.cumsum() - 1, mask=~places)
                 )
             else:
-                left_out[name] = "has other steps than the label"
+                left_out[name] = f"has other {rows} than the label"
 
     columns = {name: _column(name, array) for name, array in arrays.items()}
     target = columns.pop(label)
@@ -96,6 +104,21 @@ def _decode(
 def _lengths(lists: pa.Array) -> np.ndarray:
     is_list = pa.types.is_large_list(lists.type)
     return np.diff(offsets_of(lists)) if is_list else np.zeros(len(lists), np.int64)
+
+
+def _has_all_in_one_step(steps: pa.Array) -> bool:
+    """That is how ml4ir writes a list of items."""
+    return _lengths(steps).max() == 1 and _lengths(values_of(steps)).max() > 1
+
+
+def _a_step_for_each_value(steps: pa.Array) -> pa.Array:
+    if not pa.types.is_large_list(steps.type):
+        return steps
+    singles = values_of(steps)
+    bounds = np.append(0, _lengths(singles).cumsum())[np.append(0, _lengths(steps).cumsum())]
+    if pa.types.is_large_list(singles.type):
+        singles = pa.LargeListArray.from_arrays(np.arange(bounds[-1] + 1), values_of(singles))
+    return pa.LargeListArray.from_arrays(bounds, singles)
 
 
 def _usual_steps(of_label: np.ndarray, lists: list[pa.Array]) -> np.ndarray:

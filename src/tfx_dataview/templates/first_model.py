@@ -11,17 +11,18 @@ from typing import Literal
 import numpy as np
 
 from tfx_dataview.errors import ArgumentError, DataViewWarning, did_you_mean
+from tfx_dataview.statistics.guesses import are_unique, ticks_per_second
 from tfx_dataview.templates.leaks import explained_share
 from tfx_dataview.templates.sample import MIN_RECORDS, SampledField, SampledRows
 
 MAX_CLASSES = 1000
 
 _GIVES_AWAY = 0.7
-_MOST_CODES = 30  # With more values, `store_id` names single things, and not kinds of them.
+_USUAL_LENGTH = (
+    0.95  # The share of lists that must have it. A few broken vectors are to be expected.
+)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+s?(?![a-z])")
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid"}
-_TIME_WORDS = {"time", "timestamp", "ts", "at", "date", "epoch", "created", "updated"}
-_TIME_WORDS |= {"seconds", "ms", "millis", "us", "usec", "micros", "ns", "nanos"}
 
 Task = Literal["yes_or_no", "class", "number"]
 
@@ -32,31 +33,49 @@ class FirstModel:
 
     label: str
     task: Task
+    ranking: bool  # Whether the rows of a record compete.
     numbers: list[str]
     categories: list[str]
+    vectors: dict[str, int]  # With the length of each.
     times: dict[str, int]  # With the ticks that each has in a second.
     left_out: dict[str, str]  # With the reason for each.
 
     @property
     def inputs(self) -> list[str]:
-        return [*self.numbers, *self.categories, *self.times]
+        return [*self.numbers, *self.categories, *self.vectors, *self.times]
 
 
-def plan_first_model(table: SampledRows, excluded: Sequence[str] = ()) -> FirstModel:
+def plan_first_model(
+    table: SampledRows, excluded: Sequence[str] = (), ranking: bool = False
+) -> FirstModel:
     """Check that the label can be learnt, sort the other fields by kind, and warn of leaks."""
     label = _known(table.label)
-    model = FirstModel(label.name, _task(label, table), [], [], {}, dict(table.left_out))
+    model = FirstModel(
+        label.name, _task(label, table), ranking, [], [], {}, {}, dict(table.left_out)
+    )
+    if ranking:
+        _require_lists(model, table)
     unwanted = _named(excluded, [*(column.name for column in table.columns), *table.left_out])
     for column in table.columns:
         if reason := "excluded" if column.name in unwanted else _why_useless(column, table):
             model.left_out[column.name] = reason
+        elif ranking and column.name == "record_index":
+            model.left_out[column.name] = "has the name of the view's own index"
         elif ticks := _ticks_per_second(column):
             model.times[column.name] = ticks
         elif _is_id(column, table):
-            model.left_out[column.name] = "an id or free text" if column.is_text else "an id"
+            model.left_out[column.name] = (
+                "an id or free text that seldom recurs"
+                if column.is_text
+                else "an id that seldom recurs"
+            )
         else:
-            is_category = column.is_text or _is_named_id(column)
-            (model.categories if is_category else model.numbers).append(column.name)
+            if _is_category(column):
+                model.categories.append(column.name)
+            elif length := _vector_length(column):
+                model.vectors[column.name] = length
+            else:
+                model.numbers.append(column.name)
             _warn_of_leak(column, label, model.task, len(table.records))
     if not model.inputs:
         reasons = "".join(f"\n{name}: {why}" for name, why in [*model.left_out.items()][:10])
@@ -98,6 +117,23 @@ def _task(label: SampledField, table: SampledRows) -> Task:
     return "class"
 
 
+def _require_lists(model: FirstModel, table: SampledRows) -> None:
+    if table.rows is None:
+        raise ArgumentError(
+            f"--task ranking needs a label for each item of a list, but {model.label} has one "
+            "value in a record. Name a field of a repeated message, of the steps or of the items."
+        )
+    if model.task == "class":
+        raise ArgumentError(
+            f"--task ranking needs a label that says how good an item is, but {model.label} has "
+            "classes, with no order. Name a number or a bool."
+        )
+    if np.bincount(table.records).max() < 2:
+        raise ArgumentError(
+            f"--task ranking has nothing to order: no sampled record has two of {table.rows}."
+        )
+
+
 def _named(paths: Sequence[str], names: list[str]) -> set[str]:
     """Return the names that the paths give. That of a message or a map gives all inside it."""
     found: set[str] = set()
@@ -123,41 +159,47 @@ def _why_useless(column: SampledField, table: SampledRows) -> str | None:
     return None
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
-
-
 def _ticks_per_second(column: SampledField) -> int | None:
-    """Recognise a Timestamp, and a number that its name and size show to count from 1970."""
     if column.kind == "timestamp":
         return 1
-    if column.kind != "number" or _TIME_WORDS.isdisjoint(_words(column.name)):
+    if column.kind != "number" or _is_named_id(column):
         return None
     low, high = np.quantile(column.values[column.values != 0].astype(float), [0.01, 0.99])
-    return next((t for t in (1, 10**3, 10**6, 10**9) if 1e9 * t <= low <= high <= 4e9 * t), None)
+    return ticks_per_second(low, high)
 
 
 def _is_named_id(column: SampledField) -> bool:
-    return column.values.dtype.kind != "f" and not _ID_WORDS.isdisjoint(_words(column.name)[-1:])
+    """Only the name tells `item_id` from an amount, since both are small integers that recur."""
+    last = [word.lower() for word in _WORD.findall(column.name)[-1:]]
+    return column.values.dtype.kind != "f" and not _ID_WORDS.isdisjoint(last)
+
+
+def _is_category(column: SampledField) -> bool:
+    if column.is_text or _is_named_id(column):
+        return True
+    sizes = np.abs(column.values[column.values != 0].astype(float))
+    return column.values.dtype.kind in "iu" and bool(np.median(sizes) > 2**50)  # Hashes.
 
 
 def _is_id(column: SampledField, table: SampledRows) -> bool:
+    """Tell whether the values name things that a later record will not have."""
     if column.kind not in ("number", "text") or column.values.dtype.kind == "f":
         return False
     is_set = column.values.astype(bool)  # Proto3 gives a zero for what is absent.
     values, codes = np.unique(column.values[is_set], return_inverse=True)
     # A record's id is repeated on each of its rows, so a value counts once in a record.
     uses = len(np.unique(table.records[column.rows[is_set]] * len(values) + codes))
-    novelty = len(values) / uses
-    if _is_named_id(column):
-        return len(values) > _MOST_CODES or novelty > 0.5
-    if uses < MIN_RECORDS:
+    if not (are_unique(len(values), uses) or len(values) == uses >= MIN_RECORDS):
         return False
-    if column.is_text:
-        return novelty > (0.2 if len(values) > 1000 else 0.5)
-    # Amounts collide if they lie close, as row numbers never do, and are smaller than hashes.
-    is_counter = novelty > 0.95 and uses**2 > 10 * (int(values[-1]) - int(values[0]))
-    return is_counter or bool(np.median(np.abs(values.astype(float))) > 2**50)
+    # Amounts collide if they lie close, as row numbers never do.
+    return _is_category(column) or uses**2 > 10 * (int(values[-1]) - int(values[0]))
+
+
+def _vector_length(column: SampledField) -> int | None:
+    lengths = np.unique(column.rows, return_counts=True)[1]
+    usual = int(np.median(lengths))
+    is_usual = np.count_nonzero(lengths == usual) >= max(_USUAL_LENGTH * len(lengths), MIN_RECORDS)
+    return usual if usual > 1 and is_usual else None
 
 
 def _warn_of_leak(column: SampledField, label: SampledField, task: Task, rows: int) -> None:

@@ -65,12 +65,13 @@ def plan_project(
     label: str,
     excluded: Sequence[str] = (),
     window: int = WINDOW,
+    ranking: bool = False,
 ) -> Project:
     """Decode the sample, and plan a first model from it."""
     records = sample.records
     table = proto_table(types, label, records) if types else example_table(label, records)
     project = Project(
-        inputs, sample.reading, window, types, table, plan_first_model(table, excluded)
+        inputs, sample.reading, window, types, table, plan_first_model(table, excluded, ranking)
     )
     if "eval" not in inputs.patterns:
         _warn_of_empty_splits(sample, table)
