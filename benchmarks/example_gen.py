@@ -119,7 +119,7 @@ def compare(data: str, scratch: Path) -> list[dict]:
 
 def compare_modules(data: str, scratch: Path) -> list[dict]:
     seconds: dict[str, list[float]] = {name: [] for name in MODULES}
-    for name in [*MODULES] * 3:  # In turns, so that a busy moment does not fall on one alone.
+    for name in [*MODULES] * 5:  # In turns, so that a busy moment does not fall on one alone.
         root = Path(tempfile.mkdtemp(dir=scratch))
         seconds[name].append(run_pipeline(COMPONENTS[1], data, root, MODULES[name]))
     plain = min(seconds["No module"])

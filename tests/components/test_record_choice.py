@@ -197,6 +197,17 @@ def test_damage_is_counted_apart_and_a_record_left_out_needs_no_key(orders, type
     assert examples.get_int_custom_property("left_out") == len(orders) - len(expected)
 
 
+@pytest.mark.parametrize("columns", [[], ["n"], None])
+def test_examples_are_checked_whatever_the_columns(columns, run, tmp_path):
+    sound = [example({"n": n, "text": "abc"}) for n in range(20)]
+    write_records(tmp_path / "data/part", [*sound, sound[0][:-1], b"\x18\x01"])
+    with pytest.warns(dv.DataViewWarning, match="at least 2"):
+        examples = run(
+            f"COLUMNS = {columns}\ndef keep_fn(b): return [True] * len(b)", max_damaged=2
+        )
+    assert kept(examples) == sorted(sound)
+
+
 @pytest.mark.parametrize(
     ("source", "words"),
     [

@@ -178,7 +178,8 @@ def _inputs(
         if module and definition:
             choice = RecordChoice(module, files, _columns_of_protos(module, types, definition))
         elif module:
-            choice = RecordChoice(module, files, _columns_of_examples(module, files))
+            choice = RecordChoice(module, files, decoder := _columns_of_examples(module, files))
+            check = Undecoded() if decoder else check  # Decoding any feature checks the record.
         if not (choice and choice.splits):
             splits = splits.fitted_to(files)
         elif key or not buckets:
