@@ -132,3 +132,20 @@ def test_a_backtest_finds_nested_days_and_goes_on_past_one_that_cannot_be_read(c
 
     refused = cli("backtest", f"logs/day={BAD}")
     assert (refused.status, "nothing in it has a date" in refused.err) == (1, True)
+
+
+def test_a_file_that_is_named_has_its_own_date_and_one_in_a_days_folder_has_not():
+    (export := Path("export-2026-02-01")).mkdir()
+    for date in DATES:
+        Path(f"logs/day={date}/part.parquet").rename(f"logs/day={date}/part-20260301.parquet")
+        shutil.copy(f"logs/day={date}/part-20260301.parquet", export / f"{date}.parquet")
+    by_file = [dv.validate(export / f"{date}.parquet", history="other") for date in DATES]
+    for results in by_file, list(map(check, DATES)):
+        assert [(each.data.name, each.passed) for each in results] == [(d, d != BAD) for d in DATES]
+
+
+def test_a_history_may_lie_among_the_days_and_hold_other_files(cli):
+    check(DATES[0], "logs/history")
+    Path("logs/history/2026-02-30.period").touch()
+    assert len(check(DATES[1], "logs/history").baseline) == 1
+    assert "1 of 5 days would have stopped" in cli("backtest", "logs").out

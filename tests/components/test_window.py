@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 import tfx_dataview as dv
@@ -80,3 +82,33 @@ def test_days_that_a_view_would_misread_are_left_out_with_the_reason(tmp_path, c
             "The window leaves out 2026-03-02, 2026-03-03: price (field 1) is float in the span "
             "and double in the view."
         ]
+
+
+@pytest.mark.slow
+@pytest.mark.one_line("1.21")
+@pytest.mark.parametrize("on_failure", ["fail", "warn"])
+def test_a_day_that_passed_and_then_fails_leaves_the_window(tmp_path, on_failure):
+    from pipelines import Workspace
+
+    workspace = Workspace(tmp_path)
+
+    def run(day, **config):
+        records, statistics, *_ = checking(tmp_path / "data", march(day))
+        gate = dv.DataViewValidator(
+            statistics.outputs["statistics"],
+            examples=records.outputs["examples"],
+            on_failure=on_failure,
+            config=config,
+            history=tmp_path / "history",
+        )
+        workspace.run(records, statistics, gate, dv.training_window(gate), cache=True)
+        return [
+            each.span - march(1) + 1 for each in workspace.resolved("TrainingWindow", "examples")
+        ]
+
+    for day in 2, 3, 4:
+        write(tmp_path / f"data/{march(day)}/part", {"fare": [0.0, 12.2, 50.0] * 100})
+    assert [run(2), run(3)] == [[2], [2, 3]]
+    with pytest.raises(ValidationError) if on_failure == "fail" else contextlib.nullcontext():
+        run(3, thresholds={"zeros": 0.1})
+    assert run(4) == [2, 4]

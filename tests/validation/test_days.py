@@ -181,6 +181,57 @@ def test_a_feature_that_is_often_zero_cannot_lose_much_more_unseen():
     assert failures(replayed([day(TODAY, sentinel=True)], {}, past)[0]) == [("tip", "out-of-range")]
 
 
+def small(number, rows=500, **factors):
+    random = np.random.default_rng(number)
+    columns = {"price": random.lognormal(3, 1, rows), "clicked": 1.0 * (random.random(rows) < 0.3)}
+    columns["boost"] = random.normal(0, 1, rows)
+    kept = {name: own * factors.get(name, 1) for name, own in columns.items()}
+    return period(pa.table({n: own for n, own in kept.items() if factors.get(n) != -1}), number)
+
+
+def test_a_feature_that_was_added_lately_may_not_vanish():
+    results = replayed(small(n, boost=1 if 8 <= n < 18 else -1) for n in range(20))
+    assert list(map(failures, results[17:])) == [[], *[[("boost", "absent")]] * 2]
+
+
+def test_a_fault_of_one_weekday_does_not_become_normal():
+    results = replayed(small(n, price=100 if n > 14 and n % 7 == 6 else 1) for n in range(63))
+    assert [n for n, result in enumerate(results) if not result] == list(range(20, 63, 7))
+    results = replayed(small(n, clicked=n % 7 != 4) for n in range(13))
+    assert [n for n, result in enumerate(results) if not result] == [4, 11]
+
+
+def test_a_first_saturday_may_be_quiet_but_not_nearly_empty():
+    week = replayed(small(number, 4000) for number in range(5))
+    assert failures(replayed([small(5, 400)], after=week)[0]) == []
+    assert (None, "volume") in failures(replayed([small(5, 20)], after=week)[0])
+
+
+def test_periods_that_are_not_days_are_neither_stale_nor_incomplete():
+    def hours(start, count):
+        seconds = np.random.default_rng(start).integers(count * 3600, size=2000) + start * 3600
+        return pa.table({"time": np.datetime64(MONDAY, "s") + seconds})
+
+    for now, past in [((15, 1), (14, 1)), ((24, 1), (23, 1)), ((720, 24), (0, 720))]:
+        assert dv.validate(hours(*now), hours(*past)).failures == []
+
+
+@pytest.mark.parametrize("threshold", ["", "thresholds = { more-missing = 0.1 }\n"])
+def test_the_lines_that_a_failure_gives_always_accept_it(threshold, tmp_path):
+    def day(number, missing):
+        some = pa.array(np.arange(len(table(number))) % 10 < 10 * missing)
+        return period(replaced(table(number), "score", None, some), number)
+
+    (file := tmp_path / "checks.toml").write_text(threshold)
+    past = list(three_weeks())
+    for today in day(TODAY, 0.2), day(TODAY + 1, 0.8):
+        (result,) = replayed([today], Config.of(file).settings, past)
+        if not result:
+            file.write_text(threshold + result.advice[1])
+        past += replayed([today], Config.of(file).settings, past)
+        assert past[-1].passed and "since" in file.read_text()
+
+
 def test_weeks_pass_with_days_of_the_month_and_ids_that_overlap():
     def week(number):
         random = np.random.default_rng(number)

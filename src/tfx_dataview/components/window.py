@@ -28,9 +28,12 @@ def training_window(validator: DataViewValidator, spans: int = 7) -> Any:
     if examples is None:
         raise ArgumentError(f"A window holds what was checked, so give {validator.id} `examples`.")
     checked = validator.outputs["checked_statistics"]
+    config: dict[str, Any] = {"spans": whole_number("spans", spans, 1)}
+    if isinstance(history := validator.exec_properties.get("history"), str):
+        config["history"] = history
     node = resolver.Resolver(
         strategy_class=PassedSpansStrategy,
-        config={"spans": whole_number("spans", spans, 1)},
+        config=config,
         examples=_of_all_runs(examples),
         checked=checked,
         # With the output's key too, TFX's compiler would take this for the channel above.

@@ -19,7 +19,7 @@ from tfx_dataview.statistics.summaries.splits import SplitSummary
 from tfx_dataview.statistics.workers import Progress
 from tfx_dataview.validation.config import Config
 from tfx_dataview.validation.gate import Replay
-from tfx_dataview.validation.history import History
+from tfx_dataview.validation.history import SUFFIX, History
 from tfx_dataview.validation.splitting import period_of
 from tfx_dataview.validation.verdict import Validation
 
@@ -94,6 +94,8 @@ def _dated(path: str, name: str, is_a_day: bool) -> Iterator[tuple[datetime.date
     """`name` is the path below the given folder, whose own date may be that of an export."""
     entry = look_up(path)
     assert entry
+    if path.endswith(SUFFIX):
+        return  # The history may be kept beside the days.
     if date := date_in(path if is_a_day else name):
         yield date, path
     elif entry.is_folder and name.count("/") < _DEEPEST:

@@ -37,6 +37,7 @@ class _Unread(NamedTuple):
     source: Any  # What `read` takes or returns.
     files: Sequence[str] = ()
     split: str | None = None
+    given: Sequence[str] = ()  # The paths in which the files were found.
 
 
 @dataclasses.dataclass
@@ -60,7 +61,7 @@ class Inputs:
         if isinstance(data, Records):
             source = source_of(data)  # Shards share their files, and tables in memory have none.
             files = [] if source.portion else [p for p in source.paths if p != TABLE_PATH]
-            return cls({"": _Unread(data, files)})
+            return cls({"": _Unread(data, files, given=files)})
         if kind == "Examples" and hasattr(data, "uri") and split is None:
             return cls({name: _Unread(data, (), name) for name in split_names([data])})
         paths: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
@@ -86,6 +87,12 @@ class Inputs:
     @property
     def data_files(self) -> list[str]:
         return [f for each in self.named.values() if isinstance(each, _Unread) for f in each.files]
+
+    @property
+    def given_paths(self) -> list[str]:
+        """The paths as they were named: of folders, files or patterns."""
+        parts = (e.given if isinstance(e, _Unread) else e.parts for e in self.named.values())
+        return [path for own in parts for path in own if isinstance(path, str)]
 
     @property
     def stored_files(self) -> list[str]:
@@ -122,7 +129,7 @@ def _found(paths: list[str], split: str | None) -> _Computed | _Unread:
     files = files_of(paths, split)
     if split is None:
         warn_of_pooled_splits(files, paths)
-    return _Unread(files, files)
+    return _Unread(files, files, given=paths)
 
 
 def _opened(unread: _Unread, reading: Mapping[str, Any]) -> Records:

@@ -108,7 +108,7 @@ def date_of(inputs: Inputs, given: Any = None) -> datetime.date | None:
             else given.span
         )
         return date_of_span(span)
-    return date_of_files(inputs.data_files or inputs.stored_files)
+    return date_of_files(inputs.given_paths, inputs.data_files or inputs.stored_files)
 
 
 def _periods(baseline: Any) -> list[tuple[str, Any]]:

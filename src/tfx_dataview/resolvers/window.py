@@ -8,11 +8,12 @@ from typing import Any
 
 from tfx.dsl.components.common import resolver
 
-from tfx_dataview.files.dates import span_name
+from tfx_dataview.files.dates import date_of_span, span_name
 from tfx_dataview.readers.artifacts import compare_spans, newest_view
 from tfx_dataview.resolvers.checks import Check, checks_behind, of_this_run, taken_in
 from tfx_dataview.resolvers.history import has_passed
 from tfx_dataview.stock.execution import Artifacts, span_of
+from tfx_dataview.validation.history import History
 from tfx_dataview.words import listed
 
 _LOG = logging.getLogger(__name__)
@@ -29,8 +30,8 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
 
     __module__ = "tfx_dataview.executors.window"  # What a compiled pipeline stores.
 
-    def __init__(self, spans: int) -> None:
-        self._spans = spans
+    def __init__(self, spans: int, history: str | None = None) -> None:
+        self._spans, self._history = spans, history
 
     def resolve_artifacts(self, store: Any, input_dict: Artifacts) -> Artifacts:
         own = {verdict.id for verdict in input_dict["checked"]}
@@ -45,7 +46,7 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
         for span in range(max(last - self._spans + 1, min(by_span)), last):
             if span not in by_span:
                 unchecked.append(span_name(span))
-            elif chosen := _choose(store, by_span[span]):
+            elif (chosen := _choose(store, by_span[span])) and not self._has_stopped(span):
                 window.append(chosen)
             else:
                 _LOG.warning("The window leaves out %s: it failed its check.", span_name(span))
@@ -59,10 +60,18 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
         }
         return {key: resolved[key] for key in input_dict if key in resolved}
 
+    def _has_stopped(self, span: int) -> bool:
+        """A check that stops leaves no verdict in the metadata, but the history has the last."""
+        if not self._history or not (date := date_of_span(span)):
+            return False
+        history = History(self._history)
+        return date in history.dates() and bool(history.read(date).failures)
+
 
 def _choose(store: Any, checks: list[Check]) -> Check | None:
-    """Return the check of a span's newest examples that passed."""
-    passed = (check for check in checks if has_passed(check.verdict))
+    """Return the check of a span's newest examples that passed when they were last checked."""
+    last = {check.examples.uri: check for check in checks}
+    passed = (check for check in last.values() if has_passed(check.verdict))
     return max(passed, key=lambda c: (taken_in(store, c.examples), c.execution), default=None)
 
 

@@ -24,7 +24,11 @@ def accepting(
         lines = [] if feature is None else [f"[features.{toml_string(feature)}]"]
         lines.append(f"accept = {json.dumps(list(own))}")
         if now.date:
-            lines.append(f"since = {_start(feature, now.date, past)}")
+            start = _start(feature, now.date, past)
+            path = next(finding.path for finding in failures if finding.feature == feature)
+            # What is accepted from that day already, and fails, has changed again.
+            has_moved_on = config.since(path) == start and all(config.accepts(path, k) for k in own)
+            lines.append(f"since = {now.date if has_moved_on else start}")
         blocks.append("\n".join(lines))
     if not blocks:
         return "", ""

@@ -101,8 +101,17 @@ class Baseline:
             counts[either_way] = self._whole[either_way]  # Two outvote one.
         elif healthy and not counts[self._alike].any():
             # What has come on every day like this one, and has gone again, belongs to such days.
-            passing = [number for number in self._alike if number < healthy[-1]]
-            counts[passing] = self._whole[passing]
+            # Not so what never is normal, or what is all that a long history has left of them.
+            is_new = len(self.periods) < PERIODS
+            for number in (number for number in self._alike if number < healthy[-1]):
+                own = failed.get(number, ())
+                is_sure = any(
+                    (each.holds and not is_new)
+                    or each.kind == "non-finite"
+                    or (each.kind == "zeros" and self._config.is_label(path))
+                    for each in own
+                )
+                counts[number] = self._whole[number] and not is_sure
         return counts
 
     def _is_forgiven(self, failure: Failure, path: FeaturePath, number: int) -> bool:

@@ -60,7 +60,7 @@ def _is_accepted(finding: Finding, now: Period, baseline: Baseline, config: Conf
     since = config.since(finding.path)
     if since is None or now.date is None:
         return True
-    needs_no_history = finding.kind in ("schema", "empty")
+    needs_no_history = finding.kind in ("schema", "empty", *config.thresholds(finding.path))
     return since <= now.date and (needs_no_history or not baseline.is_past_change(finding.path))
 
 

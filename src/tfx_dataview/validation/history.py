@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import datetime
 import os
-import re
 from collections.abc import Iterator
 
 from tfx_dataview.errors import FileError
+from tfx_dataview.files.dates import date_in
 from tfx_dataview.files.filesystem import AnyPath, list_folder, look_up
 from tfx_dataview.statistics.state_file import Format, State
 from tfx_dataview.validation.digest import Digest
@@ -19,7 +19,7 @@ from tfx_dataview.validation.periods import Failure, Period
 
 FORMAT = Format("period", 1, "remove it and check that day again")
 
-_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.period")
+SUFFIX = ".period"
 
 
 class History:
@@ -33,8 +33,10 @@ class History:
         entry = look_up(self.folder)
         if entry and not entry.is_folder:
             raise FileError(f"{self.folder} is a file, and a history is a folder. Name another.")
-        names = (_FILE.fullmatch(each.name) for each in (list_folder(self.folder) if entry else ()))
-        return sorted(datetime.date.fromisoformat(name[1]) for name in names if name)
+        dates = {
+            each.name: date_in(each.name) for each in (list_folder(self.folder) if entry else ())
+        }
+        return sorted(date for name, date in dates.items() if date and name == f"{date}{SUFFIX}")
 
     def before(self, date: datetime.date) -> Iterator[Period]:
         """Yield the periods before `date`, the newest first. Each is read when it is asked for."""
@@ -64,4 +66,4 @@ class History:
         FORMAT.write(self.path(period.date), [header, *digests])
 
     def path(self, date: datetime.date) -> str:
-        return os.path.join(self.folder, f"{date.isoformat()}.period")
+        return os.path.join(self.folder, f"{date}{SUFFIX}")

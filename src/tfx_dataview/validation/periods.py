@@ -67,10 +67,15 @@ def as_date(given: DateLike, what: str = argument("period")) -> datetime.date:
     raise ArgumentError(what + f" must be a date, such as 2026-03-09, not {given!r}.")
 
 
-def date_of_files(paths: Iterable[str]) -> datetime.date | None:
-    """Return the date of a period's files, if they agree. A folder's counts before a file's."""
-    dates = {date_in(path.rpartition("/")[0]) or date_in(path) for path in paths}
-    return dates.pop() if len(dates) == 1 else None
+def date_of_files(given: Iterable[str], files: Iterable[str]) -> datetime.date | None:
+    """Return the date that all the given paths end with, or else the one of their files.
+
+    Among those, a folder's counts before a file's, which may be the day when it was written.
+    """
+    for dates in map(date_in, given), (date_in(f.rpartition("/")[0]) or date_in(f) for f in files):
+        if len(own := set(dates)) == 1 and None not in own:
+            return own.pop()
+    return None
 
 
 def period_names(paths: Sequence[str]) -> list[str]:

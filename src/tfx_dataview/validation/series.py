@@ -46,6 +46,8 @@ DISTANCE = Scale(np.asarray, 0.2, 0.4)
 SIZE = Scale(np.asarray, 1.15, 2)
 # Public holidays keep about 65% of a day's traffic, and weekends half.
 COUNT = Scale(np.log2, 0.7, 1.15)
+# Even the weekend of a tool for offices keeps a fiftieth.
+_FEWEST = math.log2(50)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,7 +132,7 @@ def change_of(series: Series, calendar: Calendar) -> Change | None:
     notable = NOTED * scale.large
     if not alike and (calendar.weekends[-1] or not peers):
         # The first Saturday, or the first Monday after a weekend, can be another world.
-        large = math.inf if scale is COUNT else max(2 * scale.sure, 1.2 * (scale.convert is angle))
+        large = _FEWEST if scale is COUNT else max(2 * scale.sure, 1.2 * (scale.convert is angle))
         notable = NOTED * large
         sampling *= 1 if peers or calendar.weekends[-1] else 4
     moves = [_movement(own, values, variances, days, slope) for own in pairs]

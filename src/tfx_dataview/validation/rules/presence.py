@@ -36,8 +36,9 @@ def comings_and_goings(tracks: Sequence[Track], grouping: float) -> Iterator[Fin
         is_here = track.places[-1] >= 0
         if is_here and before.any():
             yield from _other_type(track)
-        elif len(before) and (is_here or before.all()):
+        elif len(before) and (is_here or before[before.argmax() :].all()):
             shares, rows = _presence(track), np.array([d.examples or 1 for d in track.digests])
+            shares[: (shares > 0).argmax() * (not is_here)] = np.nan  # From before it was added.
             series = Series(shares, grouping / rows, ALIEN, 1 if is_here else -1)
             if not (change := change_of(series, track.calendar)):
                 continue
@@ -50,7 +51,9 @@ def comings_and_goings(tracks: Sequence[Track], grouping: float) -> Iterator[Fin
             found = finding(
                 track, kind, change, text, trend(track.names, "present", shares, True), blame
             )
-            is_excused = is_unset or most < 0.01 or (churns and most < 0.5)
+            # Until it has been there for a week, it may belong to some weekdays only.
+            is_young = not is_here and before.sum() < min(len(before), 7)
+            is_excused = is_unset or is_young or most < 0.01 or (churns and most < 0.5)
             yield dataclasses.replace(
                 found, fails=found.fails and not is_excused, holds=not is_here
             )

@@ -98,7 +98,7 @@ def stuck(track: Track) -> Finding | None:
     if not track.feature.is_ordered:
         kept = digest.value(digest.listed[track.places[-1]])
         name, value = text_of(kept), kept.decode(errors="replace") if np.isnan(value) else value
-    before = words.percent(np.fmax.reduce(shares[:-1]))
+    before = words.percent(np.fmax.reduce(shares[:-1], initial=0))
     share = "all of them" if now["top"] == 1 else words.percent(now["top"])
     text = f"{name} was at most {before} of the values in the baseline, and is {share} now"
     over = trend(track.names, "the commonest value", shares, True)

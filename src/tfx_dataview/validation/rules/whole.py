@@ -127,8 +127,11 @@ def timing(whole: Whole, clocks: Sequence[Track], is_told: bool) -> Iterator[Fin
         if not past or np.isnan(starts[-1]):
             continue
         spread = np.median(np.abs(starts[past] - np.median(starts[past])))
-        is_narrow = np.median(offsets[past, -len(SHARES) // 4] - starts[past]) <= 1
-        if is_narrow and spread < 0.25 and (len(past) > 1 or abs(starts[past[0]]) <= 2):
+        width = np.median(offsets[past, -len(SHARES) // 4] - starts[past])
+        # Periods may be hours. And the gap to a single one says nothing of how long that was.
+        are_hours = 0 < width < 1 / 24 and (len(past) == 1 or not is_told)
+        is_known = len(past) > 1 or (calendar.length == 1 and abs(starts[past[0]]) <= 2)
+        if width <= 1 and spread < 0.25 and is_known and not are_hours:
             found.append(
                 _stale(whole, track, starts, is_told) or _incomplete(whole, track, offsets, past)
             )
