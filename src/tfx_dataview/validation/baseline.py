@@ -104,7 +104,7 @@ class Baseline:
             # Not so what never is normal, or what is all that a long history has left of them.
             is_new = len(self.periods) < PERIODS
             for number in (number for number in self._alike if number < healthy[-1]):
-                own = failed.get(number, ())
+                own = failed.get(number, [])
                 is_sure = any(
                     (each.holds and not is_new)
                     or each.kind == "non-finite"
