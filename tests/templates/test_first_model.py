@@ -196,6 +196,10 @@ def test_outliers_constants_and_absent_columns_give_small_finite_inputs(ranker):
 @pytest.mark.one_line("1.21")
 def test_ml4irs_lists_learn_a_calibrated_order_from_ids(init, tmp_path, capfd):
     init([as_ml4ir(*each) for each in searches(600)], "clicked", "--task", "ranking")
+    # As with data that is too large to hold, each round reads it again.
+    file = tmp_path / "new/modules/training.py"
+    text, edits = re.subn("ROUND_BATCHES = 20, 500", "ROUND_BATCHES = 6, 6", file.read_text())
+    assert edits and file.write_text(text)
 
     assert projects.run(tmp_path / "new/run_local.py") is None
 
@@ -206,6 +210,7 @@ def test_ml4irs_lists_learn_a_calibrated_order_from_ids(init, tmp_path, capfd):
     request = sequence_example({}, {"item_id": [items], "price": [[0.5] * len(items)]})
     answers = shop.predict(tmp_path / "new/output/local/serving", [b"", request])
     assert answers["record_index"] == [1] * len(items)
+    assert shop.predict(tmp_path / "new/output/local/serving", [b""])["probability"] == []
     liked, others, (unknown,) = np.split(answers["probability"], [5, 20])
     assert liked.min() > max(others.max(), unknown)
     assert [liked.mean(), others.mean()] == pytest.approx([0.8, 0.05], abs=0.1)
