@@ -35,7 +35,7 @@ def preprocessing_fn(inputs: dict[str, Any]) -> dict[str, Any]:
 
 
 def folder(records: int, texts: int) -> Path:
-    """Return a folder with `schema`, `view` and `examples`: so many to train on, and 1,000 more."""
+    """Return a folder with `schema` and `examples`: so many to train on, and 1,000 more."""
     done = DATA / f"transform-{records}-{texts}"
     if not done.exists():
         partial = DATA / ".transform"
@@ -69,9 +69,6 @@ def _write(path: Path, count: int, texts: int, random: np.random.Generator) -> N
 
 
 def _describe(path: Path, texts: int) -> None:
-    from tfx_dataview import ExampleDecoder
-    from tfx_dataview.views.store import save_view
-
     spec = {f"text{n}": tf.io.FixedLenFeature([1], tf.string) for n in range(texts)}
     for number in range(NUMBERS):
         spec[f"number{number}"] = tf.io.FixedLenFeature([1], tf.int64 if number > 3 else tf.float32)
@@ -79,4 +76,3 @@ def _describe(path: Path, texts: int) -> None:
     (path / "schema/schema.pbtxt").write_text(
         str(tft.DatasetMetadata.from_feature_spec(spec).schema)
     )
-    save_view(ExampleDecoder(spec), path / "view")
