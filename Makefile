@@ -28,9 +28,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS := statistics_speed statistics_tables statistics_scaling statistics_shapes statistics_component \
-	example_gen evaluator demo_stages proto_tables proto_decoding example_decoding reading \
-	torch_loading bucket_reading startup validation_rates validation_cost
+BENCHMARKS := statistics_speed statistics_tables statistics_scaling statistics_shapes \
+	statistics_component example_gen join transform evaluator first_model daily_run demo_stages \
+	proto_tables proto_decoding example_decoding reading torch_loading bucket_reading startup \
+	validation_rates validation_cost judgement_rates
 
 bench: $(VENV)/.dev
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done

@@ -51,7 +51,8 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
             else:
                 _LOG.warning("The window leaves out %s: it failed its check.", span_name(span))
         if unchecked:
-            _LOG.warning("The window leaves out %s: no check has passed.", listed(unchecked))
+            reason = "no check has passed, or no data has come"
+            _LOG.warning("The window leaves out %s: %s.", listed(unchecked), reason)
         window = _agreeing(window, now)
         resolved = {
             "examples": [check.examples for check in [*window, now]],
