@@ -151,7 +151,7 @@ TUNING = {
         ),
     ),
 }
-# Nothing was changed for these.
+# No constant was chosen on these. The rule for stand-ins such as -9999 followed their misses.
 HELD_OUT = {
     "provinces": DataSet(
         "Cumulative cases by province",

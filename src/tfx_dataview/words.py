@@ -45,13 +45,13 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
-def percent(share: float) -> str:
-    """Never rounds some to none, or nearly all to all."""
+def percent(share: float, mark: str = "") -> str:
+    """Never rounds some to none, or nearly all to all. `mark` stands before an estimate."""
     if 0 < share < 0.001:
         return "<0.1%"
     if 0.999 < share < 1:
         return ">99.9%"
-    return f"{share:.1%}".replace(".0%", "%")
+    return f"{mark}{share:.1%}".replace(".0%", "%")
 
 
 def label(value: str) -> str:

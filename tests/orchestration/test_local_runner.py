@@ -92,6 +92,29 @@ def test_days_in_any_order_and_what_is_said_of_each(run, tmp_path, monkeypatch):
     assert "no files for 2026-03-01" in run("--day", "2026-03-01")
 
 
+def test_a_day_that_has_gone_or_no_longer_passes_is_not_trained_on(run, tmp_path, monkeypatch):
+    from cheap_days import Take
+
+    def failing(*arguments):
+        monkeypatch.undo()
+        raise dv.errors.DecoderError("One:\n  two\nthree")
+
+    for day in (1, 2, 3):
+        deliver(tmp_path, day, str(day))
+    assert "Trained on 3 days" in run()
+
+    deliver(tmp_path, 2, "2-anew")
+    monkeypatch.setattr(Take, "work", failing)
+    printed = run()
+    assert "did not pass. One:\n  two\n  To see more, run with --day 2026-03-02.\n" in printed
+    assert "Trained on 2 days: 2026-03-01, 2026-03-03" in printed
+
+    shutil.rmtree(tmp_path / "days/2026-03-01")
+    printed = run()
+    assert "The window leaves out 2026-03-01" in printed
+    assert "Trained on 2 days: 2026-03-02, 2026-03-03" in printed
+
+
 def test_a_run_has_nothing_to_do_only_if_nothing_has_changed(run, tmp_path):
     project, serving = tmp_path / "project", tmp_path / "serving"
     deliver(tmp_path, 1, "1")

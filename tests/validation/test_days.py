@@ -1,5 +1,6 @@
 """Sequences of days, as a pipeline meets them from its first."""
 
+import dataclasses
 import datetime
 import functools
 
@@ -230,6 +231,20 @@ def test_the_lines_that_a_failure_gives_always_accept_it(threshold, tmp_path):
             file.write_text(threshold + result.advice[1])
         past += replayed([today], Config.of(file).settings, past)
         assert past[-1].passed and "since" in file.read_text()
+
+
+def test_the_lines_for_a_day_and_a_feature_are_pasted_as_one_block(tmp_path):
+    own = "\n[features.platform]\nthresholds = { new-values = 0.5 }\n"
+    (file := tmp_path / "checks.toml").write_text('label = "clicked"\n' + own)
+    small = table(TODAY).slice(0, len(table(TODAY)) // 5)
+    today = period(replaced(small, "score", None, pa.array([True] * len(small))), TODAY)
+    (result,) = replayed([today], Config.of(file).settings, three_weeks())
+    where, lines = dataclasses.replace(result, config=Config.of(file)).advice
+    assert lines.startswith("accept") and "[features" in lines
+    assert where.endswith("They go just above its first [table].")
+
+    file.write_text(f'label = "clicked"\n{lines}{own}')
+    assert replayed([today], Config.of(file).settings, three_weeks())[0].passed
 
 
 def test_weeks_pass_with_days_of_the_month_and_ids_that_overlap():

@@ -26,6 +26,7 @@ def run(args: argparse.Namespace) -> int:
         if not look_up(args.folder):
             raise FileError(f"{args.folder} does not exist. The first model's push creates it.")
         print(printable(f"{args.folder} has no models. A version is a folder named by a number."))
+        print("A project's local runs push to output/local/serving within it.")
         return 0
     rows = [["Version", "State", "Days", "Records", "Notes", "Metrics"]]
     rows += map(_row, reversed(folder.versions))

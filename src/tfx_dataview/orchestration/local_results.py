@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from tfx_dataview.files.dates import span_name
 from tfx_dataview.files.filesystem import read_file
 from tfx_dataview.metrics import results
 from tfx_dataview.protos.definition import definition_in
+from tfx_dataview.resolvers.window import LEFT_OUT
 from tfx_dataview.words import counted, number
 
 _MOST_NOTES = 10
@@ -46,8 +47,13 @@ class LocalRun:
             for path in self._arguments(object, key)
         ]
 
-    def run(self) -> None:
-        LocalDagRunner().run(self._pipeline)
+    def run(self, bad_spans: Container[int] = ()) -> None:
+        """Run it, with a window that leaves out `bad_spans`, though they once passed."""
+        token = LEFT_OUT.set(bad_spans)
+        try:
+            LocalDagRunner().run(self._pipeline)
+        finally:
+            LEFT_OUT.reset(token)
 
     def has_unknown_fields(self) -> bool:
         """Tell whether the records that were taken in have fields that their definition lacks."""
@@ -55,7 +61,11 @@ class LocalRun:
         return any((found := definition_in(each.uri)) and found.survey.unknown for each in spans)
 
     def notes(self) -> Iterator[str]:
-        """Yield a line for each finding of a check that let the run go on."""
+        """Yield a line for what was not taken in, and each finding that let the run go on."""
+        for examples in self._artifacts(components.FileBasedExampleGen, "examples"):
+            kept, rest = (examples.custom_properties[key].int_value for key in ("kept", "left_out"))
+            if rest:
+                yield f"  keep_fn kept {kept:,} of {kept + rest:,} records."
         for anomalies in self._artifacts(DataViewValidator, "anomalies"):
             verdict = json.loads(read_file(os.path.join(anomalies.uri, "findings.json")))
             for each in verdict["findings"][:_MOST_NOTES]:

@@ -75,11 +75,12 @@ def run_project(
     parser.add_argument("--no-push", action="store_true", help="leave the serving folder as it is")
     args = parser.parse_args()
 
-    project = _Project(create_pipeline, Path(folder).resolve(), data, list(patterns), titles or {})
+    root = Path(folder).resolve()
+    project = _Project(create_pipeline, root, data, list(patterns), titles or {}, window)
     # A second run waits here, so that what the metadata store holds last is this run's.
     with locked(str(project.output)), only_our_lines(project.output / "run.log") as say:
         try:
-            days = project.days(day_folder, args.day, window) if day_folder else {None: data}
+            days = project.days(day_folder, args.day) if day_folder else {None: data}
             project.run(days, not args.no_train, not args.no_push, say)
         except DataViewError as error:
             return f"Stopped. {error}"
@@ -93,12 +94,13 @@ class _Project:
     data: str
     patterns: list[str]
     titles: Mapping[str, str]
+    window: int
 
     @property
     def output(self) -> Path:
         return self.folder / "output" / "local"
 
-    def days(self, day_folder: str, last: datetime.date | None, window: int) -> dict[Any, str]:
+    def days(self, day_folder: str, last: datetime.date | None) -> dict[Any, str]:
         """Return the folder of each day of the window that has one, the oldest first."""
         layout, names, found = day_folder.format(YYYY="%Y", MM="%m", DD="%d"), [""], {}
         for _ in layout.split("/"):
@@ -115,7 +117,7 @@ class _Project:
         if last is None or last not in found or not children_of(found[last]):
             place = os.path.join(self.data, day_folder)
             raise FileError(f"There are no files for {last or 'any day'} in {place}.")
-        return {day: found[day] for day in sorted(found) if 0 <= (last - day).days < window}
+        return {day: found[day] for day in sorted(found) if 0 <= (last - day).days < self.window}
 
     def run(self, days: dict[Any, str], trains: bool, pushes: bool, say: Say) -> None:
         """Check the earlier days that are new, changed or bad, and then run the last."""
@@ -144,7 +146,7 @@ class _Project:
         def run(day: datetime.date | None, prepared: LocalRun) -> None:
             memory.stores, memory.serving = prepared.stores, prepared.serving
             memory.days.pop(str(day), None)
-            prepared.run()
+            prepared.run(self._bad_spans(day, set(days), memory) if day else ())
             memory.days[str(day)] = states[str(day)] + definition * prepared.has_unknown_fields()
             for line in prepared.notes():
                 say(line)
@@ -159,7 +161,9 @@ class _Project:
                     run(day, checking)
                 except DataViewError as error:
                     is_settled &= isinstance(error, _OF_THE_DATA)
-                    say(f"{day} did not pass. {error}")
+                    cause = "\n".join(str(error).splitlines()[:2])
+                    rest = f"\n  To see more, run with --day {day}." * (cause != str(error))
+                    say(f"{day} did not pass. {cause}{rest}")
             say(f"Checking {last or 'the data'}{', and training' if trains else ''}")
             run(last, ended := self._prepared(last, train=trains, push=trains and pushes))
             for line in ended.scores(self.titles):
@@ -170,6 +174,11 @@ class _Project:
                 memory.run = given
         finally:
             memory.save(path)
+
+    def _bad_spans(self, last: datetime.date, present: set[Any], memory: Memory) -> set[int]:
+        """Return the window's earlier spans that have no folder now, or did not pass this time."""
+        passed = {span_of_day(day) for day in present if str(day) in memory.days}
+        return set(range(span_of_day(last) - self.window + 1, span_of_day(last))) - passed
 
     def _state_of(self, folder: str) -> list[str]:
         """The pipeline says what is wrong with the files, if anything is."""

@@ -206,10 +206,8 @@ def _named_line(named: dict[str, float], summary: Summary, count: int) -> str:
 
 def _shares(counts: dict[str, float], summary: Summary, count: int) -> str:
     top = list(counts.items())[:count]
-    mark = summary.mark
-    return (
-        ", ".join(f"{label(value)} {mark}{percent(n / summary.values)}" for value, n in top) or "-"
-    )
+    shares = (f"{label(value)} {percent(n / summary.values, summary.mark)}" for value, n in top)
+    return ", ".join(shares) or "-"
 
 
 def _length(level: Level) -> str:

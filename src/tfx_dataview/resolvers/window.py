@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextvars
 import itertools
 import logging
+from collections.abc import Container
 from typing import Any
 
 from tfx.dsl.components.common import resolver
@@ -17,6 +19,10 @@ from tfx_dataview.validation.history import History
 from tfx_dataview.words import listed
 
 _LOG = logging.getLogger(__name__)
+
+# The metadata store still holds a day whose files have gone, or can no longer be taken in. A runner
+# that has looked at the files names those spans.
+LEFT_OUT: contextvars.ContextVar[Container[int]] = contextvars.ContextVar("left_out", default=())
 
 
 class PassedSpansStrategy(resolver.ResolverStrategy):
@@ -44,14 +50,14 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
 
         window, unchecked = [], []
         for span in range(max(last - self._spans + 1, min(by_span)), last):
-            if span not in by_span:
+            if span not in by_span or span in LEFT_OUT.get():
                 unchecked.append(span_name(span))
             elif (chosen := _choose(store, by_span[span])) and not self._has_stopped(span):
                 window.append(chosen)
             else:
                 _LOG.warning("The window leaves out %s: it failed its check.", span_name(span))
         if unchecked:
-            reason = "no check has passed, or no data has come"
+            reason = "no check has passed, or there are no files"
             _LOG.warning("The window leaves out %s: %s.", listed(unchecked), reason)
         window = _agreeing(window, now)
         resolved = {

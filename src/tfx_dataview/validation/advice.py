@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tfx_dataview.escaping import printable
 from tfx_dataview.validation.config import Config
@@ -32,17 +32,20 @@ def accepting(
         blocks.append("\n".join(lines))
     if not blocks:
         return "", ""
-    file = (
-        f"in {printable(config.file)}"
-        if config.file
-        else "in a TOML file, and give that as the config"
-    )
-    top = " The first lines go at its top." if None in kinds else ""
-    taken = {*config.settings.get("features", ()), *([None] if "accept" in config.settings else [])}
-    old = " They replace the `accept` and `since` that are there." if taken & kinds.keys() else ""
-    return f"If this change is meant, accept it with these lines {file}.{top}{old}", "\n\n".join(
-        blocks
-    )
+    where = "If this change is meant, accept it with these lines in " + _place(kinds, config)
+    return where, "\n\n".join(blocks)
+
+
+def _place(features: Collection[str | None], config: Config) -> str:
+    if not config.file:
+        return "a TOML file, and give that as the config."
+    text, settings = f"{printable(config.file)}.", config.settings
+    # In TOML, a key belongs to the table before it.
+    if None in features and {"features", "thresholds"} & settings.keys():
+        text += " They go just above its first [table]."
+    if {*settings.get("features", ()), *[None] * ("accept" in settings)} & set(features):
+        text += " They replace the `accept` and `since` that are there."
+    return text
 
 
 def _start(feature: str | None, date: datetime.date, past: Sequence[Period]) -> datetime.date:

@@ -57,6 +57,8 @@ class Config:
         for name, section in _table(f"{origin}: features", top.get("features", {})).items():
             where = f"{origin}: features.{name}"
             hint = ' A name with dots needs quotes, as in [features."a.b"].'
+            if isinstance(section, Mapping) and {"ignore", "label", "slices"} & section.keys():
+                hint += " The settings of the whole file go above its first [table]."
             table = _table(where, section, ("accept", "since", "thresholds"), hint)
             self._features[name] = _section(where, table, _WITH_THRESHOLD, kinds)
         # As JSON holds them, in which a date is its text.

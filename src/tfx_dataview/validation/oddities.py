@@ -86,9 +86,8 @@ def _id_like(summary: Summary) -> tuple[float, str] | None:
         return None
     if categories and categories.top and not categories.invalid_utf8:
         share = min(1.0, categories.unique / values)
-        mark = summary.mark
         if are_unique(categories.unique, values):
-            return share, f"{mark}{words.percent(share)} of values are unique"
+            return share, f"{words.percent(share, summary.mark)} of values are unique"
     if numbers and summary.type == "int" and numbers.distinct is not None:
         if are_unique(numbers.distinct, values):
             share = numbers.distinct / values
