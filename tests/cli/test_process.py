@@ -1,6 +1,7 @@
 """What shows only in a process of its own: terminals, pipes, signals and imports."""
 
 import contextlib
+import functools
 import os
 import pty
 import resource
@@ -69,9 +70,12 @@ def test_usage(cli):
 def on_a_terminal(*arguments):
     """Start the command with stderr on a terminal, and yield it with that terminal's other end."""
     ours, theirs = pty.openpty()
+    # A shell's background job ignores Ctrl-C, and so would all that it starts.
+    obeying = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    options = {"stdout": subprocess.PIPE, "stderr": theirs, "preexec_fn": obeying}
     with (
         open(ours, "rb", buffering=0) as screen,
-        subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=theirs) as process,
+        subprocess.Popen([*COMMAND, *arguments], **options) as process,
     ):
         os.close(theirs)
         try:
