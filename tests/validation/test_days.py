@@ -247,6 +247,20 @@ def test_the_lines_for_a_day_and_a_feature_are_pasted_as_one_block(tmp_path):
     assert replayed([today], Config.of(file).settings, three_weeks())[0].passed
 
 
+def test_a_wrong_encoding_fails_where_few_values_have_accents():
+    def day(number, spoilt=0):
+        random = np.random.default_rng(number)
+        names = [f"Town {n}" for n in random.integers(10**6, size=5000)]
+        names[:15] = [f"Forlì {n}" for n in random.integers(10**6, size=15)]
+        names[:spoilt] = [name.encode().decode("latin-1") for name in names[:spoilt]]
+        return period(pa.table({"town": names}), number)
+
+    past = replayed(map(day, range(9)), {})
+    one, every = (replayed([day(9, count)], {}, past)[0] for count in (1, 15))
+    assert all(past) and one.passed and failures(every) == [("town", "format")]
+    assert "those in a wrong encoding are 0% in the baseline, 100% now" in str(every)
+
+
 def test_weeks_pass_with_days_of_the_month_and_ids_that_overlap():
     def week(number):
         random = np.random.default_rng(number)

@@ -64,8 +64,13 @@ def scale(track: Track) -> Finding | None:
     )
     is_time = track.feature.type == "timestamp" and title == "median"
     write = words.moment if is_time else words.amount
-    text = f"{title} {write(np.nanmedian(figures[:-1]))} in the baseline, {write(figures[-1])} now"
-    text += f", about {times(factor)}"
+    before, now = np.nanmedian(figures[:-1]), figures[-1]
+    text = f"{title} {write(before)} in the baseline, {write(now)} now"
+    # The factor is that of the geometric mean, which these figures need not follow.
+    if before > 0 and now > 0 and abs(np.log2(now) - np.log2(before) - factor) < 0.5:
+        text += f", about {times(factor)}"
+    else:
+        text += f"; a typical value is about {times(factor)} the usual size"
     return finding(
         track, "scale", change, text, trend(track.names, title, figures, is_time=is_time)
     )

@@ -197,6 +197,14 @@ def form(track: Track) -> Finding | None:
             found.append(
                 (change.strength, share_finding(track, "format", change, what, figures[trait]))
             )
+    if is_text and figures["garbled"][-1] > 0:
+        # A wrong encoding spoils only text beyond ASCII, however little of that there is.
+        exposed = np.maximum(figures["foreign"], figures["garbled"])
+        exposed[exposed == 0] = np.nan
+        spoilt = figures["garbled"] / exposed
+        if change := change_of(Series(spoilt, variances / exposed, _FORM), track.calendar):
+            what = "of the values beyond ASCII, those in a wrong encoding are"
+            found.append((change.strength, share_finding(track, "format", change, what, spoilt)))
     if change := change_of(
         Series(figures["size"], variances, SIZE._replace(large=0.7, sure=1), 0), track.calendar
     ):
