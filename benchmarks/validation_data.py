@@ -151,7 +151,7 @@ TUNING = {
         ),
     ),
 }
-# No constant was chosen on these. The rule for stand-ins such as -9999 followed their misses.
+# No constant was chosen on these, but two rules followed their misses: -9999, and rare accents.
 HELD_OUT = {
     "provinces": DataSet(
         "Cumulative cases by province",
@@ -206,5 +206,39 @@ HELD_OUT = {
         "M",
         range(1990, 2000),
         logs.Columns("height speed ac_mass", "phase_of_flt time_of_day sky", "operator", "date"),
+    ),
+}
+# These were first run after the last change of a rule.
+UNSEEN = {
+    "pizzas": _of_r(
+        "Pizza orders, by day",
+        "gt/pizzaplace",
+        "date",
+        "D",
+        range(2015, 2016),
+        logs.Columns("price", "size type", "name", "", "type", "price"),
+    ),
+    "calls": _of_r(
+        "Calls to a bank, by day",
+        "fpp3/bank_calls",
+        "DateTime",
+        "D",
+        range(2003, 2004),
+        logs.Columns("Calls", "", "", "DateTime"),
+    ),
+    "stays": _of_r(
+        "Hotel stays, by week",
+        "modeldata/hotel_rates",
+        "arrival_date",
+        "W",
+        range(2016, 2018),
+        logs.Columns(
+            "avg_price_per_room lead_time stays_in_week_nights adults",
+            "meal market_segment distribution_channel",
+            "country",
+            "arrival_date",
+            "meal",
+            "avg_price_per_room",
+        ),
     ),
 }

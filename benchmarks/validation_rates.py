@@ -22,7 +22,7 @@ from tfx_dataview.validation.config import Config
 from tfx_dataview.validation.gate import Replay
 from tfx_dataview.validation.splitting import period_of
 from tfx_dataview.validation.verdict import judge
-from validation_data import HELD_OUT, TUNING, DataSet, logs
+from validation_data import HELD_OUT, TUNING, UNSEEN, DataSet, logs
 
 PLANTED_IN = 6  # How many periods of each data set get all the faults, after the first week.
 OPTIONS = dv.StatisticsOptions(workers=1)
@@ -75,7 +75,7 @@ def tfdv_check(
 
 
 def measure(data: DataSet, by_fault: dict[str, Counter], lists_misses: bool) -> dict:
-    has_peers = data in HELD_OUT.values() and not lists_misses
+    has_peers = data not in TUNING.values() and not lists_misses
     note = print if lists_misses else lambda *_: None
     tables, config = (
         data.load(),
@@ -130,6 +130,7 @@ def main(arguments: list[str]) -> None:
     for title, group in (
         ("Data that the rules were chosen on", TUNING),
         ("Other data", HELD_OUT),
+        ("Data that no rule has seen", UNSEEN),
     ):
         by_fault: dict[str, Counter] = defaultdict(Counter)
         chosen = [
