@@ -163,6 +163,21 @@ def test_a_new_value_that_stays_becomes_normal():
     assert list(map(failures, results)) == [[("platform", "new-values")]] * 2 + [[]] * 2
 
 
+@pytest.mark.parametrize(("live", "days"), [(6, 3), (1, 5)])
+def test_values_that_keep_being_replaced_do_not_latch(live, days):
+    def day(number, write=str):
+        random = np.random.default_rng(number)
+        names = random.integers(live, size=2000) + number // days
+        arms = random.choice(["a", "b"], 2000)
+        values = [write(f"sale {name}{arm}") for name, arm in zip(names, arms, strict=True)]
+        return period(pa.table({"campaign": values, "x": random.normal(size=2000)}), number)
+
+    results = replayed(map(day, range(40)), {})
+    assert not all(results) and all(results[2 * days + 2 :])
+    assert "campaign" in results[-1].exempt
+    assert failures(replayed([day(40, str.upper)], {}, results)[0]) == [("campaign", "format")]
+
+
 def test_traffic_that_has_fallen_for_good_fails_for_a_week():
     fallen = LOG._replace(rows=LOG.rows // 4)
     results = following(table(number, fallen) for number in range(TODAY, TODAY + 16))

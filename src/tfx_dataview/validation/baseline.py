@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import collections
 import datetime
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -57,11 +57,16 @@ class Baseline:
                 self._failures[failure.feature].setdefault(number, []).append(failure)
         self._alike = [n for n, each in enumerate(periods) if _part(each.date) == _part(date) != 0]
         self._whole = np.array([period.digest.examples > 0 for period in periods], bool)
-        self._whole = self._counting(None, (), _SPOILING)
+        self._whole = self._counting(None, (), lambda kind: kind in _SPOILING)
 
-    def counting(self, name: str | None, path: FeaturePath) -> np.ndarray:
-        """Return a mask of the periods that count for a feature, or for the data set as a whole."""
-        counts = self._counting(name, path, None)
+    def counting(
+        self, name: str | None, path: FeaturePath, normal: Sequence[str] = ()
+    ) -> np.ndarray:
+        """Return a mask of the periods that count for a feature, or for the data set as a whole.
+
+        `normal` are kinds of failure that have turned out to be the feature's nature.
+        """
+        counts = self._counting(name, path, lambda kind: kind not in normal)
         if self.is_past_change(path):
             counts &= self._since(path)
         counts[np.flatnonzero(counts)[:-PERIODS]] = False
@@ -80,11 +85,11 @@ class Baseline:
         )
 
     def _counting(
-        self, name: str | None, path: FeaturePath, kinds: Sequence[str] | None
+        self, name: str | None, path: FeaturePath, matters: Callable[[str], bool]
     ) -> np.ndarray:
         counts, failed = self._whole.copy(), {}
         for number, failures in self._failures.get(name, {}).items():
-            own = [each for each in failures if each.kind in (kinds or [each.kind])]
+            own = [each for each in failures if matters(each.kind)]
             if own := [each for each in own if not self._is_forgiven(each, path, number)]:
                 failed[number] = own
         for number, failures in failed.items():

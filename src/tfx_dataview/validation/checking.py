@@ -68,7 +68,7 @@ def _narrow(found: dict[Track, list[Finding]], digests: Sequence[Digest], config
     faulty = {finding.feature for own in found.values() for finding in own if finding.fails}
     chosen = [track for track in found if is_named(track.feature.path, config.slices)] or found
     # A slice by a date or an id holds other records in each period.
-    steady = [t for t in chosen if t.feature.name not in faulty and not t.role]
+    steady = [t for t in chosen if t.feature.name not in faulty and t.role in (None, Role.TURNING)]
     within = slices.Slices(digests, steady)
     for track, own in found.items():
         if narrower := slices.in_slices(track, within, config.is_label(track.feature.path)):

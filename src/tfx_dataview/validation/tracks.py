@@ -20,6 +20,9 @@ from tfx_dataview.validation.series import ERRORS, Calendar
 _APART = 0.8
 # Values that ten rows share, such as the hour's temperature, may have been measured once each.
 _SHARED = 10
+# A value is common if 2% of the rows have it: a day of a few hundred rows then always has it.
+COMMON = 0.02
+_OF_TURNOVER = ("new-values", "lost-values", "shifted")
 _MIDDLE = len(SHARES[BULK]) // 2
 _NUMBERS = ("int", "float")
 
@@ -29,6 +32,7 @@ class Role(enum.Enum):
 
     TIME = "a time"
     MOVING = "its values move on with each period"
+    TURNING = "new values keep coming, and staying"
     CONSTANT = "it has one value in a period"
 
 
@@ -49,6 +53,7 @@ class Track:
     figures: np.ndarray
     quantiles: np.ndarray
     lengths: np.ndarray
+    turns_over: bool
     # How many times a period's sampling variance is that of independent rows, in most features.
     grouping: float = 1
 
@@ -148,6 +153,8 @@ class Track:
             return Role.CONSTANT
         if self._counts_up():
             return Role.MOVING
+        if self.turns_over:
+            return Role.TURNING
         if len(before := distances[:-1][distances[:-1] >= 0]):
             return Role.MOVING if median(before.tolist()) >= _APART else None
         return Role.MOVING if distances[-1] >= _APART and self._goes_on() else None
@@ -249,7 +256,9 @@ def tracks_of(
     for feature, own, its_figures, its_quantiles in zip(
         order, places.T, figures, quantiles, strict=True
     ):
-        counts = np.append(baseline.counting(feature.name, feature.path), True)
+        turns_over = not feature.is_ordered and _turns_over(digests[:-1], own[:-1].tolist())
+        normal = _OF_TURNOVER if turns_over else ()
+        counts = np.append(baseline.counting(feature.name, feature.path, normal), True)
         is_alike = [
             at >= 0 and _is_alike(d.features[at], feature)
             for d, at in zip(digests, own.tolist(), strict=True)
@@ -266,7 +275,24 @@ def tracks_of(
             own,
             its_figures,
             *its_quantiles.swapaxes(0, 1),
+            turns_over,
         )
+
+
+def _turns_over(past: Sequence[Digest], places: Sequence[int]) -> bool:
+    """Tell whether common values have twice come and stayed, as campaigns and versions do.
+
+    A fault that lasts is one change. So this looks at the periods that failed too.
+    """
+    seen, fresh, arrivals = set[int](), set[int](), 0
+    for digest, at in zip(past, places, strict=True):
+        if at >= 0:
+            part = slice(*digest.listed[at : at + 2])
+            common = set(digest.codes[part][digest.rates[part] >= COMMON].tolist())
+            arrivals += bool(fresh & common)
+            fresh = common - seen if seen else set()
+            seen.update(digest.codes[part].tolist())
+    return arrivals >= 2
 
 
 def _is_alike(one: Described, other: Described) -> bool:

@@ -29,10 +29,8 @@ from tfx_dataview.validation.series import (
     angle,
     change_of,
 )
-from tfx_dataview.validation.tracks import Role, Track
+from tfx_dataview.validation.tracks import COMMON, Role, Track
 
-# A value is common if 2% of the rows have it: a day of a few hundred rows then always has it.
-_COMMON = 0.02
 # A trait of text changes with the mix of its values. A change of form changes it in most of them.
 _FORM = Scale(angle, 1, 1.2)
 _TRAITS = {
@@ -125,7 +123,7 @@ def new_values(track: Track) -> Finding | None:
     expected = shares.copy()
     if len(past) == 1:
         # One period shows a closed vocabulary only if even its rarest value is common.
-        is_closed = rates[past[0], periods > 0].min() >= _COMMON and (periods > 0).sum() <= 12
+        is_closed = rates[past[0], periods > 0].min() >= COMMON and (periods > 0).sum() <= 12
         shares[past[0]], expected[past[0]] = 0, 0 if is_closed else 0.5
     is_cut = np.fmax.reduce(figures["unlisted"][:-1]) > 0  # A large vocabulary always grows.
     # Where no value has ever come or gone, it matters little how the shares of the old ones move.
@@ -135,7 +133,7 @@ def new_values(track: Track) -> Finding | None:
     if track.role and "new-values" not in track.limits:
         # No model has learnt from a constant, such as a version. A weekday is no news at all.
         is_news = periods.max() == len(past) and (len(past) >= 7 or not track.feature.is_ordered)
-        change = Change(1, 0) if is_news else None
+        change = Change(1, 0) if is_news or (change and track.role is Role.TURNING) else None
     if not change or (is_cut and (other := form(track)) and other.fails):
         return None
     new = [
@@ -161,7 +159,7 @@ def lost_values(track: Track) -> Finding | None:
     rates = np.minimum(track.vocabulary[0], 1) + 0 * track.figures["rows"][:, None]
     least = rates[track.past].min(axis=0) * (rates[-1] == 0)
     lost = [
-        column for column in np.argsort(-least, kind="stable").tolist() if least[column] >= _COMMON
+        column for column in np.argsort(-least, kind="stable").tolist() if least[column] >= COMMON
     ]
     if not lost or not (
         change := change_of(Series(rates[:, lost[0]], track.variances, RARE, -1), track.calendar)
