@@ -18,6 +18,7 @@ from statistics_runs import buckets_of, common_of, differences, features_of, top
 from tfrecords import example, write_records
 from tfx_dataview.cli import main
 from tfx_dataview.errors import ArgumentError, FileError
+from tfx_dataview.records.declared import Declared
 from tfx_dataview.report.overview import overview
 from tfx_dataview.report.terminal import render_text
 from tfx_dataview.statistics import custom_stats, map_keys
@@ -156,6 +157,53 @@ def test_signed_and_unsigned_integers_add_up():
     total = of_table(x=[-4, 2]) + of_table(x=pa.array([2**63, 2], pa.uint64()))
     stats = features_of(total.statistics())["x"].num_stats
     assert (stats.min, stats.median, stats.max, stats.mean) == (-4, 2, 2.0**63, 2.0**61)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "whole"),
+    [
+        ([[], None], [[1], [2, 3]], None),
+        ([[None], []], [["a"], None], None),
+        ([[], []], [[[1.5], []], [None]], None),
+        ([[], None], [[{"a": 1}], []], None),
+        ([1, 2], [None, 2.5], None),
+        ([{"a": [1]}, None], [{"a": [0.5]}, {"a": []}], None),
+        (pa.nulls(2, pa.string()), [1, 2], [None, None, 1, 2]),
+        (pa.nulls(2, pa.float64()), ["a", "b"], [None, None, "a", "b"]),
+        (
+            pa.nulls(2, pa.float64()),
+            pa.array([1, 2], pa.timestamp("ms")),
+            pa.array([None, None, 1, 2], pa.timestamp("ms")),
+        ),
+    ],
+)
+def test_days_whose_types_were_inferred_add_up_as_their_files_do(tmp_path, one, other, whole):
+    options = dv.StatisticsOptions(slice_by=["by"])
+    expected = of_table(options, x=one + other if whole is None else whole, by=[0, 1, 1, 2])
+    paths = [tmp_path / "0.parquet", tmp_path / "1.parquet"]
+    pq.write_table(pa.table({"x": one, "by": [0, 1]}), paths[0])
+    pq.write_table(pa.table({"x": other, "by": [1, 2]}), paths[1])
+    a, b = (stored(dv.read(path).profile(options), tmp_path / "p") for path in paths)
+    for total in a + b, b + a, dv.read(paths).profile(options):
+        assert differences(total.statistics(), expected.statistics()) == []
+
+
+def test_empty_lists_beside_single_values_are_counted_at_one_level(tmp_path):
+    for name, column in {"a": [[], []], "b": [{"n": 1}], "c": [[]]}.items():
+        pq.write_table(pa.table({"x": column}), tmp_path / f"{name}.parquet")
+    found = features_of(dv.read(tmp_path).statistics(dv.StatisticsOptions(workers=1)))
+    assert (common_of(found["x"]).num_non_missing, common_of(found["x"]).tot_num_values) == (4, 1)
+    with pytest.raises(ArgumentError, match=r"'x' is lists 2 deep in .* and int in"):
+        of_table(x=[[[]]]) + of_table(x=[[1]])
+
+
+def test_a_sum_has_the_names_of_an_enum_from_every_day():
+    days = [of_table(x=[0, 1]), of_table(x=[0, 2])]
+    for day, names in zip(days, [{0: "A", 1: "OLD"}, {0: "A", 2: "NEW"}], strict=True):
+        splits_of(day)[""].whole.features["x",].declared = Declared(names=names)
+    for total in sum(days), sum(days[::-1]):
+        named = custom_stats.named_values(features_of(total.statistics())["x"])
+        assert named == {"A": 2, "OLD": 1, "NEW": 1}
 
 
 @pytest.mark.parametrize("writer", ["ours", "TFDV"])

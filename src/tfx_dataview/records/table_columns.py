@@ -64,7 +64,8 @@ class TableColumns(ArrowDecoder):
         for name, column in zip(rows.schema.names, rows.columns, strict=True):
             if self.names is not None and not leads_to(name, self.names):
                 continue
-            if name in self.merged and column.type not in CODED_TEXT:
+            is_coded = column.type in CODED_TEXT and column.null_count < len(column)
+            if name in self.merged and not is_coded:
                 with contextlib.suppress(pa.ArrowInvalid):  # Seconds hold times of any unit.
                     column = as_type(column, self.merged[name])
             if not is_uniform and _is_plain(column):
@@ -119,7 +120,7 @@ def _converted(array: pa.Array) -> tuple[pa.Array, Declared]:
         values, declared = _converted(flattened(lists))
         if values.null_count and pa.types.is_floating(values.type):
             values = pc.fill_null(values, math.nan)  # Pandas writes a NaN as a null.
-        is_value = pa.types.is_integer(values.type) or pa.types.is_large_binary(values.type)
+        is_value = not pa.types.is_nested(values.type)
         kept = validity_of(values) if is_value and values.null_count else None
         return lists_like(lists, values, kept), declared
     if pa.types.is_struct(kind):

@@ -150,7 +150,7 @@ def added(*splits: SplitSummary) -> SplitSummary:
     )
     total = SplitSummary(options, checked_by=())
     for split in splits:
-        total.merge(split)
+        total.merge(split, widens=True)
     total.complete()
     return total
 

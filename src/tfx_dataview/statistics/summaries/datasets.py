@@ -78,7 +78,9 @@ class DatasetSummary:
     def count_records(self, count: int) -> None:
         self.num_records = (self.num_records or 0) + count
 
-    def pairs_with(self, other: DatasetSummary) -> list[tuple[FeatureSummary, FeatureSummary]]:
+    def pairs_with(
+        self, other: DatasetSummary, widens: bool
+    ) -> list[tuple[FeatureSummary, FeatureSummary]]:
         """Take in the counts of `other`. Return each feature with the one to merge into it."""
         self.num_examples += other.num_examples
         self.weighted_num_examples += other.weighted_num_examples
@@ -88,5 +90,5 @@ class DatasetSummary:
             (self.feature(each.path), each) for each in (other.items, *other.features.values())
         ]
         for mine, theirs in pairs:
-            mine.adopt_type(theirs)
+            mine.adopt_type(theirs, widens)
         return pairs

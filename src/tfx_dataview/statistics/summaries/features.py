@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import zlib
 from typing import Any
 
@@ -97,23 +98,52 @@ class FeatureSummary(Counts):
         self.declared = column.declared
         batch.add(self, with_leaves(array, self._convert) if self._convert else array, column.rows)
 
-    def adopt_type(self, other: FeatureSummary) -> None:
-        """Take on the kind and depth of `other`, or raise if they differ from what was seen."""
-        self.require_type(other.kind, len(other.levels), other.origin)
-        if other.kind:
-            self.declared = other.declared
+    def adopt_type(self, other: FeatureSummary, widens: bool = False) -> None:
+        """Take on the kind and depth of `other`, or raise if they differ from what was seen.
+
+        `widens` goes by the rules for the files of a table: integers beside floats are floats, and
+        a feature that is never present cannot clash.
+        """
+        kind = other.kind
+        if widens and kind and self.kind:
+            if self._is_present and not other._is_present:
+                return
+            if not self._is_present and (kind, len(other.levels)) != (self.kind, len(self.levels)):
+                self.kind, self.levels, self.declared = None, [], UNDECLARED
+            elif kind != self.kind and self._is_quantity and other._is_quantity:
+                self.kind = kind = "float"
+        self.require_type(kind, len(other.levels), other.origin)
+        if kind:
+            known, self.declared = self.declared.names, other.declared
+            if not known.keys() <= other.declared.names.keys():  # An enum changes over the days.
+                self.declared = dataclasses.replace(
+                    self.declared, names=known | self.declared.names
+                )
+
+    @property
+    def _is_present(self) -> bool:
+        return self.levels[0].present > 0
+
+    @property
+    def _is_quantity(self) -> bool:
+        return self.numbers is not None and not (self.declared.names or self.declared.is_timestamp)
 
     def require_type(self, kind: str | None, depth: int, origin: str) -> None:
-        if kind and self.kind and (kind, depth) != (self.kind, len(self.levels)):
+        """With no kind, the last level is a guess: what is missing may be values, or more lists."""
+        deeper = (depth - (not kind)) - (len(self.levels) - (not self.kind))
+        if (kind and deeper < 0) or (self.kind and (deeper > 0 or kind not in (None, self.kind))):
             raise TypeClash(
                 self.path,
                 f"The feature {'.'.join(self.path)!r} is {_describe(self.kind, len(self.levels))} "
                 f"in {self.origin} and {_describe(kind, depth)} in {origin}. Write it with one "
                 "type, or leave it out with feature_allowlist.",
             )
+        if self.kind:
+            return
         self.levels += [Lengths() for _ in range(depth - len(self.levels))]
-        if kind and not self.kind:
-            self.kind, self.origin = kind, origin
+        self.origin = origin
+        if kind:
+            self.kind, self.levels = kind, self.levels[:depth]
             self.numbers, self.strings = self._new_summaries()
             if self.options.weight_feature is not None:
                 self.weighted_numbers, self.weighted_strings = self._new_summaries()
@@ -146,12 +176,16 @@ class FeatureSummary(Counts):
         kind, leaf = _TYPES.get(values.id, ("bytes", Leaf.CODED_TEXT))
         self.require_type(kind, depth + (not kind or not depth), origin)
         self._arrow_type, self._convert = arrow_type, None
-        if kind in ("int", "float") and self.strings is not None:
+        if not kind and depth == len(self.levels):
+            leaf = Leaf.STRUCTS  # Only the lists are counted.
+        elif kind in ("int", "float") and self.strings is not None:
             leaf, self._convert = Leaf.LARGE_TEXT, as_binary
         elif leaf is None:
             leaf, self._convert = Leaf.INT64 if kind == "int" else Leaf.FLOAT64, widened
         self.leaf, self.depth, self.large = leaf, depth, 2**depth - 1 if self._convert else large
 
 
-def _describe(kind: str, depth: int) -> str:
+def _describe(kind: str | None, depth: int) -> str:
+    if not kind:
+        return f"lists {depth - 1} deep"
     return kind if depth == 1 else f"{kind} in lists {depth} deep"

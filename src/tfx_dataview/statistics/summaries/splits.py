@@ -54,9 +54,9 @@ class SplitSummary:
     def datasets(self) -> list[DatasetSummary]:
         return [self.whole, *self.slices.values()]
 
-    def merge(self, other: SplitSummary, share: Sharing = alone) -> None:
-        """Take in all that `other` holds, and leave it unchanged."""
-        pairs = self.whole.pairs_with(other.whole)
+    def merge(self, other: SplitSummary, share: Sharing = alone, widens: bool = False) -> None:
+        """Take in all that `other` holds, and leave it unchanged. `widens` is `adopt_type`'s."""
+        pairs = self.whole.pairs_with(other.whole, widens)
         if self.slicing and other.slicing:
             self.slicing.merge(other.slicing, pairs)
         elif other.whole.num_examples:
@@ -66,7 +66,7 @@ class SplitSummary:
         elif other.whole.num_examples:
             self.records = None
         for key, summary in other.slices.items():
-            pairs += self.slice(key).pairs_with(summary)
+            pairs += self.slice(key).pairs_with(summary, widens)
         share(kernel.merge, pairs)
         self.num_losses += other.num_losses
         self.crowded_maps |= other.crowded_maps
@@ -105,7 +105,7 @@ class SplitSummary:
         """Make the summary independent of where its batches were cut."""
         for summary in self.slices.values():
             for path, feature in self.whole.features.items():
-                summary.feature(path).adopt_type(feature)
+                summary.feature(path).adopt_type(feature, widens=True)
         for summary in self.datasets:
             summary.complete()
         if self.slicing:
