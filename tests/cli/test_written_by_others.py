@@ -146,6 +146,21 @@ def test_a_type_that_this_pyarrow_lacks(on_damage, cli):
         assert result.lines == [{"half": -65504}, {"half": 0.5}, {}]
 
 
+@pytest.mark.parametrize(
+    ("value", "version", "cause"),
+    [("[0.5, 1]::FLOAT[2]", "v1", "NULL array"), ("0.5::DOUBLE", "v2", IS_OLD and "10.0.1 lacks")],
+)
+def test_nulls_of_duckdb_that_pyarrow_cannot_read_are_no_damage(value, version, cause, tmp_path):
+    path, rows = tmp_path / "a.parquet", f"FROM (VALUES (1, {value}), (2, NULL)) t(id, x)"
+    pytest.importorskip("duckdb").sql(f"COPY ({rows}) TO '{path}' (PARQUET_VERSION {version})")
+    assert dv.read(path, columns=["id"]).to_arrow().num_rows == 2
+    if cause:
+        with pytest.raises(FileError, match=cause):
+            dv.read(path, on_damage="skip").to_arrow()
+    else:
+        assert dv.read(path).to_arrow()["x"].to_pylist() == [0.5, None]
+
+
 def test_slices_by_sparks_partitions(cli):
     days = STORED / "spark-days"
     for more in ([], ["--field", "x"], ["--feature", "x"], ["--workers", "1"]):

@@ -153,6 +153,8 @@ def test_splits_with_no_plain_train(names, make):
         (("train.parquet", "test.parquet"), "d/*.parquet"),
         (("train00-2071.parquet", "test00-687.parquet"), "d"),
         (("2026-03-01_train_a.parquet", "2026-03-02_test_a.parquet"), "d"),
+        (("train/0.parquet", "test/0.parquet"), "d/*"),
+        (("split=train/0.parquet", "split=test/0.parquet"), "d"),
     ],
 )
 def test_splits_are_never_pooled_in_silence(names, source, make):
@@ -163,6 +165,18 @@ def test_splits_are_never_pooled_in_silence(names, source, make):
         with warnings.catch_warnings():
             warnings.simplefilter("error")
             take([f"d/{name}" for name in names])  # Whoever names each file means it.
+
+
+@pytest.mark.filterwarnings("error")
+def test_folders_of_splits_that_are_named_outright_are_pooled(make):
+    make({"train/0.parquet": TABLE, "test/0.parquet": TABLE})
+    assert dv.read(["d/train/", "d/test"]).to_arrow().num_rows == 2
+
+
+def test_the_shards_of_two_runs_are_not_pooled_in_silence(make):
+    make(dict.fromkeys(["a-00000-of-00001", "a-00000-of-00002", "a-00001-of-00002"], RECORDS))
+    with pytest.warns(dv.DataViewWarning, match="d/a@1 and d/a@2 are both read"):
+        assert len(find_files("d")) == 3
 
 
 def test_a_stray_file_does_not_push_a_table_aside(make):

@@ -22,7 +22,7 @@ from tfx_dataview.records.declared import Declared
 from tfx_dataview.report.overview import overview
 from tfx_dataview.report.terminal import render_text
 from tfx_dataview.statistics import custom_stats, map_keys
-from tfx_dataview.statistics.profile import splits_of
+from tfx_dataview.statistics.profile import figures_of, splits_of
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -279,6 +279,21 @@ def test_slices_by_an_enum_or_a_bool_are_shown_by_name(tmp_path):
         assert "surface_SEARCH" in shown and "clicked_true" in shown and "surface_1" not in shown
     assert " enum\n" in text and " timestamp\n" in text
     assert "surface_1" in [dataset.name for dataset in profile.statistics().datasets]
+
+
+def test_slices_are_named_by_features_that_are_not_described(tmp_path):
+    records = dv.read(write_records(tmp_path / "log", events()), types().Event)
+    options = dv.StatisticsOptions(slice_by=["surface", "clicked"], feature_allowlist=["ts"])
+    profile = stored(records.profile(options), tmp_path / "p")
+    assert {"surface_SEARCH", "clicked_true"} <= {d.title for d in figures_of(profile + profile)}
+
+
+@pytest.mark.parametrize("size", [0, 3, 100])
+def test_the_command_knows_a_profile_that_has_lost_nearly_all(tmp_path, capsys, size):
+    of_table(x=[1]).save(path := tmp_path / "day.profile")
+    path.write_bytes(path.read_bytes()[:size])
+    assert main(["stats", str(path)]) == 1
+    assert "its start is damaged" in capsys.readouterr().err
 
 
 def test_the_command_writes_profiles_and_adds_those_of_one_name(tmp_path, monkeypatch, capsys):

@@ -210,9 +210,18 @@ def warn_of_absent_shards(folder: str, entries: Sequence[Entry]) -> None:
     merged: dict[tuple[str, int], dict[int, Entry]] = collections.defaultdict(dict)
     for (stem, total, _), shards in _shard_sets(entries).items():
         merged[stem, total].update(shards)
+    first_totals: dict[str, int] = {}
     for (stem, total), shards in merged.items():
-        if len(shards) < total and not stem.startswith((".", "_")):
-            _warn(f"{os.path.join(folder, stem)} is incomplete: {_absence(shards, total)}.")
+        if stem.startswith((".", "_")):
+            continue
+        name = os.path.join(folder, stem)
+        if len(shards) < total:
+            _warn(f"{name} is incomplete: {_absence(shards, total)}.")
+        if (other := first_totals.setdefault(stem, total)) != total:
+            _warn(
+                f"{name}@{other} and {name}@{total} are both read. If a job wrote the same "
+                "records twice, remove one of these sets of shards."
+            )
 
 
 def _absence(shards: dict[int, Entry], total: int) -> str:

@@ -85,9 +85,11 @@ def files_of(source: Files, split: str | None = None, *, warns: bool = False) ->
 
 
 def warn_of_pooled_splits(files: Sequence[str], given: Sequence[str]) -> None:
-    """Say so if a folder or a pattern gave files that are named for different splits."""
+    """Say so if a folder or a pattern gave files, or their folders, named for different splits."""
     found = set(files).difference(given)
-    if len(words := split_words(map(os.path.basename, found))) > 1:
+    folders = set(map(os.path.dirname, found)).difference(path.rstrip("/") for path in given)
+    words = max((split_words(map(os.path.basename, each)) for each in (found, folders)), key=len)
+    if len(words) > 1:
         warnings.warn(
             f"Files that are named for the splits {words} are read as one data set, such as "
             f"{min(found)}. To keep them apart, give a pattern for each.",

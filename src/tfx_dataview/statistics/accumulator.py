@@ -89,6 +89,10 @@ class Accumulator:
             summary.whole.count_records(len(records or ()))
 
         found = dict(find_slices(columns, num_rows, self.options.slice_by))
+        for by in {by for key in found for by, _ in key} - summary.value_names.keys():
+            summary.value_names[by] = next(
+                c for c in columns if is_named(c.path, [by])
+            ).declared.names
         dealt = deal_out(described, num_rows, list(found.values()))
         for (key, rows), own in zip(found.items(), dealt, strict=True):
             own_weights = None if weights is None else weights[rows]

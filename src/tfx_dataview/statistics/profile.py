@@ -205,6 +205,7 @@ def _titled(splits: Mapping[str, SplitSummary]) -> Iterator[tuple[str, DatasetSu
     for name, split in splits.items():
         yield "", split.whole
         names = {f.name: f.declared.names for f in split.whole.features.values()}
+        names = split.value_names | names
         for key, summary in sorted(split.slices.items()):
             named = [
                 (by, names[by].get(int(v), "").encode() or v) if names.get(by) else (by, v)

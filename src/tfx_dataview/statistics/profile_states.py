@@ -48,6 +48,7 @@ def _of_split(name: str, split: SplitSummary) -> State:
         "options": split.options.to_json(),
         "num_losses": split.num_losses,
         "slices": list(split.slices),
+        "value_names": [[by, list(names.items())] for by, names in split.value_names.items()],
         "counts": [
             [d.num_examples, d.weighted_num_examples, d.num_records] for d in split.datasets
         ],
@@ -65,6 +66,7 @@ def _of_split(name: str, split: SplitSummary) -> State:
 def _split(state: State) -> SplitSummary:
     split = SplitSummary(StatisticsOptions.from_json(state["options"]))
     split.num_losses = state["num_losses"]
+    split.value_names = {by: dict(names) for by, names in state.get("value_names", ())}
     for key in state["slices"]:
         split.slice(tuple(map(tuple, key)))
     for dataset, counts in zip(split.datasets, state["counts"], strict=True):

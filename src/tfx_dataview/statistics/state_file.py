@@ -22,7 +22,7 @@ from tfx_dataview.kernel.framing import crc32c
 T = TypeVar("T")
 State = dict[str, Any]
 
-_MAGIC = b"ARROW1"
+MAGIC = b"ARROW1"
 _HEAD = 2048
 _CHECKSUM = b"CRC-32C of the file, with zeros here: "
 _BLANK = b"0" * 8
@@ -100,7 +100,7 @@ class Format:
         return f"tfx-dataview {self.noun}"
 
     def _starts(self, head: bytes | bytearray) -> bool:
-        return head.startswith(_MAGIC) and self._name.encode() in head
+        return head.startswith(MAGIC) and self._name.encode() in head
 
 
 class _Row:

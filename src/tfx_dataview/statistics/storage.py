@@ -28,6 +28,7 @@ from tfx_dataview.records.containers.tfrecord import TFRecord
 from tfx_dataview.records.source import Source
 from tfx_dataview.statistics.profile import Profile, join_statistics, read_profile, side_by_side
 from tfx_dataview.statistics.profile_states import FORMAT
+from tfx_dataview.statistics.state_file import MAGIC
 
 # The files in a split's folder. Early TFX wrote statistics under the last name.
 PROFILE_FILE, STATISTICS_FILE = "profile.arrow", "FeatureStats.pb"
@@ -83,7 +84,7 @@ def is_stored_statistics(path: AnyPath) -> bool:
             # Statistics that lie beside records may be older than they are.
             folders = [path, *(each.path for each in list_folder(path) if each.is_folder)]
             return bool(_files(path, _FOR_PROFILES)) and not any(map(holds_data, folders))
-        return FORMAT.recognises(path) or bool(_read(path, entry.size).datasets)
+        return _is_profile(path) or bool(_read(path, entry.size).datasets)
     except DataViewError:
         return False
 
@@ -129,8 +130,16 @@ def _file_in(folder: str, names: Sequence[str]) -> str | None:
     return next((paths[name] for name in names if name in paths), None)
 
 
+def _is_profile(path: str) -> bool:
+    """The name alone proves nothing, since pprof's messages are called so too."""
+    if path.endswith((".profile", PROFILE_FILE)):
+        with open_file(path) as file, explained("read", path):
+            return MAGIC.startswith(file.read(len(MAGIC)))
+    return FORMAT.recognises(path)
+
+
 def _load(path: str) -> Profile:
-    if FORMAT.recognises(path) or path.endswith(PROFILE_FILE):
+    if _is_profile(path) or path.endswith(PROFILE_FILE):
         return read_profile(path)
     return Profile(stored=_read(path, file_size(path)), origin=path)
 

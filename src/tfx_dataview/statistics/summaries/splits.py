@@ -38,6 +38,8 @@ class SplitSummary:
         self.options = options
         self.whole = DatasetSummary(options)
         self.slices: dict[SliceKey, DatasetSummary] = {}
+        # Of the enums and bools to slice by, which need not be among the features.
+        self.value_names: dict[str, dict[int, str]] = {}
         self.num_losses = 0
         self.slicing = None if checked_by is None else Slicing(checked_by)
         self.records = None if checked_by is None else LeastHashes(RECORD_HASHES)
@@ -68,6 +70,8 @@ class SplitSummary:
         for key, summary in other.slices.items():
             pairs += self.slice(key).pairs_with(summary, widens)
         share(kernel.merge, pairs)
+        for by, names in other.value_names.items():
+            self.value_names[by] = self.value_names.get(by, {}) | names
         self.num_losses += other.num_losses
         self.crowded_maps |= other.crowded_maps
         self.keep_limits()

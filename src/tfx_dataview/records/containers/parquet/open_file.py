@@ -29,7 +29,10 @@ _CHECKS = {"page_checksum_verification": True} if _ARROW >= 13 else {}
 # Arrow gives most of these as OSError, as it gives damage.
 _LACKING = re.compile(
     r"not (yet )?implemented|not (built|recognized)|unrecognized type|only supports"
-    r"|(unknown|unsupported) encoding|must be annotated",
+    r"|(unknown|unsupported) encoding|must be annotated"
+    # Old versions cannot read BYTE_STREAM_SPLIT with nulls, which DuckDB's second format has.
+    + "|Data size too small for number of values"
+    * (_ARROW < 12),
     re.IGNORECASE,
 )
 _TOO_LARGE = re.compile(r"chunked array outputs|cannot contain more than|List index overflow")
@@ -171,7 +174,7 @@ def opened(path: str) -> Iterator[OpenFile | None]:
         yield found
 
 
-def damage_in(error: Exception, path: str) -> str:
+def damage_in(error: Exception, path: str, writer: str = "") -> str:
     """Return what Arrow says of damage. If the error is not about damage, raise ours for it."""
     reason = " ".join(str(error).split()).rstrip(".")[:200]
     if isinstance(error, MemoryError) or re.search("Out of memory|bad_alloc", reason):
@@ -182,6 +185,13 @@ def damage_in(error: Exception, path: str) -> str:
         raise FileError(
             f"{path} has over 2 GiB of one column in a few rows, which is Arrow's limit. Write it "
             "with smaller row groups, or leave the column out of " + argument("columns") + "."
+        ) from error
+    if writer.startswith("DuckDB") and "Length spanned by list offsets" in reason:
+        raise FileError(
+            f"pyarrow cannot read {path} ({reason}). That is so where DuckDB wrote a NULL array "
+            "of a fixed size. Write that column as a list, such as FLOAT[], or leave it out of "
+            + argument("columns")
+            + "."
         ) from error
     if isinstance(error, NotImplementedError) or _LACKING.search(reason):
         raise FileError(

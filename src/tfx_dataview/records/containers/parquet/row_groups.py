@@ -60,7 +60,7 @@ class RowGroups:
                 yield RawBatch.of_rows(rows, path, indices, int(self._stored_row_bytes * len(rows)))
             reason = "" if index == stop else "it has other rows than the footer says"
         except FAULTS as error:
-            reason = damage_in(error, path)
+            reason = damage_in(error, path, self._file.metadata.created_by or "")
         if reason:
             fault, lost = f"row group {group} is damaged ({reason})", max(stop - index, 0)
             lose(report, path, index, fault, f"Its last {lost:,} rows are lost", records=lost)
