@@ -1,6 +1,7 @@
 """`head --where`."""
 
 import datetime
+import decimal
 
 import pyarrow as pa
 import pytest
@@ -85,6 +86,16 @@ def test_a_table_by_a_column_that_is_not_shown(cli, tmp_path):
     }.items():
         lines = cli("head", tmp_path, "--where", condition, "--field=n", "--json").lines
         assert lines == [{"n": n} for n in found]
+
+
+@pytest.mark.parametrize("value", [datetime.time(10, 30), decimal.Decimal("-9.99")])
+def test_a_value_as_head_prints_it(value, cli, tmp_path):
+    (tmp_path / "t").write_bytes(parquet({"x": [None, value]}))
+    assert cli("head", tmp_path / "t", "--where", f"x={value}", "--json").lines == [
+        {"x": str(value)}
+    ]
+    for wrong in "noon", "inf":
+        assert f"'{wrong}' is not" in cli("head", tmp_path / "t", "--where", f"x={wrong}").err
 
 
 def test_a_view_with_many_rows_gives_whole_records(orders, cli, tmp_path):

@@ -223,6 +223,32 @@ def test_statistics_slice_by_partition(tmp_path):
     assert [d.features[0].num_stats.mean for d in datasets] == pytest.approx([14 / 3, 2, 10])
 
 
+def test_statistics_slice_by_dates_that_polars_also_keeps_in_the_files(tmp_path):
+    days = [datetime.date(9999, 12, 31), NOON.date(), NOON.date()]
+    times = [NOON, NOON + datetime.timedelta(seconds=0.5), None]
+    pl.DataFrame({"day": days, "at": times}).write_parquet(tmp_path, partition_by="day")
+    found = dv.read(tmp_path).statistics(dv.StatisticsOptions(slice_by=["day", "at"]))
+    assert {dataset.name: dataset.num_examples for dataset in found.datasets[1:]} == {
+        "day_2024-01-01": 2,
+        "day_9999-12-31": 1,
+        "at_2024-01-01T12:00": 2,
+    }
+
+
+def test_a_file_with_no_values_does_not_make_floats_of_integers(tmp_path):
+    pd.DataFrame({"id": [np.nan]}).to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame({"id": [2**53 + 1]}).to_parquet(tmp_path / "b.parquet")
+    assert dv.read(tmp_path).to_arrow()["id"].to_pylist() == [None, 2**53 + 1]
+
+
+def test_pandas_own_types_are_shuffled():
+    months = pd.period_range("2024-01", periods=3, freq="M")
+    frame = pd.DataFrame({"month": months, "range": pd.interval_range(0, 3)})
+    (batch,) = dv.read(frame).batches(shuffle=True)
+    pairs = zip(batch["month"].storage.to_pylist(), batch["range"].storage.to_pylist(), strict=True)
+    assert {month: ends["left"] for month, ends in pairs} == {648: 0, 649: 1, 650: 2}
+
+
 def test_nulls_inside_lists_and_maps_are_not_counted_as_values():
     table = pa.table(
         {

@@ -281,6 +281,13 @@ def test_slices_by_an_enum_or_a_bool_are_shown_by_name(tmp_path):
     assert "surface_1" in [dataset.name for dataset in profile.statistics().datasets]
 
 
+def test_a_slice_by_a_timestamp_is_shown_as_a_time(tmp_path):
+    event = types().Event(ts={"seconds": 86_400})
+    records = dv.read(write_records(tmp_path / "log", [event]), types().Event)
+    profile = records.profile(dv.StatisticsOptions(slice_by=["ts.seconds"]))
+    assert figures_of(profile)[1].title == "ts.seconds_1970-01-02"
+
+
 def test_slices_are_named_by_features_that_are_not_described(tmp_path):
     records = dv.read(write_records(tmp_path / "log", events()), types().Event)
     options = dv.StatisticsOptions(slice_by=["surface", "clicked"], feature_allowlist=["ts"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import datetime
+import decimal
 import itertools
 import os
 from collections.abc import Iterator, Sequence
@@ -89,7 +90,7 @@ def _rows_with(columns: pa.RecordBatch, path: str, text: str) -> np.ndarray:
             )
         try:
             is_equal = pc.equal(values, _as_scalar(text, values.type))
-        except (ValueError, OverflowError, pa.ArrowException) as error:
+        except (ValueError, TypeError, ArithmeticError, pa.ArrowException) as error:
             raise ArgumentError(f"{path} is of type {values.type}, and {text!r} is not.") from error
         return rows_of(column)[to_numpy(is_equal)]
     return np.empty(0, np.int64)
@@ -98,6 +99,10 @@ def _rows_with(columns: pa.RecordBatch, path: str, text: str) -> np.ndarray:
 def _as_scalar(text: str, kind: pa.DataType) -> pa.Scalar:
     if pa.types.is_date(kind):
         return pa.scalar(datetime.date.fromisoformat(text), kind)
+    if pa.types.is_time(kind):
+        return pa.scalar(datetime.time.fromisoformat(text), kind)
+    if pa.types.is_decimal(kind):
+        return pa.scalar(decimal.Decimal(text), kind)
     value = from_bytes([os.fsencode(text)])
     if kind not in (pa.binary(), pa.large_binary()):
         value = pc.cast(value, pa.large_string())

@@ -54,6 +54,15 @@ def without_fixed_sizes(kind: pa.DataType) -> pa.DataType:
     return _changed(kind, lambda inner: pa.list_(inner.value_type) if is_fixed(inner) else inner)
 
 
+def concatenated(parts: list[pa.Array]) -> pa.Array:
+    """As `pa.concat_arrays`, which in old versions takes no extension type, such as pandas' own."""
+    kind = parts[0].type
+    if "extension<" not in str(kind):
+        return pa.concat_arrays(parts)
+    stored = _changed(kind, lambda inner: getattr(inner, "storage_type", inner))
+    return as_type(pa.concat_arrays([as_type(part, stored) for part in parts]), kind)
+
+
 def common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
     """Return a type that holds the values of both, if there is one.
 

@@ -106,7 +106,10 @@ class TableDecoder(ArrowDecoder):
                 found.setdefault(name, []).append((kind, paths))
         for name, each in found.items():
             types[name], clash = _merged([(kind, paths[0]) for kind, paths in each])
-            if clash:  # A writer makes up a type for a column that has no values.
+            rounds = pa.types.is_floating(types[name]) and any(
+                pa.types.is_integer(k) for k, _ in each
+            )
+            if clash or rounds:  # A writer makes up a type for a column that has no values.
                 firsts = ((kind, self._first_with_values(name, paths)) for kind, paths in each)
                 filled = [(kind, path) for kind, path in firsts if path]
                 types[name], clash = _merged(filled) if filled else (types[name], "")

@@ -17,7 +17,7 @@ from tfx_dataview.statistics.export.tfdv_format import write_split
 from tfx_dataview.statistics.figures import DataSet, Level
 from tfx_dataview.statistics.profile_states import FORMAT, states_of, summaries_of
 from tfx_dataview.statistics.reading import read_datasets
-from tfx_dataview.statistics.slices import slice_name
+from tfx_dataview.statistics.slices import slice_name, time_label
 from tfx_dataview.statistics.summaries.datasets import DatasetSummary
 from tfx_dataview.statistics.summaries.splits import SplitSummary
 
@@ -201,16 +201,22 @@ def figures_of(profile: Profile) -> list[DataSet]:
 
 
 def _titled(splits: Mapping[str, SplitSummary]) -> Iterator[tuple[str, DatasetSummary]]:
-    """Yield the summaries as they are exported. A slice by an enum or a bool gets its name."""
+    """Yield the summaries as they are exported. A slice's enum, bool or Timestamp is spelt out."""
     for name, split in splits.items():
         yield "", split.whole
         names = {f.name: f.declared.names for f in split.whole.features.values()}
         names = split.value_names | names
+        times = {
+            p[-1]
+            for p, f in split.whole.features.items()
+            if f.declared.is_timestamp and f.kind == "int"
+        }
         for key, summary in sorted(split.slices.items()):
             named = [
                 (by, names[by].get(int(v), "").encode() or v) if names.get(by) else (by, v)
                 for by, v in key
             ]
+            named = [(by, time_label(v) if by in times else v) for by, v in named]
             yield f"{name}: " * bool(name) + slice_name(tuple(named)), summary
 
 

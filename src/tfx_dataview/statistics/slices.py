@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfx_dataview.buffers import from_numpy, offsets_from
+from tfx_dataview.buffers import from_numpy, offsets_from, to_numpy
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.records.columns import Scattered
 from tfx_dataview.records.nesting import rows_of, unnested
@@ -25,6 +25,11 @@ SliceKey = tuple[tuple[str, bytes], ...]
 def slice_name(key: SliceKey) -> str:
     """Return the name that TFDV gives the slice."""
     return "_".join(f"{name}_{value.decode(errors='backslashreplace')}" for name, value in key)
+
+
+def time_label(seconds: bytes) -> bytes:
+    """Return ISO 8601 in UTC, and for midnight only the date, as a partition has it."""
+    return np.datetime_as_string(np.datetime64(int(seconds), "s"), "auto").encode()
 
 
 def too_many_slices(slice_by: object) -> ArgumentError:
@@ -84,15 +89,19 @@ def deal_out(
 def _divide(
     slices: dict[SliceKey, np.ndarray], name: str, column: Scattered
 ) -> dict[SliceKey, np.ndarray]:
+    is_time = column.declared.is_timestamp and pa.types.is_floating(column.array.type)
+    if is_time:  # A table's, in seconds.
+        seconds = np.floor(to_numpy(column.array)).clip(-(2.0**62), 2.0**62).astype(np.int64)
+        column = column._replace(array=from_numpy(seconds))
     if pa.types.is_floating(column.array.type) or pa.types.is_struct(column.array.type):
         raise ArgumentError(
             argument("slice_by") + f" names {name!r}, which holds {column.array.type}. "
-            "Slices need a feature of strings or integers."
+            "Slices need a feature of strings, integers or dates."
         )
     distinct, places = encoded(column.array)
     if len(distinct) > MAX_SLICES:
         raise too_many_slices((name,))
-    labels = labels_of(distinct)
+    labels = list(map(time_label, labels_of(distinct))) if is_time else labels_of(distinct)
     # Sorted by value and then by row, with each pair once.
     order = np.argsort(places.astype(np.int16), kind="stable")
     codes, rows = places[order], rows_of(column)[order]

@@ -74,6 +74,12 @@ def test_mostly_empty_records_are_read_only_on_request(part):
     assert len(ids(part, container="delimited")) == 700
 
 
+def test_too_few_short_lengths_to_prove_their_framing_are_not_taken_for_varints(part):
+    part.write_bytes(b"".join(struct.pack(">H", len(record)) + record for record in SMALL[:3]))
+    assert "every other one" in refusal(part, record_type="example")
+    assert len(ids(part, container="delimited")) == 6
+
+
 def test_auto_takes_delimited_files_of_any_sizes(part):
     rng = random.Random(0)
     for _ in range(150):

@@ -13,6 +13,7 @@ from tfx_dataview.buffers import from_numpy, offsets_from
 from tfx_dataview.records.columns import no_fields
 from tfx_dataview.records.expansion import row_bytes
 from tfx_dataview.records.source import Decoded, Losses, Source
+from tfx_dataview.records.table_types import concatenated
 
 # Logs are sorted by time, so rows that lie together in the pool must come from far apart.
 _STRETCHES = 64
@@ -85,5 +86,5 @@ def _mixed(pool: list[pa.RecordBatch], random: np.random.Generator) -> pa.Record
     if not columns:
         return pa.RecordBatch.from_struct_array(no_fields(count))
     order = from_numpy(random.permutation(count))
-    arrays = [pc.take(pa.concat_arrays(columns.pop(0)), order) for _ in schema]
+    arrays = [pc.take(concatenated(columns.pop(0)), order) for _ in schema]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

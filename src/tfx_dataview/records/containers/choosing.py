@@ -108,8 +108,8 @@ def _advice(layout: Layout, has_type: bool) -> str:
         )
     if layout == "sparse":
         return (
-            "as varint-delimited records most would be empty, which points to another framing. "
-            "If they really are, " + delimited + "."
+            "as varint-delimited records most would be empty, or every other one, which points to "
+            "another framing. If they really are, " + delimited + "."
         )
     advice = "parses as one message. To read each file as one, " + setting("container", "message")
     return advice + ("." if has_type else ", and give its type with " + of_type + ".")

@@ -45,8 +45,9 @@ def is_surely_delimited(window: Window) -> bool:
 
 
 def is_mostly_empty(window: Window) -> bool:
-    """Tell whether most varints are zeros. Those are more often a part of some other prefix."""
-    return _first_delimited(window)[1] > 0.5
+    """Tell whether most varints are zeros, or every other one, as in some other prefix."""
+    records, empty, _ = _first_delimited(window)
+    return empty > 0.5 or (empty == 0.5 and len(records) > 1)
 
 
 def refuse_fixed_lengths(window: Window, path: str, least: int = 1) -> None:
