@@ -96,6 +96,22 @@ def test_a_changed_proto_file_is_a_cache_miss(workspace, orders):
     assert workspace.states("DataViewProvider") == ["COMPLETE", "CACHED", "COMPLETE"]
 
 
+def test_an_edit_that_is_undone_gives_the_newest_view(workspace, orders):
+    """Or spans that were bound in between would decide how a window is read."""
+    source, *_ = orders
+
+    def key(*fields):
+        provider = dv.DataViewProvider(
+            descriptor_set=source / "orders.desc", message_type="shop.Order", fields=fields
+        )
+        workspace.compile(provider, cache=True)
+        return str(provider.exec_properties)
+
+    first, same, edited = key("customer"), key("customer"), key("items.price")
+    undone, again = key("customer"), key("customer")
+    assert first == same and undone == again and len({first, edited, undone}) == 3
+
+
 def test_no_code_with_enum_names_and_a_recursive_message(workspace, tmp_path):
     (tmp_path / "tree.proto").write_text(
         'syntax = "proto3"; enum Kind { OAK = 0; ELM = 1; }\n'

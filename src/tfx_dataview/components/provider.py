@@ -30,6 +30,7 @@ class DataViewProviderSpec(types.ComponentSpec):
             "module_file",
             "module_path",  # The packaged module file.
             "source_digest",  # Of a dotted path's module. Only the cache key reads it.
+            "edits",  # How often the staged decoder has changed. The same.
             "create_decoder_func",
             "custom_config",
             "descriptor_set",
@@ -119,6 +120,8 @@ class DataViewProvider(base_component.BaseComponent):
         if "module_file" in fixed and udf_utils.should_package_user_modules():
             key = staging.stage_module(self.id, fixed["module_file"], pipeline_root)
             staged |= {"module_file": None, "module_path": key}
+        if staged:
+            staged["edits"] = staging.count_edits(self.id, fixed | staged, pipeline_root)
         elif "create_decoder_func" in fixed and "module_file" not in self._arguments:
             staged = {"source_digest": staging.source_digest(fixed["create_decoder_func"])}
         self.spec.exec_properties.update(staged)

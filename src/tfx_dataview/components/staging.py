@@ -10,11 +10,12 @@ import importlib.util
 import os
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import Any
 
 from tfx.dsl.io import fileio
 
 from tfx_dataview.errors import DecoderError
-from tfx_dataview.files.filesystem import look_up, write_atomically
+from tfx_dataview.files.filesystem import look_up, read_file, write_atomically
 from tfx_dataview.protos.descriptors import load_descriptor_set
 from tfx_dataview.stock import wheels
 from tfx_dataview.stock.tensorflow_paths import require_tensorflow_opens
@@ -44,6 +45,21 @@ def stage_descriptors(path: str, pipeline_root: str) -> str:
     if not look_up(staged):
         write_atomically(staged, content)
     return staged
+
+
+def count_edits(component_id: str, arguments: dict[str, Any], pipeline_root: str) -> str | None:
+    """Return how often a provider's arguments have changed, or None if they never have.
+
+    Spans are read through the view that was saved last. So an edit that is undone must miss the
+    cache, which would bring the old view back with its old time.
+    """
+    path = os.path.join(pipeline_root, "_decoders", component_id)
+    digest = hashlib.sha256(ascii(sorted(arguments.items())).encode()).hexdigest()
+    last, _, edits = read_file(path).decode().partition(" ") if look_up(path) else ("", "", "")
+    if last != digest:
+        edits = str(int(edits or 0) + 1) if last else ""
+        write_atomically(path, f"{digest} {edits}".encode())
+    return edits or None
 
 
 def source_digest(dotted_path: str) -> str | None:
