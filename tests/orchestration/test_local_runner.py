@@ -115,7 +115,8 @@ def test_a_day_that_has_gone_or_no_longer_passes_is_not_trained_on(run, tmp_path
     assert "Trained on 2 days: 2026-03-02, 2026-03-03" in printed
 
 
-def test_a_run_has_nothing_to_do_only_if_nothing_has_changed(run, tmp_path):
+def test_a_run_has_nothing_to_do_only_if_nothing_has_changed(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(SETTINGS, "has_findings", False)
     project, serving = tmp_path / "project", tmp_path / "serving"
     deliver(tmp_path, 1, "1")
     run()
@@ -140,6 +141,21 @@ def test_a_run_has_nothing_to_do_only_if_nothing_has_changed(run, tmp_path):
         assert checked(run()) == days, number
         assert NOTHING in run(), number
     assert NOTHING not in run("--no-push")
+
+
+def test_a_day_with_notes_is_checked_again_when_its_excuse_may_have_gone(
+    run, tmp_path, monkeypatch
+):
+    """A fault is a note until the model takes its field, or until an `accept` is removed."""
+    for day in (1, 2, 3):
+        deliver(tmp_path, day, str(day))
+    run("--day", "2026-03-01", "--no-train")
+    monkeypatch.setattr(SETTINGS, "has_findings", False)
+    assert checked(run("--no-train")) == [2, 3]
+    (tmp_path / "project/modules/training.py").touch()
+    assert checked(run("--no-train")) == [3]
+    (tmp_path / "project/modules/preprocessing.py").touch()
+    assert checked(run("--no-train")) == [1, 3]
 
 
 def test_a_second_run_waits_and_with_nothing_to_do_imports_no_tensorflow(run, tmp_path):

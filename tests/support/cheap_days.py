@@ -25,7 +25,7 @@ from tfx_dataview.errors import ValidationError
 from tfx_dataview.stock.execution import span_of
 
 # `dies` is the name of an executor whose next try fails.
-SETTINGS = SimpleNamespace(dies=None, is_deterministic=True, is_blessed=True)
+SETTINGS = SimpleNamespace(dies=None, is_deterministic=True, is_blessed=True, has_findings=True)
 
 
 def word_of(examples):
@@ -72,6 +72,7 @@ class Check(Cheap):
         findings = [
             {"kind": "shift", "fails": fails, "feature": "x", "split": None, "text": word}
             for fails in (False, True)
+            if SETTINGS.has_findings
         ]
         Path(outputs.anomalies.uri, "findings.json").write_text(json.dumps({"findings": findings}))
 

@@ -60,6 +60,10 @@ class LocalRun:
         spans = self._artifacts(components.FileBasedExampleGen, "examples")
         return any((found := definition_in(each.uri)) and found.survey.unknown for each in spans)
 
+    def has_findings(self) -> bool:
+        """Tell whether the check found something that let the run go on."""
+        return any(map(_findings, self._artifacts(DataViewValidator, "anomalies")))
+
     def notes(self) -> Iterator[str]:
         """Yield a line for what was not taken in, and each finding that let the run go on."""
         for examples in self._artifacts(components.FileBasedExampleGen, "examples"):
@@ -67,14 +71,14 @@ class LocalRun:
             if rest:
                 yield f"  keep_fn kept {kept:,} of {kept + rest:,} records."
         for anomalies in self._artifacts(DataViewValidator, "anomalies"):
-            verdict = json.loads(read_file(os.path.join(anomalies.uri, "findings.json")))
-            for each in verdict["findings"][:_MOST_NOTES]:
+            findings = _findings(anomalies)
+            for each in findings[:_MOST_NOTES]:
                 subject = " in ".join(filter(None, [each["feature"], each["split"]]))
                 text = ": ".join(filter(None, [printable(subject), each["text"]]))
                 yield f"  {'FAIL' if each['fails'] else 'look'} [{each['kind']}] {text}"
-            if rest := verdict["findings"][_MOST_NOTES:]:
+            if rest := findings[_MOST_NOTES:]:
                 yield f"  and {len(rest):,} more"
-            if verdict["findings"]:
+            if findings:
                 yield f"  The report is {os.path.join(anomalies.uri, 'report.html')}"
 
     def scores(self, titles: Mapping[str, str]) -> Iterator[str]:
@@ -133,3 +137,7 @@ class LocalRun:
                 if event.type == direction and any(step.key == key for step in event.path.steps)
             ]
         return store.get_artifacts_by_id(ids)
+
+
+def _findings(anomalies: Any) -> list[dict[str, Any]]:
+    return json.loads(read_file(os.path.join(anomalies.uri, "findings.json")))["findings"]

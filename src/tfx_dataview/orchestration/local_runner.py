@@ -34,8 +34,10 @@ from tfx_dataview.serving.locking import locked
 if TYPE_CHECKING:
     from tfx_dataview.orchestration.local_results import LocalRun
 
-# A day that has passed is not taken in again for an edit of these.
-_AFTER_INTAKE = ("preprocessing.py", "training.py", "checks.toml")
+# A day that has passed is not checked again for an edit of this.
+_TRAINING = "training.py"
+# Nor of these, unless it has notes: they say which faults are accepted, or are in no input.
+_EXCUSES = ("preprocessing.py", "checks.toml")
 # Nor for this, since a day keeps its definition, unless its records have fields that that lacks.
 _DEFINITION = "records.desc"
 # The same files give these again. Any other error may be the machine's.
@@ -123,10 +125,11 @@ class _Project:
         """Check the earlier days that are new, changed or bad, and then run the last."""
         skipped = {self.output.parent.resolve(), Path(self.data).resolve()}
         files = list(local_memory.project_files(self.folder, skipped))
-        later = {*_AFTER_INTAKE, _DEFINITION}
+        later = {_TRAINING, *_EXCUSES, _DEFINITION}
         intake = state_of(file for file in files if os.path.basename(file) not in later)
         states = {str(day): digest_of(intake, self._state_of(days[day])) for day in days}
         definition = state_of([str(self.folder / _DEFINITION)])
+        excuses = state_of(file for file in files if os.path.basename(file) in _EXCUSES)
         given = digest_of(
             states, state_of(files), trains, pushes, local_memory.installed_packages()
         )
@@ -147,13 +150,15 @@ class _Project:
             memory.stores, memory.serving = prepared.stores, prepared.serving
             memory.days.pop(str(day), None)
             prepared.run(self._bad_spans(day, set(days), memory) if day else ())
-            memory.days[str(day)] = states[str(day)] + definition * prepared.has_unknown_fields()
+            also = definition * prepared.has_unknown_fields() + excuses * prepared.has_findings()
+            memory.days[str(day)] = states[str(day)] + also
             for line in prepared.notes():
                 say(line)
 
         try:
             for day in earlier:
-                if memory.days.get(str(day), "").removesuffix(definition) == states[str(day)]:
+                passed = memory.days.get(str(day), "")
+                if passed.removesuffix(excuses).removesuffix(definition) == states[str(day)]:
                     continue
                 say(f"Checking {day}")
                 checking = self._prepared(day, train=False, push=False)
