@@ -241,6 +241,11 @@ def test_a_file_with_no_values_does_not_make_floats_of_integers(tmp_path):
     assert dv.read(tmp_path).to_arrow()["id"].to_pylist() == [None, 2**53 + 1]
 
 
+def test_a_column_with_the_name_of_a_maps_part_is_refused_by_statistics():
+    with pytest.raises(dv.errors.FileError, match=r"column 'scores\.key'.* Rename one"):
+        dv.read(TABLE.append_column("scores.key", TABLE["id"])).statistics()
+
+
 def test_pandas_own_types_are_shuffled():
     months = pd.period_range("2024-01", periods=3, freq="M")
     frame = pd.DataFrame({"month": months, "range": pd.interval_range(0, 3)})

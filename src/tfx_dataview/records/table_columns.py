@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfx_dataview.buffers import from_numpy, to_numpy, validity_of
-from tfx_dataview.errors import ArgumentTypeError
+from tfx_dataview.errors import ArgumentTypeError, FileError
 from tfx_dataview.records.arrow_decoder import ArrowDecoder
 from tfx_dataview.records.batches import RawBatch
 from tfx_dataview.records.columns import Scattered, assemble, leads_to
@@ -71,6 +71,12 @@ class TableColumns(ArrowDecoder):
             if not is_uniform and _is_plain(column):
                 yield Scattered((name,), column)
                 continue
+            if pa.types.is_map(column.type):
+                for part in {f"{name}.key", f"{name}.value"}.intersection(rows.schema.names):
+                    raise FileError(
+                        f"{batch.path} has a column {part!r}, and statistics give that name to a "
+                        f"part of the map {name!r}. Rename one."
+                    )
             try:
                 yield from _features(name, column)
             except pa.ArrowNotImplementedError as error:

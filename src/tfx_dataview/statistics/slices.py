@@ -32,9 +32,10 @@ def time_label(seconds: bytes) -> bytes:
     return np.datetime_as_string(np.datetime64(int(seconds), "s"), "auto").encode()
 
 
-def too_many_slices(slice_by: object) -> ArgumentError:
+def too_many_slices(slice_by: Sequence[str | Sequence[str]]) -> ArgumentError:
+    named = ", ".join(repr(each if isinstance(each, str) else ",".join(each)) for each in slice_by)
     return ArgumentError(
-        argument("slice_by") + f"={slice_by!r} gives more than {MAX_SLICES:,} slices. "
+        argument("slice_by") + f" names {named}, which gives more than {MAX_SLICES:,} slices. "
         "Slice by features with fewer distinct values."
     )
 
