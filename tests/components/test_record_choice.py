@@ -212,6 +212,7 @@ def test_examples_are_checked_whatever_the_columns(columns, run, tmp_path):
     ("source", "words"),
     [
         ("def keep_fn(b): return 1 / 0", r'(?s)keep_fn of choice.py.*ZeroDiv.*"choice.py", line 4'),
+        ("def keep_fn(b): return b['nil']", r'(?s)keep_fn of choice.py.*nil.*"choice.py", line 4'),
         (
             "import tfx_dataview as dv\ndef keep_fn(b): raise dv.RecordError('x', 0, 'no')",
             "keep_fn of choice.py, on the batch that starts at record 0 of .*part, failed",

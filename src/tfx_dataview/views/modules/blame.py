@@ -32,7 +32,8 @@ def describe(error: BaseException) -> str:
         return _at(f"SyntaxError: {error.msg}", error.filename, error.lineno, error.text)
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         generated = frame.filename.startswith("<") or "__autograph_generated" in frame.filename
-        if not generated and not is_library_file(frame.filename):
+        compiled = frame.filename.endswith((".pyx", ".pxi", ".pxd"))  # Its path is relative.
+        if not (generated or compiled or is_library_file(frame.filename)):
             return _at(text, frame.filename, frame.lineno, frame.line)
     return text
 
