@@ -208,7 +208,7 @@ HELD_OUT = {
         logs.Columns("height speed ac_mass", "phase_of_flt time_of_day sky", "operator", "date"),
     ),
 }
-# These were first run after the last change of a rule.
+# No rule or constant has followed from these.
 UNSEEN = {
     "pizzas": _of_r(
         "Pizza orders, by day",

@@ -130,7 +130,7 @@ def main(arguments: list[str]) -> None:
     for title, group in (
         ("Data that the rules were chosen on", TUNING),
         ("Other data", HELD_OUT),
-        ("Data that no rule has seen", UNSEEN),
+        ("Data that no rule has followed from", UNSEEN),
     ):
         by_fault: dict[str, Counter] = defaultdict(Counter)
         chosen = [

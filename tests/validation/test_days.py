@@ -170,12 +170,26 @@ def test_values_that_keep_being_replaced_do_not_latch(live, days):
         names = random.integers(live, size=2000) + number // days
         arms = random.choice(["a", "b"], 2000)
         values = [write(f"sale {name}{arm}") for name, arm in zip(names, arms, strict=True)]
-        return period(pa.table({"campaign": values, "x": random.normal(size=2000)}), number)
+        ids = 1000 + 2 * names + (arms == "a")
+        return period(pa.table({"campaign": values, "id": ids, "x": random.random(2000)}), number)
 
     results = replayed(map(day, range(40)), {})
     assert not all(results) and all(results[2 * days + 2 :])
-    assert "campaign" in results[-1].exempt
+    assert list(results[-1].exempt) == ["campaign", "id"]
     assert failures(replayed([day(40, str.upper)], {}, results)[0]) == [("campaign", "format")]
+
+
+def test_the_only_large_slice_is_blamed_only_for_a_fault_of_its_own():
+    def day(number, inside=1, outside=1):
+        random = np.random.default_rng(number)
+        is_home = random.random(1000) < 0.85
+        country = np.where(is_home, "home", random.choice(list("abcdefghijklmnop"), 1000))
+        price = random.lognormal(3, 0.3, 1000) * np.where(is_home, inside, outside)
+        return period(pa.table({"country": country, "price": price}), number)
+
+    past = replayed(map(day, range(10)), {})
+    own, whole = (replayed([day(10, 30, other)], {}, past)[0].failures for other in (1, 30))
+    assert [each.slice for each in (*own, *whole)] == [("country", "home"), None]
 
 
 def test_traffic_that_has_fallen_for_good_fails_for_a_week():

@@ -256,7 +256,7 @@ def tracks_of(
     for feature, own, its_figures, its_quantiles in zip(
         order, places.T, figures, quantiles, strict=True
     ):
-        turns_over = not feature.is_ordered and _turns_over(digests[:-1], own[:-1].tolist())
+        turns_over = _turns_over(digests[:-1], own[:-1].tolist(), feature.is_ordered)
         normal = _OF_TURNOVER if turns_over else ()
         counts = np.append(baseline.counting(feature.name, feature.path, normal), True)
         is_alike = [
@@ -274,25 +274,30 @@ def tracks_of(
             counts,
             own,
             its_figures,
-            *its_quantiles.swapaxes(0, 1),
+            its_quantiles[:, 0],
+            its_quantiles[:, 1],
             turns_over,
         )
 
 
-def _turns_over(past: Sequence[Digest], places: Sequence[int]) -> bool:
+def _turns_over(past: Sequence[Digest], places: Sequence[int], are_numbers: bool) -> bool:
     """Tell whether common values have twice come and stayed, as campaigns and versions do.
 
     A fault that lasts is one change. So this looks at the periods that failed too.
     """
-    seen, fresh, arrivals = set[int](), set[int](), 0
+    seen, fresh, arrivals, commonest = set[int](), set[int](), 0, set[int]()
     for digest, at in zip(past, places, strict=True):
         if at >= 0:
             part = slice(*digest.listed[at : at + 2])
+            if not (listed := digest.codes[part].tolist()):
+                return False
             common = set(digest.codes[part][digest.rates[part] >= COMMON].tolist())
             arrivals += bool(fresh & common)
             fresh = common - seen if seen else set()
-            seen.update(digest.codes[part].tolist())
-    return arrivals >= 2
+            seen.update(listed)
+            commonest.add(listed[digest.rates[part].argmax()])
+    # A count has new values in its tail. Only codes also lose those that were their commonest.
+    return arrivals >= 2 and not (are_numbers and commonest.issubset(listed))
 
 
 def _is_alike(one: Described, other: Described) -> bool:

@@ -91,8 +91,8 @@ def _of_rates(rates: np.ndarray, variances: np.ndarray) -> Series:
     return Series(rates, variances, Scale(angle, factor * large, factor * sure), 0)
 
 
-def _series(track: Track, slices: Slices) -> Iterator[tuple[str, Series]]:
-    """Yield each kind, with a series that has a column for each slice."""
+def _series(track: Track, slices: Slices) -> Iterator[tuple[str, Series, np.ndarray]]:
+    """Yield each kind, a series that has a column for each slice, and the figures of the whole."""
     filled, values, zeros, sizes = slices.figures(track)
     # A slice is grouped as the whole is, so its variance grows as its rows fall.
     rows = track.figures["rows"][:, None]
@@ -100,17 +100,22 @@ def _series(track: Track, slices: Slices) -> Iterator[tuple[str, Series]]:
     of_presence = (
         np.fmax(track.plain_variances, pile_variances(track))[:, None] * rows / slices.rows
     )
-    yield "more-missing", Series(1 - filled / slices.rows, of_presence, _IN_A_SLICE)
-    yield "zeros", Series(zeros / values, track.variances[:, None] * part, _IN_A_SLICE)
+    lacking = track.figures["missing"] + track.figures["empty"]
+    yield "more-missing", Series(1 - filled / slices.rows, of_presence, _IN_A_SLICE), lacking
+    of_zeros = Series(zeros / values, track.variances[:, None] * part, _IN_A_SLICE)
+    yield "zeros", of_zeros, track.figures["zeros"]
     if track.feature.is_ordered and not track.role:
         # The size of values around 0, such as delays, swings with their centre.
         by = _AROUND_ZERO if 0.1 < track.now["negative"] < 0.9 else SIZE
         # Zeros have no size, and a slice may have few other values.
         sized = np.where(values - zeros >= _LEAST_OBSERVATIONS, values - zeros, np.nan)
-        yield "scale", Series(sizes / sized, size_variances(track)[:, None] * part, by, 0)
+        of_sizes = Series(sizes / sized, size_variances(track)[:, None] * part, by, 0)
+        yield "scale", of_sizes, track.figures["size"]
 
 
-def _odd_ones(track: Track, slices: Slices, every: Series, least: float) -> dict[int, float]:
+def _odd_ones(
+    track: Track, slices: Slices, every: Series, whole: np.ndarray, least: float
+) -> dict[int, float]:
     """Return the step of each slice that has moved by `least`, while the others have not."""
     converted = every.scale.convert(every.figures)
     counted = np.where(np.isnan(converted[:-1]), 0, slices.rows[:-1])
@@ -122,16 +127,21 @@ def _odd_ones(track: Track, slices: Slices, every: Series, least: float) -> dict
         by = slices.keys[column][0]
         others = np.array([key[0] == by for key in slices.keys]) & ~np.isnan(steps)
         others[column] = False
-        rest = np.average(steps[others], weights=slices.rows[-1, others]) if others.any() else 0
+        if others.any():
+            rest = np.average(steps[others], weights=slices.rows[-1, others])
+        else:  # The other slices are new or small, so they are what the whole has besides.
+            share = slices.rows[-1, column] / track.digests[-1].examples
+            *before, now = every.scale.convert(whole[track.known])
+            rest = (now - np.mean(before) - share * steps[column]) / (1 - share)
         if by != track.feature.name and rest / steps[column] < 1 / 3:
             found[column] = float(steps[column])
     return found
 
 
 def _candidates(track: Track, slices: Slices, is_label: bool) -> Iterator[tuple[float, Finding]]:
-    for kind, every in _series(track, slices):
+    for kind, every, whole in _series(track, slices):
         is_rate = is_label and kind == "zeros"
-        odd = _odd_ones(track, slices, every, 0 if is_rate else NOTED * every.scale.large)
+        odd = _odd_ones(track, slices, every, whole, 0 if is_rate else NOTED * every.scale.large)
         for column, step in odd.items() if kind not in track.limits else ():
             figures, variances = every.figures[:, column], every.variances[:, column]
             own = every._replace(figures=figures, variances=variances)
