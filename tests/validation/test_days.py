@@ -290,6 +290,11 @@ def test_a_wrong_encoding_fails_where_few_values_have_accents():
     assert "those in a wrong encoding are 0% in the baseline, 100% now" in str(every)
 
 
+def test_a_time_that_is_constant_is_noted_as_a_time():
+    result = dv.validate(pa.table({"at": np.full(5, np.datetime64("2026-03-09T08:00:00"))}), [])
+    assert [each.text for each in result.findings] == ["always 2026-03-09 08:00:00"]
+
+
 def test_weeks_pass_with_days_of_the_month_and_ids_that_overlap():
     def week(number):
         random = np.random.default_rng(number)

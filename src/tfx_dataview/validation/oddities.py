@@ -72,7 +72,8 @@ def _constant(summary: Summary) -> tuple[float, str] | None:
     # Integers past 2**53 can differ though their stored min and max are equal.
     if numbers and numbers.min is not None and numbers.min == numbers.max and not numbers.std_dev:
         if not numbers.nans and numbers.infinities == 0:
-            return 0, f"always {words.number(numbers.min)}"
+            write = words.moment if summary.is_timestamp else words.number
+            return 0, f"always {write(numbers.min)}"
     # TFDV counts everything that is not UTF-8 as one value.
     elif categories and categories.unique == 1 and not categories.invalid_utf8:
         value = next(iter(categories.top), None)
