@@ -73,6 +73,20 @@ def test_convert_does_not_write_a_file_under_a_second_name(first, second, cli):
     assert (result.status, "an earlier copy" in result.err) == (1, True)
 
 
+@pytest.mark.parametrize("to", ["tfrecord", "parquet"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("a", "b"), ("x/a", "y/a"), ("day=1/a", "day=01/a"), ("a", "day=1/b"), ("day=1/a", "b")],
+)
+def test_convert_warns_of_the_copy_of_a_renamed_file(old, new, to, cli):
+    command = ["convert", "in/**", f"--to={to}", "--out=out"]
+    write_records(f"in/{old}", [example({"id": 1})])
+    assert cli(*command).err == ""
+    os.renames(f"in/{old}", f"in/{new}")
+    result = cli(*command)
+    assert (result.status, f"did not write, such as out/{old}.{to}" in result.err) == (0, True)
+
+
 def test_a_partition_slices_and_is_no_feature():
     by_day = dv.StatisticsOptions(slice_by=["day"])
     expected = {"All Examples": ["id"], "day_1": ["id"], "day_2": ["id"]}

@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
         files.require_a_record()
         check = decoding.check_of(args, files) or files.decoder
         count = to_tfrecord(files, check, targets, gzip, progress_bar)
-    if args.overwrite and (others := left_over(targets)):
+    if others := left_over(args.out, targets):
         notify(
             "warning",
             f"{args.out} also holds {counted(len(others), 'file')} that this command did not "

@@ -14,7 +14,7 @@ from tfx_dataview.files.filesystem import is_url, look_up
 from tfx_dataview.files.finding import children_of
 from tfx_dataview.files.names import identity, plain
 from tfx_dataview.files.partitions import is_partition_name
-from tfx_dataview.files.side_files import sort_out
+from tfx_dataview.files.side_files import is_marker, sort_out
 from tfx_dataview.wording import argument
 
 Targets = dict[str, list[str]]  # Each file to write, and the files that go into it.
@@ -80,15 +80,33 @@ def refuse_earlier_copies(out: str, targets: Targets) -> None:
                 )
 
 
-def left_over(targets: Targets) -> list[str]:
-    """Return the data files in the targets' folders that are neither written nor read."""
+def left_over(out: str, targets: Targets) -> list[str]:
+    """Return the other data files that could be read with the targets.
+
+    They lie in `out` or its partitions, or as deep as a target, since folders get renamed too.
+    """
     known = {identity(path) for target, files in targets.items() for path in (target, *files)}
-    folders = dict.fromkeys(map(os.path.dirname, targets))
-    found = (entry.path for folder in folders for entry in sort_out(children_of(folder))[0])
+    depth = max(len(_steps(target)) for target in targets) - len(_steps(out))
+    found = _data_in(out, depth)
     suffix = (
         ".parquet" if next(iter(targets)).endswith(".parquet") else (".tfrecord", ".tfrecord.gz")
     )
     return [path for path in found if path.endswith(suffix) and identity(path) not in known]
+
+
+def _data_in(folder: str, depth: int) -> Iterator[str]:
+    try:
+        children = children_of(folder)
+    except FileError:  # Such as a disk's lost+found.
+        return
+    yield from (entry.path for entry in sort_out(children)[0])
+    for child in children:
+        if (
+            child.is_folder
+            and not is_marker(child)
+            and (depth > 1 or is_partition_name(child.name))
+        ):
+            yield from _data_in(child.path, depth - 1)
 
 
 def _other_names(out: str, file: str, target: str) -> Iterator[str]:
