@@ -147,6 +147,33 @@ def test_files_may_differ_in_columns_but_not_in_types(tmp_path):
     assert dv.read(tmp_path, columns=["new"]).to_arrow().num_rows == 3
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (NOON, 1.5),
+        (NOON, datetime.timedelta(1)),
+        (datetime.timedelta(1), 1.5),
+        (NOON.time(), datetime.timedelta(1)),
+        (True, 5),
+        ([NOON], [1.5]),
+    ],
+)
+def test_statistics_do_not_pool_unlike_columns(one, other, tmp_path):
+    for name, value in ("a", one), ("b", other):
+        (tmp_path / name).write_bytes(parquet({"t": [value], "s": [{"t": value, "n": 1}]}))
+    for allowed in (None, ["t"], ["s"], ["s.t"]):
+        with pytest.raises(dv.DataViewError, match=r"t' is .* in .*a, and .* in .*b\. Write"):
+            features(dv.read(tmp_path), feature_allowlist=allowed)
+    assert features(dv.read(tmp_path), feature_allowlist=["s.n"])["s.n"].num_stats.mean == 1
+
+
+def test_statistics_pool_moments_of_any_zone(tmp_path):
+    for name, value in ("a", NOON), ("b", NOON.replace(tzinfo=None)), ("c", NOON.date()):
+        (tmp_path / name).write_bytes(parquet({"t": [value]}))
+    (tmp_path / "d").write_bytes(parquet({"t": pa.nulls(1, pa.float64())}))
+    assert features(dv.read(tmp_path))["t"].num_stats.median == NOON.timestamp()
+
+
 def test_a_damaged_row_group_and_a_cut_file_can_be_skipped(tmp_path):
     data = parquet({"n": range(30)}, row_group_size=10)
     second = pq.read_metadata(pa.BufferReader(data)).row_group(1).column(0).dictionary_page_offset

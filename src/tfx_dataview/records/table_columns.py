@@ -21,10 +21,12 @@ from tfx_dataview.records.expansion import CODED_TEXT
 from tfx_dataview.records.nesting import entries_of, flattened, lists_like, with_nulls_of
 from tfx_dataview.records.table_types import as_type
 from tfx_dataview.records.times import is_moment, is_time, seconds_of
+from tfx_dataview.wording import argument
 
 _LISTS = (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray)
 _PLAIN = [pa.int64(), pa.uint64(), pa.float32(), pa.float64(), pa.string(), pa.large_string()]
 _PLAIN_IDS = {kind.id for kind in _PLAIN}
+_MEANINGS = (is_moment, pa.types.is_duration, pa.types.is_time, pa.types.is_boolean)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,11 +37,13 @@ class TableColumns(ArrowDecoder):
         chosen: Picks columns first. Without it, each file gives the columns that it has.
         names: Only the columns that lead to these features are read.
         merged: The one type of each column that the files differ in.
+        unlike: Features that cannot be described, each with a message.
     """
 
     chosen: ArrowDecoder | None = None
     names: Sequence[str] | None = None
     merged: Mapping[str, pa.DataType] = dataclasses.field(default_factory=dict)
+    unlike: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def project(self, names: Sequence[str]) -> TableColumns:
         return dataclasses.replace(self, names=list(names))
@@ -60,6 +64,9 @@ class TableColumns(ArrowDecoder):
         return list(self._columns(batch, is_uniform=False)), len(batch)
 
     def _columns(self, batch: RawBatch, is_uniform: bool) -> Iterator[Scattered]:
+        for name, message in self.unlike.items():
+            if any(leads_to(name, [n]) or leads_to(n, [name]) for n in self.names or [name]):
+                raise FileError(message)
         rows = self.chosen(batch) if self.chosen else batch.rows()
         for name, column in zip(rows.schema.names, rows.columns, strict=True):
             if self.names is not None and not leads_to(name, self.names):
@@ -84,6 +91,37 @@ class TableColumns(ArrowDecoder):
                     f"The column {name!r} of {batch.path} holds {column.type}, which statistics "
                     "cannot describe. Convert it, or name the features to describe."
                 ) from error
+
+
+def unlike_features(column: str, kinds: Iterable[tuple[pa.DataType, str]]) -> dict[str, str]:
+    """Given a column's type in some files, return the features that mean another thing in one.
+
+    Summaries could not tell, since times and bools reach them as plain numbers.
+    """
+    first: dict[str, tuple[pa.DataType, str]] = {}
+    unlike: dict[str, str] = {}
+    for kind, path in kinds:
+        for name, leaf in _leaf_types(column, kind):
+            earlier, origin = first.setdefault(name, (leaf, path))
+            if any(test(earlier) != test(leaf) for test in _MEANINGS):
+                unlike[name] = (
+                    f"The column {name!r} is {earlier} in {origin}, and {leaf} in {path}. Write it "
+                    "with one type, or leave it out with " + argument("feature_allowlist") + "."
+                )
+    return unlike
+
+
+def _leaf_types(name: str, kind: pa.DataType) -> Iterator[tuple[str, pa.DataType]]:
+    kind = getattr(kind, "storage_type", kind)
+    if pa.types.is_struct(kind):
+        for field in kind:
+            yield from _leaf_types(f"{name}.{field.name}", field.type)
+    elif pa.types.is_map(kind):
+        yield from _leaf_types(name, kind.item_type)
+    elif hasattr(kind, "value_type"):  # A list or a dictionary.
+        yield from _leaf_types(name, kind.value_type)
+    elif not pa.types.is_null(kind):
+        yield name, kind
 
 
 def _is_plain(column: pa.Array) -> bool:

@@ -17,7 +17,7 @@ from tfx_dataview.records.batches import BATCH_BYTES, RawBatch, Shard
 from tfx_dataview.records.columns import assemble, leads_to
 from tfx_dataview.records.containers.container import Container, TableContainer
 from tfx_dataview.records.source import Source
-from tfx_dataview.records.table_columns import TableColumns
+from tfx_dataview.records.table_columns import TableColumns, unlike_features
 from tfx_dataview.records.table_types import as_type, common_type
 from tfx_dataview.wording import argument
 
@@ -31,6 +31,7 @@ class _Survey(NamedTuple):
     differing: set[str]  # Those that some file has as another type.
     clashes: dict[str, str]  # Those that no one type holds, each with a message.
     known: set[str]  # Every name that was met.
+    unlike: dict[str, str]  # The features in `clashes` that statistics must not pool either.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +58,7 @@ class TableDecoder(ArrowDecoder):
     @functools.cached_property
     def schema(self) -> pa.Schema:
         """It takes a look at each file."""
-        types, _, clashes, known = self._survey
+        types, _, clashes, known, _ = self._survey
         for message in clashes.values():
             raise FileError(message)
         for name in self.columns or ():
@@ -81,8 +82,9 @@ class TableDecoder(ArrowDecoder):
     def described(self) -> TableColumns:
         if self.columns or len(self.paths) == 1:
             return TableColumns(self if self.columns else None)
-        types, differing, clashes, _ = self._survey
-        return TableColumns(merged={name: types[name] for name in differing - clashes.keys()})
+        types, differing, clashes, _, unlike = self._survey
+        merged = {name: types[name] for name in differing - clashes.keys()}
+        return TableColumns(merged=merged, unlike=unlike)
 
     def __call__(self, batch: RawBatch) -> pa.RecordBatch:
         if not self.schema.names:
@@ -95,7 +97,7 @@ class TableDecoder(ArrowDecoder):
 
     @functools.cached_property
     def _survey(self) -> _Survey:
-        survey = types, differing, clashes, known = _Survey({}, set(), {}, set())
+        survey = types, differing, clashes, known, unlike = _Survey({}, set(), {}, set(), {})
         container = cast(TableContainer, self.tuned(self.container))
         found: dict[str, list[tuple[pa.DataType, list[str]]]] = {}  # With the files that have each.
         schemas = ((container.schema(path), path) for path in self.paths)
@@ -115,6 +117,7 @@ class TableDecoder(ArrowDecoder):
                 types[name], clash = _merged(filled) if filled else (types[name], "")
             if clash:
                 clashes[name] = f"The column {name!r} is {clash}. " + _LEAVE_OUT
+                unlike.update(unlike_features(name, filled))
             if any(kind != types[name] for kind, _ in each):
                 differing.add(name)
         return survey
