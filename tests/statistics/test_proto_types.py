@@ -128,3 +128,22 @@ def test_prediction_logs(tmp_path, key, is_named):
     found = features_of(result.datasets[0])
     assert found[name].num_stats.mean == 0.5
     assert len(found) < 20  # Of over 10,000 that the type has.
+
+
+@pytest.mark.filterwarnings("error::tfx_dataview.DataViewWarning")
+@pytest.mark.parametrize(
+    ("columns", "allowed"), [(None, ["clicked"]), (["clicked"], None), (None, None), (None, ["ts"])]
+)
+def test_options_take_a_timestamp_by_the_name_that_is_shown(columns, allowed, tmp_path):
+    records = dv.read(write_records(tmp_path / "log", events(2)), types().Event, columns=columns)
+    options = dv.StatisticsOptions(slice_by=["ts"], weight_feature="ts", feature_allowlist=allowed)
+    whole, *slices = records.statistics(options).datasets
+    assert [each.name for each in slices] == ["ts_2023-11-14T22:13:20", "ts_2023-11-14T22:14:20"]
+    assert whole.weighted_num_examples == sum(event.ts.seconds for event in events(2))
+    is_wanted = "clicked" not in (columns or allowed or ())
+    assert {"ts.seconds", "ts.nanos"}.isdisjoint(features_of(whole)) != is_wanted
+
+
+def test_only_a_timestamp_stands_for_its_seconds(log):
+    with pytest.warns(dv.DataViewWarning, match="'dwell', which no example has"):
+        assert len(statistics(log, slice_by=["dwell"]).datasets) == 1

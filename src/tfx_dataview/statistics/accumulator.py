@@ -17,7 +17,7 @@ from tfx_dataview.kernel.hashing import hashes
 from tfx_dataview.records.columns import ITEMS, FeaturePath, Scattered, scatter
 from tfx_dataview.records.nesting import rows_of, unnested
 from tfx_dataview.statistics.map_keys import all_features
-from tfx_dataview.statistics.names import holders_of, is_named, names_of
+from tfx_dataview.statistics.names import called, holders_of, is_named, names_of, nanos_of
 from tfx_dataview.statistics.options import StatisticsOptions
 from tfx_dataview.statistics.profile import Profile
 from tfx_dataview.statistics.slices import deal_out, find_slices
@@ -49,6 +49,7 @@ class Accumulator:
         self.summary = SplitSummary(options, checked_by)
         self._hidden = frozenset(hidden)
         self._allowed: dict[FeaturePath, bool] = {}
+        self._timestamps: set[FeaturePath] = set()  # They also go by a shorter name.
         self._first_losses: list[str] = []
         self._waiting = 0
 
@@ -90,9 +91,7 @@ class Accumulator:
 
         found = dict(find_slices(columns, num_rows, self.options.slice_by))
         for by in {by for key in found for by, _ in key} - summary.value_names.keys():
-            summary.value_names[by] = next(
-                c for c in columns if is_named(c.path, [by])
-            ).declared.names
+            summary.value_names[by] = next(called(columns, by)).declared.names
         dealt = deal_out(described, num_rows, list(found.values()))
         for (key, rows), own in zip(found.items(), dealt, strict=True):
             own_weights = None if weights is None else weights[rows]
@@ -116,6 +115,7 @@ class Accumulator:
         """Take in all that `other` holds, leave it unchanged, and return this accumulator."""
         self.summary.merge(other.summary, share)
         self._allowed.update(other._allowed)
+        self._timestamps |= other._timestamps
         self._quote(other._first_losses)
         return self
 
@@ -168,6 +168,12 @@ class Accumulator:
             return []
         seen = self._seen_names()
         holders = {("feature_allowlist", n) for path in self._allowed for n in holders_of(path)}
+        holders |= {
+            (option, name)
+            for option, name in named
+            if option in ("slice_by", "weight_feature")
+            and any(is_named(path, [name], True) for path in self._timestamps)
+        }
         return [pair for pair in named if pair[1] not in seen and pair not in holders]
 
     def warn_of_unknown_names(self) -> None:
@@ -192,6 +198,10 @@ class Accumulator:
                 for path, allowed in self._allowed.items()
                 if "[" not in path[-1] or is_named(path, named)
             }
+        for path in {c.path for c in columns if c.declared.is_timestamp} - self._timestamps:
+            self._timestamps.add(path)
+            if not is_named(path, self._hidden) and is_named(path, self._hidden, True):
+                self._hidden |= {".".join(path), ".".join(nanos_of(path))}
         self.note_paths(column.path for column in columns if column.path != ITEMS)
         if self.options.feature_allowlist is None and not self._hidden:
             return columns
@@ -203,7 +213,7 @@ class Accumulator:
         name = self.options.weight_feature
         if name is None or not num_rows:
             return None
-        column = next((c for c in columns if is_named(c.path, [name])), None)
+        column = next(called(columns, name), None)
         problem = f"The weight feature {name!r} needs one number in each example, but in {origin}"
         if column is None:
             hint = did_you_mean(name, (names_of(c.path)[1] for c in columns))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable, Iterator
 
-from tfx_dataview.records.columns import FeaturePath
+from tfx_dataview.records.columns import FeaturePath, Scattered
 
 _STEP = re.compile(r"[.\[]")
 _SECONDS = ".seconds"
@@ -17,8 +17,16 @@ def names_of(path: FeaturePath) -> tuple[str, str]:
     return ".".join(path), ".".join(path[marked:])
 
 
-def is_named(path: FeaturePath, names: Container[str]) -> bool:
-    return bool(names) and any(name in names for name in names_of(path))
+def is_named(path: FeaturePath, names: Container[str], is_timestamp: bool = False) -> bool:
+    """Tell whether a feature is among `names`. The seconds of a Timestamp also go by its name."""
+    return bool(names) and any(
+        name in names or profile_name((name,), is_timestamp) in names for name in names_of(path)
+    )
+
+
+def called(columns: Iterable[Scattered], name: str) -> Iterator[Scattered]:
+    """Yield the columns that an option means by `name`."""
+    return (each for each in columns if is_named(each.path, [name], each.declared.is_timestamp))
 
 
 def holders_of(path: FeaturePath) -> set[str]:

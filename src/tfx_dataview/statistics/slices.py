@@ -12,7 +12,7 @@ from tfx_dataview.buffers import from_numpy, offsets_from, to_numpy
 from tfx_dataview.errors import ArgumentError
 from tfx_dataview.records.columns import Scattered
 from tfx_dataview.records.nesting import rows_of, unnested
-from tfx_dataview.statistics.names import is_named
+from tfx_dataview.statistics.names import called, is_named
 from tfx_dataview.statistics.text import encoded, labels_of
 from tfx_dataview.wording import argument
 
@@ -48,7 +48,7 @@ def find_slices(
     for cross in crosses:
         slices: dict[SliceKey, np.ndarray] = {(): np.arange(num_rows)}
         for name in cross:
-            named = (unnested(column) for column in columns if is_named(column.path, [name]))
+            named = map(unnested, called(columns, name))
             found = [column for column in named if len(column.array)]
             slices = _divide(slices, name, found[0]) if found else {}
             if len(slices) > MAX_SLICES:
@@ -90,8 +90,10 @@ def deal_out(
 def _divide(
     slices: dict[SliceKey, np.ndarray], name: str, column: Scattered
 ) -> dict[SliceKey, np.ndarray]:
-    is_time = column.declared.is_timestamp and pa.types.is_floating(column.array.type)
-    if is_time:  # A table's, in seconds.
+    # Slices by a Timestamp's `.seconds` keep their numbers, as in TFDV.
+    is_number = pa.types.is_integer(column.array.type) and is_named(column.path, [name])
+    is_time = column.declared.is_timestamp and not is_number
+    if is_time:
         seconds = np.floor(to_numpy(column.array)).clip(-(2.0**62), 2.0**62).astype(np.int64)
         column = column._replace(array=from_numpy(seconds))
     if pa.types.is_floating(column.array.type) or pa.types.is_struct(column.array.type):
