@@ -188,3 +188,20 @@ def test_an_encrypted_file_is_named(part):
     part.write_bytes(b"PARE" + bytes(range(200)) + b"PARE")
     with pytest.raises(FileError, match="is an encrypted Parquet file"):
         dv.read(part)
+
+
+@pytest.mark.parametrize("sizes", [(3, 3), (3, 3, 3), (500, 3)])
+@pytest.mark.parametrize("on_damage", ["fail", "skip"])
+def test_files_that_were_joined_are_refused(sizes, on_damage, part):
+    part.write_bytes(b"".join(parquet({"n": range(size)}, row_group_size=3) for size in sizes))
+    with pytest.raises(FileError, match="joined end to end"):
+        dv.read(part, on_damage=on_damage).to_arrow()
+
+
+def test_joined_files_inside_a_value_and_padding_are_no_seam(part):
+    value = 2 * parquet({"n": [1]})
+    data = parquet({"file": [value]}, compression="none")
+    footer = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    for padding in (0, 100_000):
+        part.write_bytes(data[:footer] + bytes(padding) + data[footer:])
+        assert dv.read(part).to_arrow()["file"].to_pylist() == [value]

@@ -52,6 +52,11 @@ class _Parquet(Container):
                 lose(report, path, 0, fault, "All of it is lost", file_bytes=size)
                 return
             if not shard.start:
+                if file.is_joined():
+                    raise FileError(
+                        f"{path} is several Parquet files joined end to end, which cannot be read "
+                        "as one. Put those files in a folder, and read that."
+                    )
                 _check_count(file, report)
             wanted = self._wanted(file)
             reader = RowGroups(file, wanted, size, self.keeps_dictionaries, self.threads)

@@ -35,6 +35,9 @@ _LACKING = re.compile(
     * (_ARROW < 12),
     re.IGNORECASE,
 )
+# The last byte of a footer, its length, and the magic that ends one file and starts another.
+_SEAM = re.compile(b"\0...\0" + 2 * PARQUET_MAGIC, re.DOTALL)
+_MOST_INDEX_BYTES = 16 << 20  # Page indexes and Bloom filters may lie before a footer.
 _TOO_LARGE = re.compile(r"chunked array outputs|cannot contain more than|List index overflow")
 
 
@@ -77,6 +80,29 @@ class OpenFile:
         """
         self._file.until_a_read(self._reader().iter_batches(1, [group], leaves, use_threads=False))
         return list(map(self.metadata.row_group(group).column, leaves))
+
+    def is_joined(self) -> bool:
+        """Tell whether other Parquet files lie before the one that the footer describes.
+
+        Its offsets then lead into the first. The last column seems to end too early by the size
+        of the others, so the distance from there to the footer tells where to find the seam.
+        """
+        if not self.leaves or not (groups := self.metadata.num_row_groups):
+            return False
+        try:
+            (last,) = self.chunks(groups - 1, [len(self.leaves) - 1])
+        except FAULTS:  # It is for the read of that group to report.
+            return False
+        start = min(filter(None, (last.dictionary_page_offset, last.data_page_offset)), default=0)
+        end = max(start + last.total_compressed_size, 0)
+        footer = (size := self._native.size()) - self.metadata.serialized_size
+
+        def has_seam(low: int, high: int) -> bool:
+            return low < high and bool(_SEAM.search(self._native.read_at(high - low, low)))
+
+        # A value may look like a seam. Values lie before `end`, and the footer repeats a few.
+        gap = footer - end
+        return has_seam(max(end, gap - _MOST_INDEX_BYTES), gap) and not has_seam(footer, size)
 
     def batches(
         self,
