@@ -2,6 +2,7 @@ import dataclasses
 import os
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from google.protobuf import text_format
 from rich.cells import cell_len
@@ -9,6 +10,7 @@ from tensorflow_metadata.proto.v0.schema_pb2 import Schema
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
 import tfx_dataview as dv
+from containers import parquet
 from tfrecords import example, write_records
 
 
@@ -203,3 +205,16 @@ def test_refusals(arguments, words, cli, tmp_path):
 def test_no_records(cli):
     result = cli("stats", write_records("empty", []), "--html", "report.html")
     assert result.status == 0 and "data has no examples" in result.out
+
+
+def test_columns_with_no_values_keep_their_types(cli, tmp_path):
+    kinds = {"bool": pa.bool_(), "timestamp": pa.timestamp("us"), "float": pa.float64()}
+    (tmp_path / "t").write_bytes(parquet({name: pa.nulls(2, kind) for name, kind in kinds.items()}))
+    kept = ["--profile", tmp_path / "p", "--output", tmp_path / "s", "--html", tmp_path / "h"]
+    assert cli("stats", tmp_path / "t", *kept).status == 0
+    for source in "tp":
+        found = cli("stats", tmp_path / source, "--json").datasets["data"]["features"]
+        assert {name: each["declared_type"] for name, each in found.items()} == {
+            k: k for k in kinds
+        }
+        assert "named_values" not in found["bool"]

@@ -93,14 +93,15 @@ class Summary:
     extras: dict[str, float | str]  # Weighted figures and custom statistics.
     estimated: bool  # The median and histograms, or `unique` and the top values.
     named: dict[str, float] | None = None  # Of an enum or a bool: counts, the greatest first.
+    unused_names: tuple[str, ...] = ()  # Of an enum or a bool that has no values.
     is_timestamp: bool = False  # The numbers are seconds since 1970.
     items: Level | None = None  # Of a map's key in repeated messages: those with it and without.
 
     @property
     def declared_type(self) -> str:
         """The type as its user knows it."""
-        if self.named:
-            return "bool" if self.named.keys() <= {"true", "false"} else "enum"
+        if names := self.named or self.unused_names:
+            return "bool" if set(names) <= {"true", "false"} else "enum"
         return "timestamp" if self.is_timestamp else self.type
 
     @property

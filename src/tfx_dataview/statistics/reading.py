@@ -66,6 +66,7 @@ def _summary(feature: Any) -> Summary:
     common = getattr(feature, kind).common_stats
     levels = [_level(level) for level in common.presence_and_valency_stats or [common]]
     numbers = _numbers(feature, levels[-1].values) if kind == "num_stats" else None
+    named = custom_stats.named_values(feature)
     return Summary(
         type=_TYPES.get(feature.type, "unknown"),
         levels=levels,
@@ -74,7 +75,8 @@ def _summary(feature: Any) -> Summary:
         lengths=_lengths(feature, common),
         extras=_extras(feature, common),
         estimated=custom_stats.is_estimate(feature) or _counts_fractions(numbers),
-        named=custom_stats.named_values(feature),
+        named=named if levels[-1].values else None,
+        unused_names=() if levels[-1].values else tuple(named or ()),
         is_timestamp=custom_stats.is_timestamp(feature),
     )
 

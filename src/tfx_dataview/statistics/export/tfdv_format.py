@@ -99,6 +99,10 @@ def _write_values(
     if feature.numbers is not None:
         if feature.num_values:
             _write_numbers(feature.numbers.result(), feature, options, out)
+        elif feature.declared.is_timestamp:
+            out.custom_stats.add(name=custom_stats.IS_TIMESTAMP, num=1)
+        elif names := feature.declared.names:
+            _write_names(names, [(number, 0) for number in names], out)
         return out.num_stats.common_stats
     if feature.kind == "struct":
         return out.struct_stats.common_stats
