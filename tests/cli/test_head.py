@@ -2,6 +2,7 @@ import base64
 import gzip
 import math
 import struct
+import tracemalloc
 
 import pytest
 from google.protobuf import text_format
@@ -9,6 +10,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from hypothesis import given
 from hypothesis import strategies as st
 
+import events
 from tfrecords import example, example_list, frame, sequence_example, write_records
 from tfx_dataview.cli.record_text import json_line, readable_lines
 from tfx_dataview.cli.unknown_proto import by_field_number
@@ -197,3 +199,19 @@ def test_wrong_message_type_is_refused(cli, days):
     result = cli("head", days.path, *days.options[:3], "Weather")
     assert (result.status, result.out) == (1, "")
     assert "do not look like flights.Weather" in result.err
+
+
+def test_a_long_field_is_not_copied_for_each_row(cli, tmp_path):
+    (tmp_path / "event.proto").write_text(events.PROTO)
+    event = events.types().Event(query="x" * 100_000, mask=b"y" * 100_000, items=[{}] * 200)
+    path = write_records(tmp_path / "log", [event])
+    flags = ["--descriptor-set", tmp_path / "event.proto", "--message=Event", "--rows=items"]
+    cli("head", path, *flags, "--field=items.sku")  # Imports do not count.
+    tracemalloc.start()
+    try:
+        result = cli("head", path, *flags)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert result.out.count("100,000 characters in all") == 400
+    assert peak < 10_000_000

@@ -107,6 +107,10 @@ def _plain(array: pa.Array) -> list[Any]:
         values = cut_like([array], _plain(flattened(array)))
     elif pa.types.is_floating(kind):
         values = map(as_float32 if pa.types.is_float32(kind) else float, to_numpy(array).tolist())
+    elif pa.types.is_large_string(kind) or pa.types.is_large_binary(kind):
+        # Equal values share one object, since each row of a record may repeat a long one.
+        coded = pc.dictionary_encode(array, null_encoding="encode")
+        values = map(coded.dictionary.to_pylist().__getitem__, to_numpy(coded.indices).tolist())
     else:
         values = (v if isinstance(v, int | str | bytes) else str(v) for v in array.to_pylist())
     return [v if is_there else None for v, is_there in zip(values, validity_of(array), strict=True)]
