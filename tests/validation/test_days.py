@@ -192,6 +192,19 @@ def test_the_only_large_slice_is_blamed_only_for_a_fault_of_its_own():
     assert [each.slice for each in (*own, *whole)] == [("country", "home"), None]
 
 
+def test_values_far_outside_fail_though_the_best_sellers_change_each_day():
+    def day(number, factor=1):
+        random = np.random.default_rng(number)
+        prices = np.exp(2.5 + np.sin(random.zipf(1.2, 5000) % 5000 + 3 * number))
+        prices[:500] *= factor
+        others = {name: random.random(5000) for name in "ab"}
+        return period(pa.table({"price": prices, **others}), number)
+
+    past = replayed(map(day, range(14)), {})
+    assert all(past)
+    assert failures(replayed([day(14, 100)], {}, past)[0]) == [("price", "out-of-range")]
+
+
 def test_traffic_that_has_fallen_for_good_fails_for_a_week():
     fallen = LOG._replace(rows=LOG.rows // 4)
     results = following(table(number, fallen) for number in range(TODAY, TODAY + 16))

@@ -122,7 +122,11 @@ def _beyond(track: Track, side: int) -> Finding | None:
     if changes_sign and side < 0 and not is_code:
         share = max(track.now["negative"], 1 / track.now["values"])
     shares = np.append(track.figures["rows"][:-1] * 0, share)
-    change = judged(track, "out-of-range", Series(shares, track.variances, ALIEN))
+    variances, bulk = track.variances, quantiles[-1, BULK]
+    if not changes_sign and len(np.unique(bulk[bulk > fence])) > 2:
+        # These are many measurements, however much the usual values move together.
+        variances = np.fmin(variances, track.plain_variances)
+    change = judged(track, "out-of-range", Series(shares, variances, ALIEN))
     count = round(share * track.now["values"])
     is_surely_code = is_code and (count > 2 or value - end > _FAR * reach or end <= 0)
     if "out-of-range" not in track.limits and (is_absurd or is_surely_code):
