@@ -112,3 +112,36 @@ def test_a_day_that_passed_and_then_fails_leaves_the_window(tmp_path, on_failure
     with pytest.raises(ValidationError) if on_failure == "fail" else contextlib.nullcontext():
         run(3, thresholds={"zeros": 0.1})
     assert run(4) == [2, 4]
+
+
+@pytest.mark.slow
+@pytest.mark.one_line("1.21")
+def test_a_day_with_a_fault_leaves_the_window_once_the_view_decodes_that(tmp_path, caplog):
+    from pipelines import Workspace
+
+    workspace = Workspace(tmp_path)
+
+    def run(day, *names):
+        (view := tmp_path / "view.py").write_text(
+            "import tensorflow as tf, tfx_dataview as dv\n"
+            "def create_decoder_func():\n"
+            f"    return dv.ExampleDecoder({{n: tf.io.RaggedFeature(tf.float32) for n in {names}}})\n"
+        )
+        records, statistics, *_ = checking(tmp_path / "data", march(day))
+        provider = dv.DataViewProvider(str(view))
+        gate = dv.DataViewValidator(
+            statistics.outputs["statistics"],
+            examples=records.outputs["examples"],
+            data_view=provider.outputs["data_view"],
+            history=tmp_path / "history",
+        )
+        workspace.run(records, statistics, provider, gate, dv.training_window(gate), cache=True)
+        found = workspace.resolved("TrainingWindow", "examples")
+        return [each.span - march(1) + 1 for each in found]
+
+    for day, tip in (2, 1.0), (3, float("nan")), (4, 1.0):
+        columns = {"fare": [1.0, 12.2, 50.0] * 100, "tip": [tip, 2.0, 3.0] * 100}
+        write(tmp_path / f"data/{march(day)}/part", columns)
+    assert [run(day, "fare") for day in (2, 3, 4)][-1] == [2, 3, 4]
+    assert run(4, "fare", "tip") == [2, 4]
+    assert "leaves out 2026-03-03: it had a fault in tip" in caplog.text

@@ -10,15 +10,19 @@ from typing import Any
 
 from tfx.dsl.components.common import resolver
 
+from tfx_dataview.escaping import printable
 from tfx_dataview.files.dates import date_of_span, span_name
 from tfx_dataview.readers.artifacts import compare_spans, newest_view
 from tfx_dataview.resolvers.checks import Check, checks_behind, of_this_run, taken_in
 from tfx_dataview.resolvers.history import has_passed
 from tfx_dataview.stock.execution import Artifacts, span_of
+from tfx_dataview.validation.excuses import is_used
 from tfx_dataview.validation.history import History
+from tfx_dataview.validation.periods import Period
 from tfx_dataview.words import listed
 
 _LOG = logging.getLogger(__name__)
+_FAILED = "it failed its check"
 
 # The metadata store still holds a day whose files have gone, or can no longer be taken in. A runner
 # that has looked at the files names those spans.
@@ -48,14 +52,16 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
         for check in checks:
             by_span.setdefault(span_of(check.examples), []).append(check)
 
-        window, unchecked = [], []
+        window, unchecked, today = [], [], self._kept(last)
         for span in range(max(last - self._spans + 1, min(by_span)), last):
             if span not in by_span or span in LEFT_OUT.get():
                 unchecked.append(span_name(span))
-            elif (chosen := _choose(store, by_span[span])) and not self._has_stopped(span):
-                window.append(chosen)
+            elif not (chosen := _choose(store, by_span[span])):
+                _LOG.warning("The window leaves out %s: %s.", span_name(span), _FAILED)
+            elif objection := _objection(self._kept(span), today):
+                _LOG.warning("The window leaves out %s: %s.", span_name(span), objection)
             else:
-                _LOG.warning("The window leaves out %s: it failed its check.", span_name(span))
+                window.append(chosen)
         if unchecked:
             reason = "no check has passed, or there are no files"
             _LOG.warning("The window leaves out %s: %s.", listed(unchecked), reason)
@@ -67,12 +73,23 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
         }
         return {key: resolved[key] for key in input_dict if key in resolved}
 
-    def _has_stopped(self, span: int) -> bool:
-        """A check that stops leaves no verdict in the metadata, but the history has the last."""
+    def _kept(self, span: int) -> Period | None:
+        """Return a span's last check, if the gate has a history."""
         if not self._history or not (date := date_of_span(span)):
-            return False
+            return None
         history = History(self._history)
-        return date in history.dates() and bool(history.read(date).failures)
+        return history.read(date) if date in history.dates() else None
+
+
+def _objection(day: Period | None, today: Period | None) -> str | None:
+    """The metadata store has no verdict of a check that stopped, and not what one let through."""
+    if day and day.failures:
+        return _FAILED
+    faulty = [".".join(p) for p in (day.waived if day else ()) if today and is_used(p, today)]
+    names = printable(listed(list(dict.fromkeys(faulty))))
+    return (
+        f"it had a fault in {names}, which the view now decodes. Run it again" if faulty else None
+    )
 
 
 def _choose(store: Any, checks: list[Check]) -> Check | None:

@@ -129,8 +129,8 @@ class Digest:
     def unsliced(self, names: Sequence[str]) -> list[str]:
         """Return those of the names that are features, and that it has no slices by."""
         sliced = {by for by, _ in self.slices}
-        others = (each.path for each in self.features if each.name not in sliced)
-        return sorted({name for path in others for name in names_of(path)} & set(names))
+        others = (each for each in self.features if each.name not in sliced)
+        return sorted({n for each in others for n in (each.name, *names_of(each.path))} & {*names})
 
     def state(self) -> State:
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

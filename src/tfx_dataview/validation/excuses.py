@@ -15,6 +15,7 @@ from tfx_dataview.validation.periods import Period
 # What a view gives for a map, whichever keys it has, and for a time.
 _PARTS = re.compile(r"\.(key|value(\..*)?|seconds|nanos)$", re.DOTALL)
 _STEP = re.compile(r"[.\[]")
+UNUSED = "the view does not decode it"
 
 
 def fields_used(now: Period, past: Sequence[Period]) -> list[str]:
@@ -37,8 +38,13 @@ def excuse(finding: Finding, now: Period, baseline: Baseline, config: Config) ->
         return "the view differs"
     if now.used and finding.kind == "new-feature" and _has_joined(finding, now, baseline.periods):
         return "it is new to the view too"
-    is_unused = now.used and finding.path and set(now.used).isdisjoint(_within(finding.path))
-    return "the view does not decode it" if is_unused and finding.kind != "schema" else None
+    is_unused = finding.path and not is_used(finding.path, now)
+    return UNUSED if is_unused and finding.kind != "schema" else None
+
+
+def is_used(path: FeaturePath, period: Period) -> bool:
+    """Tell whether a period's view may decode a feature."""
+    return not period.used or not set(period.used).isdisjoint(_within(path))
 
 
 def _has_joined(finding: Finding, now: Period, past: Sequence[Period]) -> bool:

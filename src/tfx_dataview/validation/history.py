@@ -48,7 +48,9 @@ class History:
             digests = dict(zip(header["splits"], map(Digest.restored, splits), strict=True))
             failures = [Failure(*each) for each in header["failures"]]
             view = header["used"], header["is_of_a_view"], header.get("identities", {})
-            return Period(str(date), date, Digest.restored(whole), digests, failures, None, *view)
+            waived = list(map(tuple, header.get("waived", ())))
+            digest = Digest.restored(whole)
+            return Period(str(date), date, digest, digests, failures, None, *view, waived)
 
         return FORMAT.read(self.path(date), period)
 
@@ -61,6 +63,7 @@ class History:
             "used": list(period.used),
             "is_of_a_view": period.is_of_a_view,
             "identities": dict(period.identities),
+            "waived": list(period.waived),
         }
         digests = (digest.state() for digest in (period.digest, *period.splits.values()))
         FORMAT.write(self.path(period.date), [header, *digests])

@@ -37,6 +37,7 @@ class Period:
         used: The outputs of the model's view, if only their fields may fail.
         is_of_a_view: Whether the features are themselves the outputs of a pipeline's view.
         identities: What each feature is on the wire, if the records' definition is known.
+        waived: The features whose faults passed only because the view does not decode them.
         profile: What the digests were made from. A history does not keep it.
     """
 
@@ -49,6 +50,7 @@ class Period:
     used: Sequence[str] = ()
     is_of_a_view: bool = False
     identities: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    waived: Sequence[FeaturePath] = ()
 
     @functools.cached_property
     def paths(self) -> set[FeaturePath]:

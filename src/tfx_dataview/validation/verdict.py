@@ -23,7 +23,7 @@ from tfx_dataview.validation.anomalies import against_schema, to_anomalies
 from tfx_dataview.validation.baseline import Baseline
 from tfx_dataview.validation.checking import changes
 from tfx_dataview.validation.config import Config
-from tfx_dataview.validation.excuses import excuse, fields_used
+from tfx_dataview.validation.excuses import UNUSED, excuse, fields_used
 from tfx_dataview.validation.findings import Finding, in_order
 from tfx_dataview.validation.oddities import of_profile, of_splits
 from tfx_dataview.validation.periods import Failure, Period
@@ -124,13 +124,16 @@ def judge(
     found = [finding for finding in found if not config.ignores(finding.path)]
     notes = list(_on_the_config(config, data, past, found)) if past else []
     data = dataclasses.replace(data, used=fields_used(data, past))
-    found = [_excused(f, excuse(f, data, baseline, config)) if f.fails else f for f in found]
+    reasons = [(f, excuse(f, data, baseline, config) if f.fails else None) for f in found]
+    # That a feature is new harms no model that takes it up later.
+    waived = [f.path for f, reason in reasons if reason == UNUSED and f.kind != "new-feature"]
+    found = [_excused(*each) for each in reasons]
     failures = [
         Failure(each.feature, each.kind, each.holds, str(config.since(each.path) or ""))
         for each in found
         if each.fails
     ]
-    data = dataclasses.replace(data, failures=failures)
+    data = dataclasses.replace(data, failures=failures, waived=waived)
     return Validation(in_order(found + notes), data, past, schema, exempt, config)
 
 
