@@ -125,7 +125,8 @@ def test_a_day_with_a_fault_leaves_the_window_once_the_view_decodes_that(tmp_pat
         (view := tmp_path / "view.py").write_text(
             "import tensorflow as tf, tfx_dataview as dv\n"
             "def create_decoder_func():\n"
-            f"    return dv.ExampleDecoder({{n: tf.io.RaggedFeature(tf.float32) for n in {names}}})\n"
+            f"    features = dict.fromkeys({names}, tf.io.RaggedFeature(tf.float32))\n"
+            "    return dv.ExampleDecoder(features)\n"
         )
         records, statistics, *_ = checking(tmp_path / "data", march(day))
         provider = dv.DataViewProvider(str(view))
