@@ -47,6 +47,7 @@ class Profile:
     ) -> None:
         self._splits = None if splits is None else dict(splits)
         self._stored = stored  # The statistics that it was made from, if it was.
+        self._figures: list[DataSet] | None = None  # Of those, once they have been asked for.
         self._origin = origin
 
     def statistics(self) -> DatasetFeatureStatisticsList:
@@ -104,7 +105,7 @@ class Profile:
 def splits_of(profile: Profile) -> dict[str, SplitSummary]:
     """Return the summary of each data set that is no slice."""
     if profile._splits is None:
-        wholes = [d for d in read_datasets(profile._stored) if not d.is_slice]
+        wholes = [d for d in profile._figures or read_datasets(profile._stored) if not d.is_slice]
         is_unnamed = len(wholes) == 1 and wholes[0].name in ("data", custom_stats.ALL_EXAMPLES)
         profile._splits = {
             "" if is_unnamed else d.name: coarse_summary(d, profile._origin) for d in wholes
@@ -193,9 +194,10 @@ def join_statistics(
 
 def figures_of(profile: Profile) -> list[DataSet]:
     """Return the figures of each data set and slice, with what only a profile knows of them."""
-    datasets = read_datasets(profile._exported(unlisted=True))
     if is_coarse(profile):
-        return datasets
+        profile._figures = profile._figures or read_datasets(profile._stored)
+        return list(profile._figures)
+    datasets = read_datasets(profile._exported(unlisted=True))
     pairs = zip(datasets, _titled(splits_of(profile)), strict=True)
     return [_with_items(dataset, title, summary) for dataset, (title, summary) in pairs]
 
