@@ -108,6 +108,7 @@ def used_in_our_source():
 
 
 def test_the_manual_lists_what_our_source_uses_and_no_more():
+    pytest.importorskip("airflow")  # It imports our modules, and Python 3.13 has no Airflow 2.
     table = MANUAL.read_text().split("## Private names")[1].split("\n## ")[0]
     cells = re.findall(r"^\|[^|]*\|([^|]*)\|", table, re.MULTILINE)
     listed = {name.split(".")[0] for name in re.findall(r"`(.*?)`", " ".join(cells))}
