@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import itertools
 import logging
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any
 
 from tfx.dsl.components.common import resolver
@@ -52,13 +52,14 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
         for check in checks:
             by_span.setdefault(span_of(check.examples), []).append(check)
 
-        window, unchecked, today = [], [], self._kept(last)
+        kept = _last_checks(self._history)
+        window, unchecked, today = [], [], kept(last)
         for span in range(max(last - self._spans + 1, min(by_span)), last):
             if span not in by_span or span in LEFT_OUT.get():
                 unchecked.append(span_name(span))
             elif not (chosen := _choose(store, by_span[span])):
                 _LOG.warning("The window leaves out %s: %s.", span_name(span), _FAILED)
-            elif objection := _objection(self._kept(span), today):
+            elif objection := _objection(kept(span), today):
                 _LOG.warning("The window leaves out %s: %s.", span_name(span), objection)
             else:
                 window.append(chosen)
@@ -73,23 +74,24 @@ class PassedSpansStrategy(resolver.ResolverStrategy):
         }
         return {key: resolved[key] for key in input_dict if key in resolved}
 
-    def _kept(self, span: int) -> Period | None:
-        """Return a span's last check, if the gate has a history."""
-        if not self._history or not (date := date_of_span(span)):
-            return None
-        history = History(self._history)
-        return history.read(date) if date in history.dates() else None
+
+def _last_checks(folder: str | None) -> Callable[[int], Period | None]:
+    """Return a function from a span to its last check in the history, which is listed once."""
+    if not folder:
+        return lambda span: None
+    history = History(folder)
+    dates = set(history.dates())
+    return lambda span: history.read(date) if (date := date_of_span(span)) in dates else None
 
 
 def _objection(day: Period | None, today: Period | None) -> str | None:
     """The metadata store has no verdict of a check that stopped, and not what one let through."""
     if day and day.failures:
         return _FAILED
-    faulty = [".".join(p) for p in (day.waived if day else ()) if today and is_used(p, today)]
-    names = printable(listed(list(dict.fromkeys(faulty))))
-    return (
-        f"it had a fault in {names}, which the view now decodes. Run it again" if faulty else None
-    )
+    if day and today and (faulty := [".".join(p) for p in day.waived if is_used(p, today)]):
+        names = printable(listed(list(dict.fromkeys(faulty))))
+        return f"it had a fault in {names}, which the view now decodes. Run it again"
+    return None
 
 
 def _choose(store: Any, checks: list[Check]) -> Check | None:
