@@ -115,14 +115,13 @@ def splits_of(profile: Profile) -> dict[str, SplitSummary]:
 
 def each_split(profile: Profile) -> dict[str, Profile]:
     """Return a profile of each data set that is no slice, with no name, as an artifact has them."""
-    splits = splits_of(profile)
     if profile._stored is None:
-        return {name: Profile({"": split}) for name, split in splits.items()}
-    pairs = zip(read_datasets(profile._stored), profile._stored.datasets, strict=True)
+        return {name: Profile({"": split}) for name, split in splits_of(profile).items()}
+    pairs = zip(figures_of(profile), profile._stored.datasets, strict=True)
     wholes = [DatasetFeatureStatisticsList(datasets=[p]) for d, p in pairs if not d.is_slice]
     return {
         name: Profile(stored=whole, origin=profile._origin)
-        for name, whole in zip(splits, wholes, strict=True)
+        for name, whole in zip(splits_of(profile), wholes, strict=True)
     }
 
 
