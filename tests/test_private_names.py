@@ -107,8 +107,7 @@ def used_in_our_source():
     return found
 
 
-def test_the_manual_lists_what_our_source_uses_and_no_more():
-    pytest.importorskip("airflow")  # It imports our modules, and Python 3.13 has no Airflow 2.
+def test_the_manual_lists_what_our_source_uses_and_no_more(airflow_here):
     table = MANUAL.read_text().split("## Private names")[1].split("\n## ")[0]
     cells = re.findall(r"^\|[^|]*\|([^|]*)\|", table, re.MULTILINE)
     listed = {name.split(".")[0] for name in re.findall(r"`(.*?)`", " ".join(cells))}
